@@ -40,7 +40,7 @@ enum {
 };
 
 typedef struct {
-    int no_device, gl_error, integrated, hang, capability, patience_ms;
+    int no_device, gl_error, integrated, hang, lazy_signals, capability, patience_ms;
     bool has_uuid;
     unsigned char uuid[16];
 } Options;

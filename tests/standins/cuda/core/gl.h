@@ -6,8 +6,6 @@
 
 #include "memory.h"
 
-enum { MAX_LEVELS = 16 };
-
 typedef struct {
     size_t width, height, depth; /* A buffer is one row of bytes. Layers and faces count as depth. */
     size_t size;

@@ -16,7 +16,7 @@ void *garbage(size_t size) {
     return memset(bytes, GARBAGE, size);
 }
 
-static Memory *overlapping(Kind kind, uintptr_t address, size_t size) {
+Memory *memory_overlapping(Kind kind, uintptr_t address, size_t size) {
     EACH(Memory, memory, kind)
         if (memory->address < address + size && address < memory->address + memory->size) return memory;
     return NULL;
@@ -36,8 +36,8 @@ uintptr_t address_take(size_t size, size_t alignment) {
             laps++;
             continue;
         }
-        Memory *taken = overlapping(LINEAR, address, size + GUARD);
-        if (!taken) taken = overlapping(RESERVATION, address, size + GUARD);
+        Memory *taken = memory_overlapping(LINEAR, address, size + GUARD);
+        if (!taken) taken = memory_overlapping(RESERVATION, address, size + GUARD);
         cursor = taken ? taken->address + taken->size : address + size;
         if (!taken) return address;
     }
@@ -46,7 +46,7 @@ uintptr_t address_take(size_t size, size_t alignment) {
 
 bool is_device_address(uintptr_t address) { return space && address - space < ADDRESS_SPACE; }
 
-Memory *memory_at(uintptr_t address) { return overlapping(LINEAR, address, 1); }
+Memory *memory_at(uintptr_t address) { return memory_overlapping(LINEAR, address, 1); }
 
 Status memory_span(uintptr_t address, size_t size, Memory **found) {
     Memory *memory = *found = memory_at(address);
@@ -96,7 +96,7 @@ Status memory_register(int device, void *host, size_t size, Memory **memory) {
     uintptr_t address = (uintptr_t)host, page = address / PAGE * PAGE;
     REQUIRE(host && size && !is_device_address(address) && !msync((void *)page, address + size - page, MS_ASYNC),
             INVALID_VALUE, "%zu bytes at %p are not host memory", size, host);
-    if (overlapping(LINEAR, address, size)) return HOST_ALREADY_REGISTERED;
+    if (memory_overlapping(LINEAR, address, size)) return HOST_ALREADY_REGISTERED;
     *memory = object_new(LINEAR, sizeof **memory, device, "registered_memory");
     describe(*memory, HOST_REGISTERED, host, size)->address = address;
     return OK;

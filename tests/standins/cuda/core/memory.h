@@ -5,7 +5,7 @@
 
 #define DEVICE_MEMORY_SIZE ((size_t)8 << 30)
 
-enum { GARBAGE = 0xcd };
+enum { GARBAGE = 0xcd, MAX_LEVELS = 16 };
 
 typedef enum { ALLOCATED, HOST_ALLOCATED, HOST_REGISTERED, FROM_GRAPHICS, FROM_EXTERNAL, FROM_ALLOCATION } Origin;
 typedef enum { UNSIGNED, SIGNED, FLOATING } Number;
@@ -54,6 +54,7 @@ bool is_device_address(uintptr_t address);
 
 /* The linear memory that contains `address`, or null. */
 Memory *memory_at(uintptr_t address);
+Memory *memory_overlapping(Kind kind, uintptr_t address, size_t size);
 Status memory_span(uintptr_t address, size_t size, Memory **memory);
 
 Status memory_allocate(int device, size_t size, Origin origin, Memory **memory);

@@ -101,6 +101,12 @@ Status object_destroy(void *self) {
     return status;
 }
 
+bool object_has_children(void *owner, Kind kind) {
+    EACH(Object, object, kind)
+        if (object->owner == owner) return true;
+    return false;
+}
+
 bool object_children_queued(void *owner, Kind kind) {
     EACH(Object, object, kind)
         if (object->owner == owner && object->queued) return true;

@@ -63,4 +63,5 @@ void object_kill_all(int device);
 
 /* The application's way to end a handle: a violation if queued work uses it. */
 Status object_destroy(void *object);
+bool object_has_children(void *owner, Kind kind);
 bool object_children_queued(void *owner, Kind kind);

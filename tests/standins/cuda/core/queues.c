@@ -149,15 +149,25 @@ static void nap(void) {
     lock();
 }
 
-static bool advance_awaited(void) {
+static uint64_t first_wanted(Stream *stream) {
+    for (Work *work = stream->first_work; work && work->position <= stream->last_wantable; work = work->next)
+        if (work->wanted && work->wanted(work)) return work->position;
+    return 0;
+}
+
+/* True if nothing is left that another API could come to want. */
+static bool advance_wanted(void) {
     bool finished = true;
-    EACH(Stream, stream, STREAM) finished &= advance((Mark){stream, stream->awaited_outside});
+    EACH(Stream, stream, STREAM) {
+        for (uint64_t position; (position = first_wanted(stream)) && advance((Mark){stream, position});) continue;
+        finished &= stream->done >= stream->last_wantable;
+    }
     return finished;
 }
 
 static void *pump(void *unused) {
     LOCKED;
-    while (!advance_awaited()) nap();
+    while (!advance_wanted()) nap();
     pumping = false;
     return NULL;
 }
@@ -195,9 +205,9 @@ void work_submit(Work *work, Stream *stream) {
     work->position = next_position(stream);
     *(stream->first_work ? &stream->last_work->next : &stream->first_work) = work;
     stream->last_work = work;
-    if (!work->awaited_outside) return;
-    stream->awaited_outside = work->position;
-    if (!advance_awaited() && !pumping) start_pump();
+    if (!work->wanted) return;
+    stream->last_wantable = work->position;
+    if (!advance_wanted() && !pumping) start_pump();
 }
 
 static void dispose_event(void *event) { release(((Event *)event)->mark.stream); }

@@ -12,8 +12,8 @@ typedef struct Dependency Dependency;
 typedef struct Work Work;
 struct Work {
     void (*run)(Work *self);
-    bool (*ready)(Work *self); /* Optional: holds up the stream while it is false. */
-    bool awaited_outside;      /* Another API may wait for it, so it runs as soon as it can. */
+    bool (*ready)(Work *self);  /* Optional: holds up the stream while it is false. */
+    bool (*wanted)(Work *self); /* Optional: once it is true, the work runs with no wait by the host. */
     Object *uses[MAX_USES];
     int use_count;
     const char *call;
@@ -24,7 +24,7 @@ struct Work {
 struct Stream {
     Object object;
     bool legacy, blocking, abandoned;
-    uint64_t issued, done, awaited_outside;
+    uint64_t issued, done, last_wantable;
     uint64_t legacy_seen, seen_by_legacy;
     Work *first_work, *last_work;
     Dependency *first_dependency, *last_dependency;
