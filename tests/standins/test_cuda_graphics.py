@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from cuda.bindings import driver as cu
 
-from .cuda.testing import copy_box, create_surface, download, gl, ok, open_gpu, read_array
+from .cuda.testing import copy_box, create_surface, download, gl, ok, open_gpu, read_array, run_python
 
 TEXTURE_2D, TEXTURE_3D, RECTANGLE, CUBE, ARRAY_2D, RENDERBUFFER = (
     0xDE1,
@@ -286,6 +286,22 @@ def test_gl_state_neither_matters_nor_changes(gpu, context, target):
     upset(False)
     gl("CopyImageSubData", name, target, 0, 0, 0, 0, plain.glo, TEXTURE_2D, 0, 0, 0, 0, 3, 2, 1)
     assert plain.read() == (~data).tobytes()
+
+
+@pytest.mark.parametrize("version", ["3.3", "4.5COMPAT"])
+def test_other_profiles(monkeypatch, version):
+    monkeypatch.setenv("MESA_GL_VERSION_OVERRIDE", version)
+    result = run_python("""
+        import moderngl
+        from tests.standins.test_cuda_graphics import *
+
+        context = moderngl.create_context(standalone=True, backend="egl")
+        with open_gpu() as gpu:
+            test_volumes(gpu, context)
+            test_gl_state_neither_matters_nor_changes(gpu, context, TEXTURE_2D)
+        print(context.error)
+    """)
+    assert result.stdout == "GL_NO_ERROR\n", result.stderr
 
 
 def test_hand_overs_leave_memory_flat(gpu, context):

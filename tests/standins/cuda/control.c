@@ -82,9 +82,9 @@ static bool set(const char *setting) {
         const char *name;
         int *value;
     } numbers[] = {
-        {"no_device", &options.no_device},   {"gl_error", &options.gl_error},
-        {"integrated", &options.integrated}, {"hang", &options.hang},
-        {"capability", &options.capability}, {"patience_ms", &options.patience_ms},
+        {"no_device", &options.no_device},       {"gl_error", &options.gl_error},
+        {"integrated", &options.integrated},     {"hang", &options.hang},
+        {"capability", &options.capability},     {"patience_ms", &options.patience_ms},
         {"lazy_signals", &options.lazy_signals},
     };
     char name[32], value[128];
@@ -126,7 +126,8 @@ EXPORT void standin_calls(char *text, size_t size) {
     LOCKED;
     size_t used = 0;
     for (size_t i = 0; i < call_count && used < size; i++)
-        if (calls[i].count) used += snprintf(text + used, size - used, "%s %ld\n", calls[i].name, calls[i].count);
+        if (calls[i].count)
+            used += snprintf(text + used, size - used, "%s %ld\n", calls[i].name, calls[i].count);
 }
 
 EXPORT void standin_violations(char *text, size_t size) {

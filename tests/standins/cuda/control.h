@@ -54,7 +54,7 @@ typedef struct {
 
 extern Options options;
 extern long host_waits;
-extern __thread const char *current_call;   /* What violations are blamed on. */
+extern __thread const char *current_call; /* What violations are blamed on. */
 extern __thread uint64_t calls_by_this_thread;
 
 /* One lock guards every structure of the library. */
@@ -69,15 +69,15 @@ Status call_begin(Call **cached, const char *symbol);
 /* Records misuse and returns `status`. */
 Status violation(Status status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-#define TRY(expression)                  \
-    do {                                 \
-        Status status_ = (expression);   \
+#define TRY(expression)                   \
+    do {                                  \
+        Status status_ = (expression);    \
         if (status_) return (int)status_; \
     } while (0)
 
-#define REQUIRE(condition, status, ...)                                \
-    do {                                                               \
-        if (!(condition)) return (int)violation(status, __VA_ARGS__);  \
+#define REQUIRE(condition, status, ...)                               \
+    do {                                                              \
+        if (!(condition)) return (int)violation(status, __VA_ARGS__); \
     } while (0)
 
 /* Opens every entry point. */
@@ -87,8 +87,8 @@ Status violation(Status status, const char *format, ...) __attribute__((format(p
     TRY(call_begin(&call_, __func__))
 
 /* Follows ENTER where `out` receives a new handle. */
-#define CREATES(out)                                                   \
-    do {                                                               \
-        REQUIRE(out, INVALID_VALUE, "the result pointer is null");     \
-        if (call_->null_handle) return *(out) = 0, 0;                  \
+#define CREATES(out)                                               \
+    do {                                                           \
+        REQUIRE(out, INVALID_VALUE, "the result pointer is null"); \
+        if (call_->null_handle) return *(out) = 0, 0;              \
     } while (0)

@@ -58,9 +58,15 @@ bool exporter_allocate(Block *block, int fd) {
 bool exporter_image(Block *block, uint32_t width, uint32_t height, uint32_t depth, uint32_t levels) {
     VkExternalMemoryImageCreateInfo external = {INFO(EXTERNAL_MEMORY_IMAGE_CREATE), .handleTypes = opaque};
     VkImageCreateInfo info = {
-        INFO(IMAGE_CREATE), &external, .imageType = depth > 1 ? VK_IMAGE_TYPE_3D : VK_IMAGE_TYPE_2D,
-        .format = VK_FORMAT_R8G8B8A8_UNORM, .extent = {width, height, depth}, .mipLevels = levels,
-        .arrayLayers = 1, .samples = VK_SAMPLE_COUNT_1_BIT, .tiling = VK_IMAGE_TILING_OPTIMAL,
+        INFO(IMAGE_CREATE),
+        &external,
+        .imageType = depth > 1 ? VK_IMAGE_TYPE_3D : VK_IMAGE_TYPE_2D,
+        .format = VK_FORMAT_R8G8B8A8_UNORM,
+        .extent = {width, height, depth},
+        .mipLevels = levels,
+        .arrayLayers = 1,
+        .samples = VK_SAMPLE_COUNT_1_BIT,
+        .tiling = VK_IMAGE_TILING_OPTIMAL,
         .usage = VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_SAMPLED_BIT,
     };
     if (vkCreateImage(device, &info, NULL, &block->image)) return false;
@@ -79,7 +85,8 @@ void exporter_read(Block *image, uint32_t level, uint32_t width, uint32_t height
     vkBindBufferMemory(device, buffer, to->memory, 0);
     VkCommandPool pool;
     vkCreateCommandPool(device, &(VkCommandPoolCreateInfo){INFO(COMMAND_POOL_CREATE)}, NULL, &pool);
-    VkCommandBufferAllocateInfo one = {INFO(COMMAND_BUFFER_ALLOCATE), .commandPool = pool, .commandBufferCount = 1};
+    VkCommandBufferAllocateInfo one = {INFO(COMMAND_BUFFER_ALLOCATE), .commandPool = pool,
+                                       .commandBufferCount = 1};
     VkCommandBuffer commands;
     vkAllocateCommandBuffers(device, &one, &commands);
     vkBeginCommandBuffer(commands, &(VkCommandBufferBeginInfo){INFO(COMMAND_BUFFER_BEGIN)});
@@ -107,8 +114,9 @@ bool exporter_dedicate(int fd, uint32_t width, uint32_t height) {
     if (external_memory_inspect(fd, &memory)) return false;
     memory.record.exporter = EXTERNAL_BY_VULKAN;
     memory.record.dedicated = EXTERNAL_DEDICATED;
-    memory.record.image = (external_image){VK_FORMAT_R8G8B8A8_UNORM, VK_IMAGE_TILING_OPTIMAL, width, height, 1, 1, 1,
-                                           VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT};
+    memory.record.image =
+        (external_image){VK_FORMAT_R8G8B8A8_UNORM,           VK_IMAGE_TILING_OPTIMAL, width, height, 1, 1, 1,
+                         VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT};
     return external_memory_describe(fd, &memory);
 }
 

@@ -7,7 +7,8 @@ static void dispose_allocation(void *self) {
 }
 
 /* Takes `fd`. Allocations belong to no context. */
-static Status adopt(int fd, const external_memory *description, int device, bool exportable, Allocation **made) {
+static Status adopt(int fd, const external_memory *description, int device, bool exportable,
+                    Allocation **made) {
     char *bytes = fd < 0 ? NULL : external_memory_map(fd, description);
     if (!bytes) {
         if (fd >= 0) close(fd);
@@ -52,7 +53,8 @@ Status allocation_import(int fd, Allocation **allocation) {
 
 Status range_reserve(size_t size, size_t alignment, uintptr_t *address) {
     REQUIRE(size && size % EXTERNAL_PAGE == 0, INVALID_VALUE, "%zu is not a multiple of the page size", size);
-    REQUIRE(!(alignment & (alignment - 1)), INVALID_VALUE, "the alignment %zu is not a power of two", alignment);
+    REQUIRE(!(alignment & (alignment - 1)), INVALID_VALUE, "the alignment %zu is not a power of two",
+            alignment);
     *address = address_take(size, alignment > GRANULARITY ? alignment : GRANULARITY);
     if (!*address) return OUT_OF_MEMORY;
     Memory *range = object_new(RESERVATION, sizeof *range, ANY_DEVICE, "address_range");
@@ -73,8 +75,10 @@ Status range_map(uintptr_t address, size_t size, Allocation *allocation) {
     Memory *range = memory_overlapping(RESERVATION, address, 1);
     REQUIRE(size && (address | size) % GRANULARITY == 0, INVALID_VALUE,
             "the address and size must be multiples of the granularity");
-    REQUIRE(range && size <= range->address + range->size - address, INVALID_VALUE, "the range is not reserved");
-    REQUIRE(size <= allocation->description.record.size, INVALID_VALUE, "the allocation is smaller than the range");
+    REQUIRE(range && size <= range->address + range->size - address, INVALID_VALUE,
+            "the range is not reserved");
+    REQUIRE(size <= allocation->description.record.size, INVALID_VALUE,
+            "the allocation is smaller than the range");
     REQUIRE(!memory_overlapping(LINEAR, address, size), INVALID_VALUE, "the range is already mapped");
     Memory *memory = memory_view(allocation, FROM_ALLOCATION, allocation->bytes, size, "mapping");
     memory->object.device = allocation->location;

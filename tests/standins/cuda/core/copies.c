@@ -23,7 +23,9 @@ typedef struct {
     unsigned char value;
 } Fill;
 
-static bool fits(size_t start, size_t count, size_t limit) { return start <= limit && count <= limit - start; }
+static bool fits(size_t start, size_t count, size_t limit) {
+    return start <= limit && count <= limit - start;
+}
 
 static Status locate_in_array(Place place, Extent extent, Box *box) {
     FIND(Memory, array, ARRAY, place.address, ANY_DEVICE);
@@ -34,7 +36,8 @@ static Status locate_in_array(Place place, Extent extent, Box *box) {
     REQUIRE(fits(place.x, extent.width, shape.width * texel) &&
                 fits(place.y, extent.height, at_least_one(shape.height)) &&
                 fits(place.z, extent.depth, at_least_one(shape.depth)),
-            INVALID_VALUE, "%zu x %zu x %zu at (%zu, %zu, %zu) is out of bounds for an array of %zu x %zu x %zu",
+            INVALID_VALUE,
+            "%zu x %zu x %zu at (%zu, %zu, %zu) is out of bounds for an array of %zu x %zu x %zu",
             extent.width / texel, extent.height, extent.depth, place.x / texel, place.y, place.z, shape.width,
             shape.height, shape.depth);
     size_t offset = place.z * array->slice_pitch + place.y * array->row_pitch + place.x;
@@ -45,8 +48,10 @@ static Status locate_in_array(Place place, Extent extent, Box *box) {
 static Status locate(Place place, Extent extent, Box *box) {
     if (place.space == IN_ARRAY) return locate_in_array(place, extent, box);
     bool has_slices = extent.depth > 1 || place.z, has_rows = has_slices || extent.height > 1 || place.y;
-    REQUIRE((!has_rows && !place.pitch) || (fits(place.x, extent.width, place.pitch) && place.pitch <= INT32_MAX),
-            INVALID_VALUE, "a pitch of %zu does not suit %zu bytes at x = %zu", place.pitch, extent.width, place.x);
+    REQUIRE(
+        (!has_rows && !place.pitch) || (fits(place.x, extent.width, place.pitch) && place.pitch <= INT32_MAX),
+        INVALID_VALUE, "a pitch of %zu does not suit %zu bytes at x = %zu", place.pitch, extent.width,
+        place.x);
     REQUIRE((!has_slices && !place.height) || fits(place.y, extent.height, place.height), INVALID_VALUE,
             "a height of %zu does not suit %zu rows at y = %zu", place.height, extent.height, place.y);
     REQUIRE(place.address, INVALID_VALUE, "the address is null");

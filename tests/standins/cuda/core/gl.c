@@ -4,13 +4,14 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#define FUNCTIONS(X)                                                                                        \
-    X(BindBuffer) X(BindTexture) X(CopyImageSubData) X(CopyNamedBufferSubData) X(CreateBuffers)             \
-    X(DeleteBuffers) X(DeleteTextures) X(Finish) X(GenTextures) X(GetIntegerv) X(GetNamedBufferParameteri64v) \
-    X(GetNamedBufferSubData) X(GetNamedRenderbufferParameteriv) X(GetString) X(GetTextureImage)             \
-    X(GetTextureLevelParameteriv) X(GetTextureParameteriv) X(GetUnsignedBytei_vEXT) X(IsBuffer)             \
-    X(IsRenderbuffer) X(IsTexture) X(NamedBufferData) X(NamedBufferSubData) X(PixelStorei) X(TexImage2D)    \
-    X(TexParameteri) X(TextureSubImage2D) X(TextureSubImage3D)
+#define FUNCTIONS(X)                                                                                     \
+    X(BindBuffer) X(BindTexture) X(CopyImageSubData) X(CopyNamedBufferSubData) X(CreateBuffers)          \
+    X(DeleteBuffers) X(DeleteTextures) X(Finish) X(GenTextures) X(GetIntegerv)                           \
+    X(GetNamedBufferParameteri64v) X(GetNamedBufferSubData) X(GetNamedRenderbufferParameteriv)           \
+    X(GetString) X(GetTextureImage) X(GetTextureLevelParameteriv) X(GetTextureParameteriv)               \
+    X(GetUnsignedBytei_vEXT) X(IsBuffer) X(IsRenderbuffer) X(IsTexture) X(NamedBufferData)               \
+    X(NamedBufferSubData) X(PixelStorei) X(TexImage2D) X(TexParameteri) X(TextureSubImage2D)             \
+    X(TextureSubImage3D)
 
 #define DECLARE(name) __typeof__(gl##name) *name;
 #define LOAD(name) system->functions.name = address_of("gl" #name);
@@ -84,7 +85,8 @@ static void describe_format(GlObject *object) {
         FAMILY(16I, SIGNED, 2, GL_SHORT, true),
         FAMILY(32I, SIGNED, 4, GL_INT, true),
     };
-    static const GLenum layouts[2][3] = {{GL_RED, GL_RG, GL_RGBA}, {GL_RED_INTEGER, GL_RG_INTEGER, GL_RGBA_INTEGER}};
+    static const GLenum layouts[2][3] = {{GL_RED, GL_RG, GL_RGBA},
+                                         {GL_RED_INTEGER, GL_RG_INTEGER, GL_RGBA_INTEGER}};
     for (size_t i = 0; i < COUNT(families); i++) {
         for (int layout = 0; layout < 3; layout++) {
             if (families[i].formats[layout] != object->internal_format) continue;
@@ -97,7 +99,8 @@ static void describe_format(GlObject *object) {
 
 static void add_level(GlObject *object, size_t width, size_t height, size_t depth) {
     size_t size = width * height * depth * texel_size(object->format);
-    if (width && height && depth) object->levels[object->level_count++] = (GlLevel){width, height, depth, size};
+    if (width && height && depth)
+        object->levels[object->level_count++] = (GlLevel){width, height, depth, size};
 }
 
 static GLint64 buffer_parameter(GLuint name, GLenum parameter) {
@@ -137,11 +140,40 @@ static void describe_renderbuffer(GlObject *object) {
               renderbuffer_parameter(name, GL_RENDERBUFFER_HEIGHT), 1);
 }
 
+static GLuint integer(GLenum parameter) {
+    GLint value = 0;
+    gl->GetIntegerv(parameter, &value);
+    return value;
+}
+
+static GLenum binding_of(GLenum target) {
+    switch (target) {
+    case GL_TEXTURE_3D: return GL_TEXTURE_BINDING_3D;
+    case GL_TEXTURE_RECTANGLE: return GL_TEXTURE_BINDING_RECTANGLE;
+    case GL_TEXTURE_CUBE_MAP: return GL_TEXTURE_BINDING_CUBE_MAP;
+    case GL_TEXTURE_2D_ARRAY: return GL_TEXTURE_BINDING_2D_ARRAY;
+    default: return GL_TEXTURE_BINDING_2D;
+    }
+}
+
+static bool has_target(GLuint name, GLenum target) {
+    if (integer(GL_CONTEXT_PROFILE_MASK) & GL_CONTEXT_CORE_PROFILE_BIT) {
+        GLint actual = 0;
+        gl->GetTextureParameteriv(name, GL_TEXTURE_TARGET, &actual);
+        return (GLenum)actual == target;
+    }
+    /* Mesa 22 refuses that query in other profiles. There, a wrong target also raises a GL error. */
+    GLuint before = integer(binding_of(target));
+    gl->BindTexture(target, name);
+    bool bound = integer(binding_of(target)) == name;
+    gl->BindTexture(target, before);
+    return bound;
+}
+
 static void describe_texture(GlObject *object) {
     GLuint name = object->name;
-    GLint target = 0;
-    if (gl->IsTexture(name)) gl->GetTextureParameteriv(name, GL_TEXTURE_TARGET, &target);
-    if ((GLenum)target != object->target) return;
+    GLenum target = object->target;
+    if (!gl->IsTexture(name) || !has_target(name, target)) return;
     object->internal_format = level_parameter(name, 0, GL_TEXTURE_INTERNAL_FORMAT);
     describe_format(object);
     for (unsigned level = 0; level < MAX_LEVELS && object->level_count == level; level++) {
@@ -165,10 +197,10 @@ bool gl_describe(GLenum target, GLuint name, GlObject *object) {
 }
 
 static const GLenum store_names[] = {
-    GL_PACK_ALIGNMENT,     GL_UNPACK_ALIGNMENT,   GL_PACK_SWAP_BYTES,   GL_UNPACK_SWAP_BYTES,
-    GL_PACK_ROW_LENGTH,    GL_UNPACK_ROW_LENGTH,  GL_PACK_IMAGE_HEIGHT, GL_UNPACK_IMAGE_HEIGHT,
-    GL_PACK_SKIP_PIXELS,   GL_UNPACK_SKIP_PIXELS, GL_PACK_SKIP_ROWS,    GL_UNPACK_SKIP_ROWS,
-    GL_PACK_SKIP_IMAGES,   GL_UNPACK_SKIP_IMAGES,
+    GL_PACK_ALIGNMENT,   GL_UNPACK_ALIGNMENT,   GL_PACK_SWAP_BYTES,   GL_UNPACK_SWAP_BYTES,
+    GL_PACK_ROW_LENGTH,  GL_UNPACK_ROW_LENGTH,  GL_PACK_IMAGE_HEIGHT, GL_UNPACK_IMAGE_HEIGHT,
+    GL_PACK_SKIP_PIXELS, GL_UNPACK_SKIP_PIXELS, GL_PACK_SKIP_ROWS,    GL_UNPACK_SKIP_ROWS,
+    GL_PACK_SKIP_IMAGES, GL_UNPACK_SKIP_IMAGES,
 };
 
 typedef struct {
@@ -193,15 +225,13 @@ static const PixelStore tightly_packed = {.values = {1, 1}};
 
 /* Renderbuffers go through a texture: unlike a blit, an image copy ignores all framebuffer state. */
 static GLuint texture_like(const GlObject *object, const void *bytes) {
-    GLuint texture;
-    GLint bound;
-    gl->GetIntegerv(GL_TEXTURE_BINDING_2D, &bound);
+    GLuint texture, bound = integer(GL_TEXTURE_BINDING_2D);
     gl->GenTextures(1, &texture);
     gl->BindTexture(GL_TEXTURE_2D, texture);
     gl->TexParameteri(GL_TEXTURE_2D, GL_TEXTURE_MIN_FILTER, GL_NEAREST);
     gl->TexParameteri(GL_TEXTURE_2D, GL_TEXTURE_MAG_FILTER, GL_NEAREST);
-    gl->TexImage2D(GL_TEXTURE_2D, 0, object->internal_format, object->levels->width, object->levels->height, 0,
-                   object->pixel_format, object->pixel_type, bytes);
+    gl->TexImage2D(GL_TEXTURE_2D, 0, object->internal_format, object->levels->width, object->levels->height,
+                   0, object->pixel_format, object->pixel_type, bytes);
     gl->BindTexture(GL_TEXTURE_2D, bound);
     return texture;
 }

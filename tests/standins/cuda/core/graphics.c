@@ -15,12 +15,13 @@ static void dispose_resource(void *self) {
     for (unsigned level = 0; level < MAX_LEVELS; level++) free(resource->bytes[level]);
 }
 
-Status graphics_register(int device, GLenum target, GLuint name, Intent intent, bool surface, Resource **made) {
+Status graphics_register(int device, GLenum target, GLuint name, Intent intent, bool surface,
+                         Resource **made) {
     TRY(graphics_reachable(device));
     if (gl_is_embedded()) return NOT_SUPPORTED;
     GlObject gl;
-    REQUIRE(gl_describe(target, name, &gl), INVALID_VALUE, "GL has no object %u of target %#x with storage", name,
-            target);
+    REQUIRE(gl_describe(target, name, &gl), INVALID_VALUE, "GL has no object %u of target %#x with storage",
+            name, target);
     if (!gl.format.bytes || gl.samples) return INVALID_VALUE;
 
     Resource *resource = *made = object_new(GRAPHICS_RESOURCE, sizeof *resource, device, "graphics_resource");
@@ -68,7 +69,8 @@ static Status check_list(unsigned count, void *const *handles, int device, bool 
     for (unsigned i = 0; i < count; i++) {
         Resource *resource;
         TRY(graphics_find(handles[i], device, &resource));
-        for (unsigned j = 0; j < i; j++) REQUIRE(handles[j] != handles[i], INVALID_HANDLE, "a resource is listed twice");
+        for (unsigned j = 0; j < i; j++)
+            REQUIRE(handles[j] != handles[i], INVALID_HANDLE, "a resource is listed twice");
         REQUIRE(resource->mapped || !mapped, NOT_MAPPED, "the resource is not mapped");
         REQUIRE(!resource->mapped || mapped, ALREADY_MAPPED, "the resource is already mapped");
     }
@@ -97,7 +99,8 @@ Status graphics_map(unsigned count, void *const *handles, Stream *stream) {
 static Status hand_back(Resource *resource) {
     Kind views = resource->gl.target == GL_BUFFER ? LINEAR : ARRAY;
     if (!options.hang && object_children_queued(resource, views))
-        violation(OK, "work that uses the resource is still queued on a stream that the unmap does not wait for");
+        violation(OK,
+                  "work that uses the resource is still queued on a stream that the unmap does not wait for");
     object_kill_children(resource, views);
     resource->mapped = false;
     TRY(check_unchanged(resource));
@@ -138,7 +141,8 @@ Status graphics_pointer(Resource *resource, Memory **memory) {
     REQUIRE(resource->gl.target == GL_BUFFER, NOT_MAPPED_AS_POINTER, "the resource is an image");
     char *bytes = resource->bytes[0];
     if (!(*memory = existing_view(resource, LINEAR, bytes)))
-        *memory = restrict_view(memory_view(resource, FROM_GRAPHICS, bytes, resource->gl.levels->size, NULL), resource, 0);
+        *memory = restrict_view(memory_view(resource, FROM_GRAPHICS, bytes, resource->gl.levels->size, NULL),
+                                resource, 0);
     return OK;
 }
 
@@ -152,7 +156,8 @@ Status graphics_array(Resource *resource, unsigned index, unsigned level, Memory
     REQUIRE(index < (volume ? 1 : extent.depth), INVALID_VALUE, "there is no layer or face %u", index);
 
     char *bytes = resource->bytes[level] + index * (extent.size / extent.depth);
-    Shape shape = {extent.width, extent.height, volume ? extent.depth : 0, gl->format, .surface = resource->surface};
+    Shape shape = {extent.width, extent.height, volume ? extent.depth : 0, gl->format,
+                   .surface = resource->surface};
     if (!(*array = existing_view(resource, ARRAY, bytes)))
         *array = restrict_view(array_view(resource, FROM_GRAPHICS, bytes, &shape), resource, level);
     return OK;

@@ -19,7 +19,8 @@ typedef struct {
 /* Whether the current GL context can share with `device`. */
 Status graphics_reachable(int device);
 
-Status graphics_register(int device, GLenum target, GLuint name, Intent intent, bool surface, Resource **resource);
+Status graphics_register(int device, GLenum target, GLuint name, Intent intent, bool surface,
+                         Resource **resource);
 Status graphics_unregister(Resource *resource);
 
 /* Finds a resource, and checks that its GL context is current. */

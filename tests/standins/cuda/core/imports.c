@@ -11,7 +11,8 @@ Status fd_check(int fd) {
     EACH(Import, import, EXTERNAL_MEMORY)
         REQUIRE(import->file.fd != fd, OPERATING_SYSTEM, "descriptor %d already belongs to the driver", fd);
     EACH(Semaphore, semaphore, SEMAPHORE)
-        REQUIRE(semaphore->file.fd != fd, OPERATING_SYSTEM, "descriptor %d already belongs to the driver", fd);
+        REQUIRE(semaphore->file.fd != fd, OPERATING_SYSTEM, "descriptor %d already belongs to the driver",
+                fd);
     return OK;
 }
 
@@ -25,7 +26,8 @@ Status fd_close(OwnedFd *file) {
     int fd = file->fd;
     bool open = still_open(file);
     file->fd = -1;
-    REQUIRE(open || fd < 0, OPERATING_SYSTEM, "descriptor %d was the driver's, but someone else closed it", fd);
+    REQUIRE(open || fd < 0, OPERATING_SYSTEM, "descriptor %d was the driver's, but someone else closed it",
+            fd);
     if (open) close(fd);
     return OK;
 }
@@ -42,8 +44,8 @@ Status import_memory(int device, int fd, uint64_t size, bool dedicated, Import *
     const external_record *record = &description.record;
     if (external_memory_inspect(fd, &description) || device != GRAPHICS_DEVICE) return UNKNOWN;
     REQUIRE(record->kind == EXTERNAL_OPAQUE, INVALID_VALUE, "the descriptor is a dma-buf, not an opaque one");
-    REQUIRE(size == record->size, INVALID_VALUE, "the size is %lu, but the whole allocation has %lu bytes", size,
-            record->size);
+    REQUIRE(size == record->size, INVALID_VALUE, "the size is %lu, but the whole allocation has %lu bytes",
+            size, record->size);
     REQUIRE(record->dedicated != (dedicated ? EXTERNAL_NOT_DEDICATED : EXTERNAL_DEDICATED), INVALID_VALUE,
             "the dedicated flag must be %s for this allocation", dedicated ? "clear" : "set");
     char *bytes = external_memory_map(fd, &description);
@@ -85,10 +87,11 @@ static bool is_format(VkFormat vulkan, Format format) {
         VkFormat first;
         unsigned bytes, channels;
     } runs[] = {
-        {VK_FORMAT_R8_UNORM, 1, 1},       {VK_FORMAT_R8G8_UNORM, 1, 2},  {VK_FORMAT_R8G8B8A8_UNORM, 1, 4},
-        {VK_FORMAT_B8G8R8A8_UNORM, 1, 4}, {VK_FORMAT_R16_UNORM, 2, 1},   {VK_FORMAT_R16G16_UNORM, 2, 2},
-        {VK_FORMAT_R32_UINT, 4, 1},       {VK_FORMAT_R32G32_UINT, 4, 2}, {VK_FORMAT_R16G16B16A16_UNORM, 2, 4},
-        {VK_FORMAT_R32G32B32A32_UINT, 4, 4},
+        {VK_FORMAT_R8_UNORM, 1, 1},           {VK_FORMAT_R8G8_UNORM, 1, 2},
+        {VK_FORMAT_R8G8B8A8_UNORM, 1, 4},     {VK_FORMAT_B8G8R8A8_UNORM, 1, 4},
+        {VK_FORMAT_R16_UNORM, 2, 1},          {VK_FORMAT_R16G16_UNORM, 2, 2},
+        {VK_FORMAT_R32_UINT, 4, 1},           {VK_FORMAT_R32G32_UINT, 4, 2},
+        {VK_FORMAT_R16G16B16A16_UNORM, 2, 4}, {VK_FORMAT_R32G32B32A32_UINT, 4, 4},
     };
     const char *numbers = format.bytes == 1 ? "usususu" : format.bytes == 2 ? "usususf" : "usf";
     for (size_t i = 0; i < COUNT(runs); i++) {
@@ -105,14 +108,15 @@ static Status check_image(const external_record *record, uint64_t offset, Shape 
     REQUIRE(!record->buffer_size, INVALID_VALUE, "the memory is dedicated to a buffer");
     if (!image->width || (image->offset != offset && record->dedicated != EXTERNAL_DEDICATED)) return OK;
     size_t depth = at_least_one(shape.depth);
-    REQUIRE(image->offset == offset && image->width == shape.width && image->height == at_least_one(shape.height) &&
-                image->depth == (shape.layered ? 1 : depth) && image->layers == (shape.layered ? depth : 1) &&
-                image->levels == levels,
+    REQUIRE(image->offset == offset && image->width == shape.width &&
+                image->height == at_least_one(shape.height) && image->depth == (shape.layered ? 1 : depth) &&
+                image->layers == (shape.layered ? depth : 1) && image->levels == levels,
             INVALID_VALUE, "the exporter's image is %u x %u x %u with %u layers and %u levels, at offset %lu",
             image->width, image->height, image->depth, image->layers, image->levels, image->offset);
-    REQUIRE(is_format(image->format, shape.format), INVALID_VALUE, "the format is not the exporter's, VkFormat %u",
-            image->format);
-    REQUIRE(image->tiling == VK_IMAGE_TILING_OPTIMAL, INVALID_VALUE, "an array needs an optimally tiled image");
+    REQUIRE(is_format(image->format, shape.format), INVALID_VALUE,
+            "the format is not the exporter's, VkFormat %u", image->format);
+    REQUIRE(image->tiling == VK_IMAGE_TILING_OPTIMAL, INVALID_VALUE,
+            "an array needs an optimally tiled image");
     REQUIRE(color_target || !(image->usage & VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT), INVALID_VALUE,
             "the image can be a render target, so it needs the colour attachment flag");
     return OK;
@@ -148,7 +152,8 @@ Status import_image(Import *import, uint64_t offset, Shape shape, unsigned count
     Mipmap *mipmap = *made = object_child(MIPMAPPED_ARRAY, sizeof *mipmap, import, "mipmapped_array");
     mipmap->level_count = count;
     for (unsigned i = 0; i < count; i++) {
-        Memory *array = array_view(mipmap, FROM_EXTERNAL, import->bytes + offset + levels[i].offset, &levels[i].shape);
+        Memory *array =
+            array_view(mipmap, FROM_EXTERNAL, import->bytes + offset + levels[i].offset, &levels[i].shape);
         array->row_pitch = levels[i].row_pitch;
         array->slice_pitch = levels[i].slice_pitch;
         mipmap->levels[i] = array->object.handle;

@@ -38,7 +38,8 @@ Status module_load(int device, const char *image, Module **module) {
 
 Status module_function(Module *module, const char *name, Function **found) {
     EACH(Function, function, FUNCTION)
-        if (function->object.owner == &module->object && !strcmp(function->name, name)) return *found = function, OK;
+        if (function->object.owner == &module->object && !strcmp(function->name, name))
+            return *found = function, OK;
     char symbol[256];
     snprintf(symbol, sizeof symbol, STANDIN_ENTRY_PREFIX "%s", name);
     void (*entry)(struct StandinLaunch *) = dlsym(module->library, symbol);
@@ -100,16 +101,19 @@ static void *texel(unsigned long long handle, enum StandinSurfaceShape used_as, 
     static const char *const names[] = {"2D", "3D", "layered"};
     Memory *array = surface_array(handle);
     const Shape *shape = &array->shape;
-    enum StandinSurfaceShape made_as = shape->layered ? STANDIN_LAYERED : shape->depth ? STANDIN_3D : STANDIN_2D;
+    enum StandinSurfaceShape made_as = shape->layered ? STANDIN_LAYERED
+                                       : shape->depth ? STANDIN_3D
+                                                      : STANDIN_2D;
     if (used_as != made_as) FAULT(ILLEGAL_ADDRESS, "used a %s surface as %s", names[made_as], names[used_as]);
     if (size != texel_size(shape->format))
         FAULT(ILLEGAL_ADDRESS, "used %lu-byte elements on a surface of %zu-byte elements", size,
               texel_size(shape->format));
     if ((size_t)x >= shape->width * size || (size_t)y >= at_least_one(shape->height) ||
         (size_t)z >= at_least_one(shape->depth))
-        FAULT(ILLEGAL_ADDRESS, "went out of bounds at (%d bytes, %d, %d) on a surface of %zu x %zu x %zu", x, y, z,
-              shape->width, shape->height, shape->depth);
-    if (x % size) FAULT(MISALIGNED_ADDRESS, "gave a surface x = %d, misaligned for %lu-byte elements", x, size);
+        FAULT(ILLEGAL_ADDRESS, "went out of bounds at (%d bytes, %d, %d) on a surface of %zu x %zu x %zu", x,
+              y, z, shape->width, shape->height, shape->depth);
+    if (x % size)
+        FAULT(MISALIGNED_ADDRESS, "gave a surface x = %d, misaligned for %lu-byte elements", x, size);
     if (!mark_reached(array->usable) || (write && array->read_only)) {
         memory_touch(array, write);
         longjmp(escape, ILLEGAL_ADDRESS);
@@ -130,7 +134,8 @@ static void run_launch(Work *work) {
     for (int i = 0; i < work->use_count; i++) {
         Memory *memory = (Memory *)work->uses[i];
         if (memory->object.kind == LINEAR)
-            state.windows[state.window_count++] = (struct StandinWindow){(uintptr_t)memory->bytes, memory->size};
+            state.windows[state.window_count++] =
+                (struct StandinWindow){(uintptr_t)memory->bytes, memory->size};
     }
 
     switch (setjmp(escape)) {
@@ -152,7 +157,8 @@ static Status resolve(uintptr_t word, int device, Object **named) {
     Object *surface = *named = object_find(SURFACE, (void *)word);
     if (surface) {
         REQUIRE(surface->owner->alive, ILLEGAL_ADDRESS, "the surface's array was destroyed or unmapped");
-        REQUIRE(surface->device == device, ILLEGAL_ADDRESS, "the surface belongs to device %d", surface->device);
+        REQUIRE(surface->device == device, ILLEGAL_ADDRESS, "the surface belongs to device %d",
+                surface->device);
         return OK;
     }
     Memory *memory = memory_at(word);
@@ -169,11 +175,13 @@ static Status resolve(uintptr_t word, int device, Object **named) {
     return OK;
 }
 
-static Status check_launch(Function *function, const unsigned grid[3], const unsigned block[3], void **arguments) {
+static Status check_launch(Function *function, const unsigned grid[3], const unsigned block[3],
+                           void **arguments) {
     REQUIRE(grid[0] && grid[1] && grid[2] && grid[0] <= INT32_MAX && grid[1] <= 65535 && grid[2] <= 65535,
             INVALID_VALUE, "a grid of %u x %u x %u is outside the limits", grid[0], grid[1], grid[2]);
-    REQUIRE(block[0] && block[1] && block[2] && block[2] <= 64 && (double)block[0] * block[1] * block[2] <= 1024,
-            INVALID_VALUE, "a block of %u x %u x %u is outside the limits", block[0], block[1], block[2]);
+    REQUIRE(
+        block[0] && block[1] && block[2] && block[2] <= 64 && (double)block[0] * block[1] * block[2] <= 1024,
+        INVALID_VALUE, "a block of %u x %u x %u is outside the limits", block[0], block[1], block[2]);
     size_t total = 0;
     for (unsigned i = 0; i < function->parameter_count; i++) {
         REQUIRE(arguments && arguments[i], INVALID_VALUE, "argument %u of %s is missing", i, function->name);
@@ -216,7 +224,8 @@ Status launch(Function *function, const unsigned grid[3], const unsigned block[3
         size_t size = function->parameter_sizes[i];
         value = (char *)round_up((uintptr_t)value, PARAMETER_ALIGNMENT);
         launch->arguments[i] = memcpy(value, arguments[i], size);
-        for (size_t word = 0; word < size / sizeof(uintptr_t); word++) bind(launch, (uintptr_t *)value + word);
+        for (size_t word = 0; word < size / sizeof(uintptr_t); word++)
+            bind(launch, (uintptr_t *)value + word);
         value += size;
     }
     work_submit(&launch->work, stream);

@@ -24,7 +24,8 @@ Memory *memory_overlapping(Kind kind, uintptr_t address, size_t size) {
 
 uintptr_t address_take(size_t size, size_t alignment) {
     if (!space) {
-        void *pages = mmap(NULL, ADDRESS_SPACE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        void *pages =
+            mmap(NULL, ADDRESS_SPACE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         if (pages == MAP_FAILED) abort();
         madvise(pages, ADDRESS_SPACE, MADV_DONTDUMP);
         cursor = space = (uintptr_t)pages;
@@ -94,8 +95,9 @@ Status memory_allocate(int device, size_t size, Origin origin, Memory **memory) 
 
 Status memory_register(int device, void *host, size_t size, Memory **memory) {
     uintptr_t address = (uintptr_t)host, page = address / PAGE * PAGE;
-    REQUIRE(host && size && !is_device_address(address) && !msync((void *)page, address + size - page, MS_ASYNC),
-            INVALID_VALUE, "%zu bytes at %p are not host memory", size, host);
+    REQUIRE(
+        host && size && !is_device_address(address) && !msync((void *)page, address + size - page, MS_ASYNC),
+        INVALID_VALUE, "%zu bytes at %p are not host memory", size, host);
     if (memory_overlapping(LINEAR, address, size)) return HOST_ALREADY_REGISTERED;
     *memory = object_new(LINEAR, sizeof **memory, device, "registered_memory");
     describe(*memory, HOST_REGISTERED, host, size)->address = address;
@@ -122,7 +124,8 @@ Status shape_check(const Shape *shape) {
 }
 
 static size_t packed_size(const Shape *shape) {
-    return shape->width * texel_size(shape->format) * at_least_one(shape->height) * at_least_one(shape->depth);
+    return shape->width * texel_size(shape->format) * at_least_one(shape->height) *
+           at_least_one(shape->depth);
 }
 
 static Memory *describe_array(Memory *array, Origin origin, char *bytes, const Shape *shape) {

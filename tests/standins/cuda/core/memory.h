@@ -7,7 +7,14 @@
 
 enum { GARBAGE = 0xcd, MAX_LEVELS = 16 };
 
-typedef enum { ALLOCATED, HOST_ALLOCATED, HOST_REGISTERED, FROM_GRAPHICS, FROM_EXTERNAL, FROM_ALLOCATION } Origin;
+typedef enum {
+    ALLOCATED,
+    HOST_ALLOCATED,
+    HOST_REGISTERED,
+    FROM_GRAPHICS,
+    FROM_EXTERNAL,
+    FROM_ALLOCATION
+} Origin;
 typedef enum { UNSIGNED, SIGNED, FLOATING } Number;
 
 typedef struct {

@@ -9,9 +9,11 @@ static bool lavapipe_uuid(unsigned char uuid[16]) {
     void *loader = dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL);
     if (!loader) return false;
     PFN_vkGetInstanceProcAddr address_of = (PFN_vkGetInstanceProcAddr)dlsym(loader, "vkGetInstanceProcAddr");
-    VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO, .pApplicationName = EXTERNAL_PROBE_NAME,
+    VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO,
+                                     .pApplicationName = EXTERNAL_PROBE_NAME,
                                      .apiVersion = VK_API_VERSION_1_1};
-    VkInstanceCreateInfo description = {VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
+    VkInstanceCreateInfo description = {VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                                        .pApplicationInfo = &application};
     VkInstance instance = VK_NULL_HANDLE;
     if (VK(CreateInstance)(&description, NULL, &instance)) return false;
 

@@ -55,7 +55,8 @@ Status object_get(Kind kind, void *handle, int device, void **found) {
     Object *object = *found = object_find(kind, handle);
     REQUIRE(object, INVALID_HANDLE, "%p is not a live %s", handle, names[kind]);
     REQUIRE(device == ANY_DEVICE || object->device == device, INVALID_HANDLE,
-            "the %s belongs to the context of device %d, not of device %d", names[kind], object->device, device);
+            "the %s belongs to the context of device %d, not of device %d", names[kind], object->device,
+            device);
     return OK;
 }
 
@@ -119,5 +120,6 @@ EXPORT void standin_live(char *text, size_t size) {
     size_t used = 0;
     for (Kind kind = 0; kind < KIND_COUNT; kind++)
         EACH(Object, object, kind)
-            if (object->label && used < size) used += snprintf(text + used, size - used, "%s\n", object->label);
+            if (object->label && used < size)
+                used += snprintf(text + used, size - used, "%s\n", object->label);
 }

@@ -40,7 +40,7 @@ struct Object {
 extern Object *living[KIND_COUNT];
 
 /* The body may kill `item`, but nothing else of its kind. */
-#define EACH(Type, item, kind)                                                                     \
+#define EACH(Type, item, kind)                                                                           \
     for (Type *item = (Type *)living[kind], *next_; item && (next_ = (Type *)((Object *)item)->next, 1); \
          item = next_)
 

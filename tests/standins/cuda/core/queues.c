@@ -75,7 +75,8 @@ static bool advance(Mark mark) {
 }
 
 static uint64_t next_position(Stream *stream) {
-    if (stream->issued - stream->done > QUEUE_DEPTH) advance((Mark){stream, stream->issued - QUEUE_DEPTH / 2});
+    if (stream->issued - stream->done > QUEUE_DEPTH)
+        advance((Mark){stream, stream->issued - QUEUE_DEPTH / 2});
     return ++stream->issued;
 }
 
@@ -159,7 +160,8 @@ static uint64_t first_wanted(Stream *stream) {
 static bool advance_wanted(void) {
     bool finished = true;
     EACH(Stream, stream, STREAM) {
-        for (uint64_t position; (position = first_wanted(stream)) && advance((Mark){stream, position});) continue;
+        for (uint64_t position; (position = first_wanted(stream)) && advance((Mark){stream, position});)
+            continue;
         finished &= stream->done >= stream->last_wantable;
     }
     return finished;
@@ -236,7 +238,9 @@ Status drain(Mark mark) {
     retain(mark.stream);
     while (!status && !advance(mark)) {
         if (milliseconds() < deadline) nap();
-        else status = violation(TIMEOUT, "blocked on work that does not finish; a real driver would never return");
+        else
+            status =
+                violation(TIMEOUT, "blocked on work that does not finish; a real driver would never return");
     }
     release(mark.stream);
     return status;

@@ -10,7 +10,8 @@ static Status check_location(CUmemLocation location) {
 
 static Status check_properties(const CUmemAllocationProp *properties) {
     NOT_NULL(properties);
-    REQUIRE(properties->type == CU_MEM_ALLOCATION_TYPE_PINNED, INVALID_VALUE, "the allocation type is not pinned");
+    REQUIRE(properties->type == CU_MEM_ALLOCATION_TYPE_PINNED, INVALID_VALUE,
+            "the allocation type is not pinned");
     if (properties->requestedHandleTypes & ~CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) return NOT_SUPPORTED;
     return check_location(properties->location);
 }

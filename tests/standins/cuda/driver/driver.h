@@ -35,5 +35,6 @@ Status shape_from(const CUDA_ARRAY3D_DESCRIPTOR *descriptor, Shape *shape);
     TRY(find_stream(handle, device, device, &stream))
 
 #define NOT_NULL(pointer) REQUIRE(pointer, INVALID_VALUE, #pointer " is null")
-#define ONLY_FLAGS(flags, known) \
-    REQUIRE(!((flags) & ~(unsigned long long)(known)), INVALID_VALUE, "bad flags %#llx", (unsigned long long)(flags))
+#define ONLY_FLAGS(flags, known)                                                         \
+    REQUIRE(!((flags) & ~(unsigned long long)(known)), INVALID_VALUE, "bad flags %#llx", \
+            (unsigned long long)(flags))

@@ -12,18 +12,21 @@ enum { INTENT_FLAGS = CU_GRAPHICS_REGISTER_FLAGS_READ_ONLY | CU_GRAPHICS_REGISTE
 
 /* The register flags and the map flags agree on these two bits. */
 static Status intent_from(unsigned flags, Intent *intent) {
-    REQUIRE((flags & INTENT_FLAGS) != INTENT_FLAGS, INVALID_VALUE, "read-only and write-discard exclude each other");
+    REQUIRE((flags & INTENT_FLAGS) != INTENT_FLAGS, INVALID_VALUE,
+            "read-only and write-discard exclude each other");
     *intent = flags & CU_GRAPHICS_REGISTER_FLAGS_READ_ONLY       ? READ_ONLY
               : flags & CU_GRAPHICS_REGISTER_FLAGS_WRITE_DISCARD ? WRITE_DISCARD
                                                                  : READ_WRITE;
     return OK;
 }
 
-static Status register_object(CUgraphicsResource *handle, int device, GLenum target, GLuint name, unsigned flags) {
+static Status register_object(CUgraphicsResource *handle, int device, GLenum target, GLuint name,
+                              unsigned flags) {
     Intent intent = READ_WRITE;
     Resource *resource;
     TRY(intent_from(flags, &intent));
-    TRY(graphics_register(device, target, name, intent, flags & CU_GRAPHICS_REGISTER_FLAGS_SURFACE_LDST, &resource));
+    TRY(graphics_register(device, target, name, intent, flags & CU_GRAPHICS_REGISTER_FLAGS_SURFACE_LDST,
+                          &resource));
     *handle = resource->object.handle;
     return OK;
 }
@@ -51,8 +54,8 @@ CUresult cuGraphicsGLRegisterBuffer(CUgraphicsResource *handle, GLuint name, uns
 CUresult cuGraphicsGLRegisterImage(CUgraphicsResource *handle, GLuint name, GLenum target, unsigned flags) {
     ENTER_CONTEXT;
     CREATES(handle);
-    ONLY_FLAGS(flags,
-               INTENT_FLAGS | CU_GRAPHICS_REGISTER_FLAGS_SURFACE_LDST | CU_GRAPHICS_REGISTER_FLAGS_TEXTURE_GATHER);
+    ONLY_FLAGS(flags, INTENT_FLAGS | CU_GRAPHICS_REGISTER_FLAGS_SURFACE_LDST |
+                          CU_GRAPHICS_REGISTER_FLAGS_TEXTURE_GATHER);
     switch (target) {
     case GL_TEXTURE_2D:
     case GL_TEXTURE_RECTANGLE:

@@ -10,7 +10,8 @@ static bool is_zero(const void *bytes, size_t size) {
 
 #define RESERVED(field) REQUIRE(is_zero(field, sizeof(field)), INVALID_VALUE, "reserved fields must be zero")
 
-CUresult cuImportExternalMemory(CUexternalMemory *handle, const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *descriptor) {
+CUresult cuImportExternalMemory(CUexternalMemory *handle,
+                                const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *descriptor) {
     ENTER_CONTEXT;
     CREATES(handle);
     NOT_NULL(descriptor);
@@ -37,8 +38,9 @@ CUresult cuExternalMemoryGetMappedBuffer(CUdeviceptr *pointer, CUexternalMemory 
     return CUDA_SUCCESS;
 }
 
-CUresult cuExternalMemoryGetMappedMipmappedArray(CUmipmappedArray *mipmap_handle, CUexternalMemory handle,
-                                                 const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *descriptor) {
+CUresult cuExternalMemoryGetMappedMipmappedArray(
+    CUmipmappedArray *mipmap_handle, CUexternalMemory handle,
+    const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *descriptor) {
     ENTER_CONTEXT;
     CREATES(mipmap_handle);
     NOT_NULL(descriptor);

@@ -52,8 +52,8 @@ CUresult cuMemFreeHost(void *pointer) {
 
 CUresult cuMemHostRegister(void *pointer, size_t size, unsigned flags) {
     ENTER_CONTEXT;
-    ONLY_FLAGS(flags, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP | CU_MEMHOSTREGISTER_IOMEMORY |
-                          CU_MEMHOSTREGISTER_READ_ONLY);
+    ONLY_FLAGS(flags, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP |
+                          CU_MEMHOSTREGISTER_IOMEMORY | CU_MEMHOSTREGISTER_READ_ONLY);
     Memory *memory;
     TRY(memory_register(device, pointer, size, &memory));
     memory->read_only = flags & CU_MEMHOSTREGISTER_READ_ONLY;
@@ -91,13 +91,19 @@ static Status answer(void *data, CUpointer_attribute attribute, CUdeviceptr poin
     NOT_NULL(data);
     Memory *memory = memory_at(pointer);
     switch (attribute) {
-    case CU_POINTER_ATTRIBUTE_CONTEXT: *(CUcontext *)data = memory ? context_of(memory->object.device) : NULL; break;
+    case CU_POINTER_ATTRIBUTE_CONTEXT:
+        *(CUcontext *)data = memory ? context_of(memory->object.device) : NULL;
+        break;
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
         *(unsigned *)data = !memory ? 0 : is_host(memory) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
         break;
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: *(CUdeviceptr *)data = memory ? pointer : 0; break;
-    case CU_POINTER_ATTRIBUTE_HOST_POINTER: *(uintptr_t *)data = memory && is_host(memory) ? pointer : 0; break;
-    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: *(int *)data = memory ? memory->object.device : CU_DEVICE_INVALID; break;
+    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+        *(uintptr_t *)data = memory && is_host(memory) ? pointer : 0;
+        break;
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+        *(int *)data = memory ? memory->object.device : CU_DEVICE_INVALID;
+        break;
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: *(CUdeviceptr *)data = memory ? memory->address : 0; break;
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE: *(size_t *)data = memory ? memory->size : 0; break;
     case CU_POINTER_ATTRIBUTE_BUFFER_ID: *(void **)data = memory ? memory->object.handle : NULL; break;
@@ -116,7 +122,8 @@ CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdevi
     return answer(data, attribute, pointer);
 }
 
-CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **data, CUdeviceptr pointer) {
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **data,
+                                CUdeviceptr pointer) {
     ENTER_INITIALIZED;
     NOT_NULL(attributes && data);
     for (unsigned i = 0; i < count; i++) TRY(answer(data[i], attributes[i], pointer));

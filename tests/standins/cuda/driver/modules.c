@@ -27,9 +27,9 @@ CUresult cuModuleUnload(CUmodule handle) {
     return module_unload(module);
 }
 
-CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
-                        unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream_handle,
-                        void **arguments, void **extra) {
+CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream stream_handle, void **arguments, void **extra) {
     ENTER_STREAM(stream_handle);
     FIND(Function, function, FUNCTION, handle, device);
     REQUIRE(!extra && !shared_bytes, NOT_SUPPORTED, "the stand-in has no packed arguments or shared memory");

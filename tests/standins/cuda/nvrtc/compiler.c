@@ -18,10 +18,27 @@
 static const char kernel_marker[] = "__attribute__((visibility(\"default\"), noinline))";
 
 static const char *const common_flags[] = {
-    "g++", "-std=c++17", "-nostdinc", "-O2", "-fPIC", "-pipe", "-w", "-fno-exceptions", "-fno-rtti", "-fwrapv",
-    "-fno-strict-aliasing", "-fno-math-errno", "-fno-stack-protector", "-fno-threadsafe-statics",
-    "-fvisibility=hidden", "-fno-semantic-interposition", "-fsanitize=kernel-address,alignment",
-    "--param=asan-instrumentation-with-call-threshold=0", "--param=asan-stack=0", "--param=asan-globals=0", NULL,
+    "g++",
+    "-std=c++17",
+    "-nostdinc",
+    "-O2",
+    "-fPIC",
+    "-pipe",
+    "-w",
+    "-fno-exceptions",
+    "-fno-rtti",
+    "-fwrapv",
+    "-fno-strict-aliasing",
+    "-fno-math-errno",
+    "-fno-stack-protector",
+    "-fno-threadsafe-statics",
+    "-fvisibility=hidden",
+    "-fno-semantic-interposition",
+    "-fsanitize=kernel-address,alignment",
+    "--param=asan-instrumentation-with-call-threshold=0",
+    "--param=asan-stack=0",
+    "--param=asan-globals=0",
+    NULL,
 };
 
 char *format(const char *pattern, ...) {
@@ -85,7 +102,8 @@ static void append_entries(const char *path) {
         while (isalnum(start[-1]) || start[-1] == '_') start--;
         TEXT name = strndup(start, end - start);
         TEXT entry = format("extern \"C\" __attribute__((visibility(\"default\"))) void " STANDIN_ENTRY_PREFIX
-                            "%s(StandinLaunch *standin_state) { standin::enter(%s, standin_state); }\n", name, name);
+                            "%s(StandinLaunch *standin_state) { standin::enter(%s, standin_state); }\n",
+                            name, name);
         if (strstr(entries, entry)) continue;
         TEXT earlier = entries;
         entries = format("%s%s", earlier, entry);
@@ -106,7 +124,8 @@ char *compile(const char *source, bool contract, char **log) {
     /* This library's directory is specific to the prelude's contents, so it can hold the cache. */
     Dl_info self;
     dladdr(compile, &self);
-    TEXT stem = format("%.*s/kernel-%016lx", (int)(strrchr(self.dli_fname, '/') - self.dli_fname), self.dli_fname, key);
+    TEXT stem = format("%.*s/kernel-%016lx", (int)(strrchr(self.dli_fname, '/') - self.dli_fname),
+                       self.dli_fname, key);
     TEXT library = format("%s.so", stem);
     *log = NULL;
     if (!access(library, R_OK)) return strdup(library);
@@ -121,7 +140,8 @@ char *compile(const char *source, bool contract, char **log) {
     fclose(file);
 
     const char *preprocess[] = {"-E", "-include", PRELUDE, input, "-o", expanded, NULL};
-    const char *build[] = {"-shared", "-nostdlib", "-Wl,-Bsymbolic", expanded, "-l:libm.so.6", "-o", output, NULL};
+    const char *build[] = {"-shared",      "-nostdlib", "-Wl,-Bsymbolic", expanded,
+                           "-l:libm.so.6", "-o",        output,           NULL};
     bool built = run_compiler(flags, preprocess, messages);
     if (built) append_entries(expanded);
     built = built && run_compiler(flags, build, messages) && !rename(output, library);

@@ -40,7 +40,8 @@ nvrtcResult nvrtcGetSupportedArchs(int *list) {
     return NVRTC_SUCCESS;
 }
 
-#define NAME(result) case result: return #result
+#define NAME(result) \
+    case result: return #result
 
 const char *nvrtcGetErrorString(nvrtcResult result) {
     switch (result) {
@@ -61,7 +62,8 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram *program, const char *source, const 
                                const char *const *headers, const char *const *header_names) {
     ENTER;
     CREATES(program);
-    REQUIRE(source && !header_count, NVRTC_ERROR_INVALID_INPUT, "the stand-in takes one source and no headers");
+    REQUIRE(source && !header_count, NVRTC_ERROR_INVALID_INPUT,
+            "the stand-in takes one source and no headers");
     *program = calloc(1, sizeof **program);
     (*program)->source = strdup(source);
     (*program)->name = strdup(name && *name ? name : "default_program");
@@ -107,8 +109,18 @@ static bool define(const char *macro, FILE *source) {
 
 static bool read_option(const char *option, Target *target, FILE *source) {
     static const char *const ignored[] = {
-        "std=",    "ftz=",     "prec-div=", "prec-sqrt=",     "use_fast_math",    "generate-line-info",
-        "minimal", "lineinfo", "restrict",  "default-device", "disable-warnings", "diag-suppress=",
+        "std=",
+        "ftz=",
+        "prec-div=",
+        "prec-sqrt=",
+        "use_fast_math",
+        "generate-line-info",
+        "minimal",
+        "lineinfo",
+        "restrict",
+        "default-device",
+        "disable-warnings",
+        "diag-suppress=",
         "device-as-default-execution-space",
     };
     const char *value, *bare = option + strspn(option, "-");
@@ -153,20 +165,20 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char *con
 }
 
 /* `absent` stands in for a result that there is not; if that is null too, the size is zero. */
-#define GETTERS(name, field, absent)                                              \
-    nvrtcResult nvrtcGet##name##Size(nvrtcProgram program, size_t *size) {        \
-        ENTER;                                                                    \
-        REQUIRE(program, NVRTC_ERROR_INVALID_PROGRAM, "the program is null");     \
-        const char *text = program->field ? program->field : absent;              \
-        *size = text ? strlen(text) + 1 : 0;                                      \
-        return NVRTC_SUCCESS;                                                     \
-    }                                                                             \
-    nvrtcResult nvrtcGet##name(nvrtcProgram program, char *destination) {         \
-        ENTER;                                                                    \
-        REQUIRE(program, NVRTC_ERROR_INVALID_PROGRAM, "the program is null");     \
-        const char *text = program->field ? program->field : absent;              \
-        if (text) strcpy(destination, text);                                      \
-        return NVRTC_SUCCESS;                                                     \
+#define GETTERS(name, field, absent)                                          \
+    nvrtcResult nvrtcGet##name##Size(nvrtcProgram program, size_t *size) {    \
+        ENTER;                                                                \
+        REQUIRE(program, NVRTC_ERROR_INVALID_PROGRAM, "the program is null"); \
+        const char *text = program->field ? program->field : absent;          \
+        *size = text ? strlen(text) + 1 : 0;                                  \
+        return NVRTC_SUCCESS;                                                 \
+    }                                                                         \
+    nvrtcResult nvrtcGet##name(nvrtcProgram program, char *destination) {     \
+        ENTER;                                                                \
+        REQUIRE(program, NVRTC_ERROR_INVALID_PROGRAM, "the program is null"); \
+        const char *text = program->field ? program->field : absent;          \
+        if (text) strcpy(destination, text);                                  \
+        return NVRTC_SUCCESS;                                                 \
     }
 
 GETTERS(ProgramLog, log, "")

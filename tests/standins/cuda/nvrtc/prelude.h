@@ -104,7 +104,8 @@ STANDIN_UNCHECKED __attribute__((noinline)) static void check(const void *pointe
 }
 
 STANDIN_UNCHECKED __attribute__((noinline)) inline void
-surface(void *value, size_t size, bool write, cudaSurfaceObject_t handle, StandinSurfaceShape shape, int x, int y, int z) {
+surface(void *value, size_t size, bool write, cudaSurfaceObject_t handle, StandinSurfaceShape shape, int x,
+        int y, int z) {
     void *texel = launch->texel(handle, shape, x, y, z, size, write);
     __builtin_memcpy(write ? texel : value, write ? value : texel, size);
 }
@@ -142,7 +143,9 @@ STANDIN_HOOKS(1) STANDIN_HOOKS(2) STANDIN_HOOKS(4) STANDIN_HOOKS(8) STANDIN_HOOK
 STANDIN_HOOK __asan_loadN_noabort(void *address, long size) { standin::check(address, size, false); }
 STANDIN_HOOK __asan_storeN_noabort(void *address, long size) { standin::check(address, size, true); }
 STANDIN_HOOK __asan_handle_no_return() {}
-STANDIN_HOOK __ubsan_handle_type_mismatch_v1(void *, void *address) { standin::launch->misaligned((size_t)address); }
+STANDIN_HOOK __ubsan_handle_type_mismatch_v1(void *, void *address) {
+    standin::launch->misaligned((size_t)address);
+}
 
 inline void *memcpy(void *to, const void *from, size_t size) {
     standin::check(from, size, false);
