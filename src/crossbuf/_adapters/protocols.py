@@ -1,0 +1,90 @@
+"""Arrays that no adapter knows: NumPy's, and those with DLPack, an array interface or a buffer."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _apis
+from .._apis.cpu.context import HOST
+from .._arrays import dlpack
+from .._arrays.strided import Strided
+from .._core.errors import Unsupported
+from .._core.hostmem import address_of
+from .._core.layout import as_shape, c_strides
+
+_FLAGGED = "it is read-only"
+_HOST_DEVICES = (dlpack.CPU, dlpack.CUDA_HOST, dlpack.ROCM_HOST)
+_CUDA_DEVICES = (dlpack.CUDA, dlpack.CUDA_MANAGED)
+
+
+def describe_numpy(array: NDArray[Any]) -> Strided:
+    described = Strided(HOST, None, address_of(array), array.shape, array.strides, array.dtype, array)
+    described.read_only = None if array.flags.writeable else _FLAGGED
+    if array.dtype.kind == "V" and array.dtype.name == "bfloat16":
+        described.dtype, described.bfloat16 = np.dtype(np.uint16), True
+    return described
+
+
+def describe(array: Any, stream: object) -> Strided | None:
+    on_cuda = hasattr(array, "__cuda_array_interface__")
+    on_host = hasattr(array, "__array_interface__")
+    if hasattr(array, "__dlpack__") and hasattr(array, "__dlpack_device__"):
+        try:
+            return _from_dlpack(array, stream)
+        except BufferError:
+            # DLPack has no structured dtypes and no byte order.
+            if not (on_cuda or on_host):
+                raise
+    if on_cuda:
+        return _from_cuda_interface(array)
+    if on_host:
+        return _from_array_interface(array)
+    try:
+        return describe_numpy(np.asarray(memoryview(array)))
+    except TypeError:
+        return _from_array_interface(array) if hasattr(array, "__array__") else None
+
+
+def _from_array_interface(array: Any) -> Strided:
+    described = describe_numpy(np.asarray(array))
+    if not hasattr(array, "__array_interface__"):
+        described.read_only = "its __array__ may give a copy"
+    return described
+
+
+def _from_dlpack(array: Any, stream: object) -> Strided:
+    kind, ordinal = array.__dlpack_device__()
+    if kind in _HOST_DEVICES:
+        context: Any = HOST
+        queue = None
+    elif kind in _CUDA_DEVICES:
+        context = _apis.load("cuda").numbered(ordinal)
+        queue = context.default_queue if stream is None else context.queue_for(stream)
+    else:
+        raise Unsupported(f"crossbuf cannot reach arrays on DLPack device type {int(kind)}.")
+    imported = dlpack.consume(array, queue)
+    described = Strided(context, None, *imported[:4], (imported.capsule, array), queue)
+    described.bfloat16, described.read_only = imported.bfloat16, None if imported.writable else _FLAGGED
+    return described
+
+
+def _from_cuda_interface(array: Any) -> Strided:
+    interface = array.__cuda_array_interface__
+    if interface.get("mask") is not None:
+        raise TypeError("A masked CUDA array has elements without a value. Fill them first.")
+    (address, read_only), shape = interface["data"], as_shape(interface["shape"])
+    dtype = np.dtype(interface["typestr"])
+    if dtype.kind == "V" and interface.get("descr"):
+        dtype = np.lib.format.descr_to_dtype(interface["descr"])
+    strides = tuple(interface.get("strides") or c_strides(shape, dtype.itemsize))
+    if len(strides) != len(shape):
+        raise ValueError(f"The array's strides {strides} do not match its shape {shape}.")
+
+    cuda = _apis.load("cuda")
+    context = cuda.choose(None) if 0 in shape else cuda.context_of_pointer(address)
+    queue = context.queue_for(interface.get("stream") or 0)
+    described = Strided(context, None, address or 0, shape, strides, dtype, array, queue)
+    described.read_only = _FLAGGED if read_only else None
+    context.converter.adopt_pointer(described)
+    return described

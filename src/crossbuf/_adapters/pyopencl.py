@@ -1,0 +1,35 @@
+"""PyOpenCL's arrays, queues, contexts and devices."""
+
+from typing import Any
+
+import pyopencl as cl
+import pyopencl.array
+
+from .._apis import opencl
+from .._arrays.strided import Strided
+from .._core.protocol import Context, Queue
+
+
+def device(spec: Any) -> tuple[Context, Queue] | None:
+    if isinstance(spec, cl.CommandQueue):
+        context = opencl.context_of_queue(spec)
+        return context, context.wrap_queue(spec)
+    if isinstance(spec, cl.Context):
+        context = opencl.context_of(spec, spec.devices[0])
+    elif isinstance(spec, cl.Device):
+        context = opencl.plain_context(spec)
+    else:
+        return None
+    return context, context.default_queue
+
+
+def describe(array: Any, stream: object) -> Strided | None:
+    if not isinstance(array, pyopencl.array.Array):
+        return None
+    where = device(array.queue or array.context)
+    assert where is not None
+    described = Strided(
+        where[0], array.base_data, array.offset, array.shape, array.strides, array.dtype, array, where[1]
+    )
+    described.ordered = array.queue is not None
+    return described

@@ -1,0 +1,64 @@
+"""PyTorch's tensors, devices and streams."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from .. import _apis
+from .._apis.cpu.context import HOST
+from .._arrays.strided import Strided
+from .._core.errors import Unsupported
+from .._core.protocol import Context, Queue
+
+_NAMES = (
+    *("bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64"),
+    *("float16", "float32", "float64", "complex64", "complex128"),
+)
+_DTYPES = {getattr(torch, name): np.dtype(name) for name in _NAMES if hasattr(torch, name)}
+_DTYPES[torch.bfloat16] = np.dtype(np.uint16)
+
+
+def device(spec: Any) -> tuple[Context, Queue] | None:
+    """A `torch.device` stands for the stream that is current on it."""
+    if not isinstance(spec, torch.device):
+        return None
+    if spec.type == "cpu":
+        return HOST, None
+    if spec.type != "cuda" or torch.version.hip:
+        raise Unsupported(
+            f"crossbuf cannot reach torch's {'ROCm' if torch.version.hip else spec.type} device."
+        )
+    cuda = _apis.load("cuda")
+    context = cuda.choose(None) if spec.index is None else cuda.numbered(spec.index)
+    in_use = torch.cuda.is_initialized()
+    return context, context.queue_for(torch.cuda.current_stream(context.ordinal) if in_use else 0)
+
+
+def describe(tensor: Any, stream: object) -> Strided | None:
+    if not isinstance(tensor, torch.Tensor):
+        return None
+    if tensor.layout != torch.strided or tensor.is_nested:
+        raise TypeError("A sparse or nested tensor has no strides. Make it dense first.")
+    if tensor.dtype not in _DTYPES:
+        raise TypeError(f"crossbuf cannot convert {tensor.dtype}. Cast the tensor to a standard dtype.")
+    dtype = _DTYPES[tensor.dtype]
+    where = device(tensor.device)
+    assert where is not None
+    # These two give the tensor itself unless its sign or conjugation is still pending.
+    values = tensor.resolve_conj().resolve_neg()
+    strides = tuple([stride * dtype.itemsize for stride in values.stride()])
+    described = Strided(
+        where[0], None, values.data_ptr(), tuple(values.shape), strides, dtype, values, where[1]
+    )
+    if not described.offset and values.numel():
+        raise TypeError(f"This {type(tensor).__name__} has no memory of its own.")
+    described.ordered = True
+    described.bfloat16 = tensor.dtype == torch.bfloat16
+    described.on_written = partial(torch.autograd.graph.increment_version, tensor)
+    if tensor.requires_grad:
+        described.read_only = "it requires grad; pass out.detach(), or a tensor that does not"
+    elif values is not tensor:
+        described.read_only = "it is a negated or conjugated view"
+    return described

@@ -1,0 +1,12 @@
+"""The host: memory is NumPy's, and all work is done when a call returns."""
+
+from ..._core.protocol import Context
+from .context import HOST
+
+
+def contexts() -> list[Context]:
+    return [HOST]
+
+
+def choose(near: Context | None) -> Context:
+    return HOST

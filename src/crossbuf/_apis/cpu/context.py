@@ -1,0 +1,58 @@
+"""The host's context and capabilities."""
+
+import platform
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._arrays import numpy_convert
+from ..._arrays.passes import Pass
+from ..._arrays.strided import Strided
+from ..._core.hostmem import array_at, zeroed_pages
+from ..._core.layout import Box, Bytes, Layout
+from ..._core.protocol import Context, Converter, HostSharing, Memory, Queue
+from .memory import HostMemory
+
+
+class _Sharing(HostSharing):
+    def import_host(self, host: Bytes, layout: Layout, queue: Queue, *, stable: bool) -> Memory:
+        memory = HostMemory(HOST, layout, host)
+        memory.stable = stable
+        return memory
+
+    def to_host(self, memories: Sequence[Memory], queue: Queue) -> None:
+        pass
+
+
+class _Converter(Converter):
+    def borrow(self, array: Strided, layout: Layout) -> Memory:
+        return HostMemory(HOST, layout, array_at(array.offset, (layout.nbytes,), owner=array.owner))
+
+    def empty(self, layout: Layout, queue: Queue) -> Any:
+        return np.empty(layout.shape, layout.dtype)
+
+    def run(self, step: Pass, array: Strided, memory: Memory, queue: Queue) -> None:
+        numpy_convert.convert(step, array.offset, memory.offset)
+
+
+class HostContext(Context):
+    api = "cpu"
+    name = f"{platform.machine()} host"
+    software = True
+    is_host = True
+    converter = _Converter()
+    host_sharing = _Sharing()
+
+    def allocate(self, layout: Layout, queue: Queue, *, image: bool, host_visible: bool = False) -> Memory:
+        return HostMemory(self, layout, zeroed_pages(layout.nbytes))
+
+    def copy(self, source: Memory, target: Memory, box: Box, queue: Queue) -> None:
+        assert source.host is not None
+        target.upload(source.layout.rows(source.host, box), box, queue)
+
+    def wait(self, queue: Queue) -> None:
+        pass
+
+
+HOST = HostContext()

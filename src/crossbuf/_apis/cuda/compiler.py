@@ -1,0 +1,55 @@
+"""Compiles CUDA C++ with NVRTC, and loads it."""
+
+from typing import TYPE_CHECKING, Any
+
+from cuda.bindings import nvrtc
+
+from ..._core.errors import DriverError, missing_extra
+from .binding import create, cu
+
+if TYPE_CHECKING:
+    from .context import CudaContext
+
+
+def _call(function: Any, *arguments: object) -> Any:
+    try:
+        results = function(*arguments)
+    except RuntimeError as error:
+        raise missing_extra("nvidia-cuda-nvrtc", "cuda", "Converting a CUDA array") from error
+    if results[0]:
+        raise DriverError("cuda", function.__name__, int(results[0]), results[0].name)
+    return results[-1]
+
+
+def _output(program: Any, kind: str) -> bytes:
+    output = bytearray(_call(getattr(nvrtc, f"nvrtcGet{kind}Size"), program))
+    _call(getattr(nvrtc, f"nvrtcGet{kind}"), program, output)
+    return bytes(output)
+
+
+def compile_source(source: str, architecture: int) -> bytes:
+    """Machine code, which any driver of NVRTC's major version loads; for a GPU newer than NVRTC, PTX."""
+    known = [known for known in _call(nvrtc.nvrtcGetSupportedArchs) if known <= architecture] or [
+        architecture
+    ]
+    exact = max(known) == architecture
+    options = [f"--gpu-architecture={'sm' if exact else 'compute'}_{max(known)}".encode(), b"--fmad=false"]
+    program = _call(nvrtc.nvrtcCreateProgram, source.encode(), b"crossbuf.cu", 0, [], [])
+    try:
+        (code,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
+        if code:
+            log = _output(program, "ProgramLog").rstrip(b"\0").decode(errors="replace")
+            raise DriverError("cuda", "nvrtcCompileProgram", int(code), f"{code.name}: {log}")
+        return _output(program, "CUBIN" if exact else "PTX")
+    finally:
+        nvrtc.nvrtcDestroyProgram(program)
+
+
+def load_kernel(context: "CudaContext", source: str, name: str) -> Any:
+    """A `CUfunction`, whose module stays loaded until exit."""
+    architecture = 10 * context.attribute("COMPUTE_CAPABILITY_MAJOR") + context.attribute(
+        "COMPUTE_CAPABILITY_MINOR"
+    )
+    image = compile_source(source, architecture)
+    with context.current():
+        return create(cu.cuModuleGetFunction, create(cu.cuModuleLoadData, image), name.encode())

@@ -1,0 +1,96 @@
+"""The OpenCL calls that crossbuf makes itself: those that pyopencl's wheels lack, and the hot ones."""
+
+import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pyopencl as cl
+
+from ..._core.errors import DriverError, null_handle
+from ..._core.ffi import Functions, ffi, symbols_of
+
+_H, _SIZE, _SIZES = "uintptr_t", "size_t", "size_t *"
+_EVENTS = "unsigned, uintptr_t *, uintptr_t *"
+_RECT = f"{_SIZES}, {_SIZES}, {_SIZES}, {_SIZE}, {_SIZE}, {_SIZE}, {_SIZE}"
+_IMAGE_ROWS = f"int({_H}, {_H}, unsigned, {_SIZES}, {_SIZES}, {_SIZE}, {_SIZE}, {_H}, {_EVENTS})"
+
+SIGNATURES = {
+    "GetExtensionFunctionAddressForPlatform": f"{_H}({_H}, char *)",
+    "CreateContext": f"{_H}(intptr_t *, unsigned, uintptr_t *, {_H}, {_H}, int *)",
+    "GetContextInfo": f"int({_H}, unsigned, {_SIZE}, void *, {_SIZES})",
+    "GetDeviceInfo": f"int({_H}, unsigned, {_SIZE}, void *, {_SIZES})",
+    "GetEventInfo": f"int({_H}, unsigned, {_SIZE}, void *, {_SIZES})",
+    "ReleaseEvent": f"int({_H})",
+    "ReleaseMemObject": f"int({_H})",
+    "Flush": f"int({_H})",
+    "EnqueueBarrierWithWaitList": f"int({_H}, {_EVENTS})",
+    "EnqueueMarkerWithWaitList": f"int({_H}, {_EVENTS})",
+    "EnqueueMapBuffer": f"{_H}({_H}, {_H}, unsigned, uint64_t, {_SIZE}, {_SIZE}, {_EVENTS}, int *)",
+    "EnqueueUnmapMemObject": f"int({_H}, {_H}, {_H}, {_EVENTS})",
+    "EnqueueFillBuffer": f"int({_H}, {_H}, char *, {_SIZE}, {_SIZE}, {_SIZE}, {_EVENTS})",
+    "EnqueueReadBuffer": f"int({_H}, {_H}, unsigned, {_SIZE}, {_SIZE}, {_H}, {_EVENTS})",
+    "EnqueueWriteBuffer": f"int({_H}, {_H}, unsigned, {_SIZE}, {_SIZE}, {_H}, {_EVENTS})",
+    "EnqueueCopyBuffer": f"int({_H}, {_H}, {_H}, {_SIZE}, {_SIZE}, {_SIZE}, {_EVENTS})",
+    "EnqueueReadBufferRect": f"int({_H}, {_H}, unsigned, {_RECT}, {_H}, {_EVENTS})",
+    "EnqueueWriteBufferRect": f"int({_H}, {_H}, unsigned, {_RECT}, {_H}, {_EVENTS})",
+    "EnqueueCopyBufferRect": f"int({_H}, {_H}, {_H}, {_RECT}, {_EVENTS})",
+    "EnqueueReadImage": _IMAGE_ROWS,
+    "EnqueueWriteImage": _IMAGE_ROWS,
+    "EnqueueCopyImageToBuffer": f"int({_H}, {_H}, {_H}, {_SIZES}, {_SIZES}, {_SIZE}, {_EVENTS})",
+    "EnqueueCopyBufferToImage": f"int({_H}, {_H}, {_H}, {_SIZE}, {_SIZES}, {_SIZES}, {_EVENTS})",
+    "CreateFromGLBuffer": f"{_H}({_H}, uint64_t, unsigned, int *)",
+    "CreateFromGLRenderbuffer": f"{_H}({_H}, uint64_t, unsigned, int *)",
+    "CreateFromGLTexture": f"{_H}({_H}, uint64_t, unsigned, int, unsigned, int *)",
+    "EnqueueAcquireGLObjects": f"int({_H}, unsigned, uintptr_t *, {_EVENTS})",
+    "EnqueueReleaseGLObjects": f"int({_H}, unsigned, uintptr_t *, {_EVENTS})",
+}
+EXTENSION_SIGNATURES = {
+    "GetGLContextInfoKHR": f"int(intptr_t *, unsigned, {_SIZE}, void *, {_SIZES})",
+}
+
+CL_MEM_READ_WRITE = 0x1
+CL_MAP_READ, CL_MAP_WRITE = 0x1, 0x2
+CL_DEVICE_UUID_KHR = 0x106A
+CL_CONTEXT_PROPERTIES, CL_CONTEXT_PLATFORM = 0x1082, 0x1084
+CL_EVENT_COMMAND_EXECUTION_STATUS = 0x11D3
+CL_CURRENT_DEVICE_FOR_GL_CONTEXT_KHR = 0x2006
+CL_GL_CONTEXT_KHR, CL_EGL_DISPLAY_KHR, CL_GLX_DISPLAY_KHR = 0x2008, 0x2009, 0x200A
+
+# A symbol looked up in pyopencl's module is found in the very loader that pyopencl uses.
+calls = Functions("cl", SIGNATURES, symbols_of(ctypes.CDLL(cl._cl.__file__)))
+
+
+def extension_calls(platform: Any) -> Functions:
+    def find(name: str) -> int:
+        return int(calls.GetExtensionFunctionAddressForPlatform(platform.int_ptr, name.encode()))
+
+    return Functions("cl", EXTENSION_SIGNATURES, find)
+
+
+def failure(call: str, code: int) -> DriverError:
+    name = "INVALID_GL_SHAREGROUP_REFERENCE_KHR" if code == -1000 else cl.status_code.to_string(code, "%d")
+    return DriverError("opencl", call, code, f"CL_{name}" if name != str(code) else "")
+
+
+def check(call: str, code: int) -> None:
+    if code:
+        raise failure(f"cl{call}", code)
+
+
+def create(call: str, *arguments: object, table: Functions = calls) -> int:
+    """Make a call that returns a handle and reports through its last parameter."""
+    code = ffi.new("int *")
+    handle: int = getattr(table, call)(*arguments, code)
+    check(call, code[0])
+    if not handle:
+        raise null_handle("opencl", f"cl{call}")
+    return handle
+
+
+@contextmanager
+def pyopencl_errors() -> Iterator[None]:
+    try:
+        yield
+    except cl.Error as error:
+        raise failure(error.routine, error.code) from error

@@ -1,0 +1,132 @@
+"""One device of an OpenCL context."""
+
+from collections import deque
+from functools import cached_property
+from typing import Any
+from weakref import WeakValueDictionary
+
+import pyopencl as cl
+
+from ..._core.errors import Unsupported
+from ..._core.ffi import ffi
+from ..._core.hostmem import zeroed_pages
+from ..._core.layout import Box, Layout
+from ..._core.protocol import Context, Memory
+from .binding import CL_DEVICE_UUID_KHR, calls, pyopencl_errors
+from .convert import CLConverter
+from .host import CLHostSharing
+from .memory import Buffer, Image, allocate_buffer, allocate_image
+from .queues import Queue
+from .registration import CLRegistrar
+
+_known: WeakValueDictionary[tuple[int, int], "CLContext"] = WeakValueDictionary()
+# Keeps compiled kernels from one short-lived resource to the next, without keeping every context.
+_recent: deque["CLContext"] = deque(maxlen=4)
+
+
+def device_uuid(device: Any) -> bytes | None:
+    uuid = ffi.new("unsigned char[16]")
+    if "cl_khr_device_uuid" not in device.extensions.split():
+        return None
+    return (
+        None if calls.GetDeviceInfo(device.int_ptr, CL_DEVICE_UUID_KHR, 16, uuid, ffi.NULL) else bytes(uuid)
+    )
+
+
+class CLContext(Context):
+    api = "opencl"
+    converter: CLConverter
+    host_sharing: CLHostSharing
+
+    def __init__(self, context: Any, device: Any) -> None:
+        super().__init__()
+        self.cl_context = context
+        self.cl_device = device
+        self.name = device.name.strip()
+        self.driver = f"{device.platform.name} {device.driver_version}, {device.version}".strip()
+        self.extensions = set(device.extensions.split())
+        self.software = bool(device.type & cl.device_type.CPU)
+        self.uuid = device_uuid(device)
+        self.converter = CLConverter(self)
+        self.host_sharing = CLHostSharing(self)
+        self.registrar = CLRegistrar(self)
+        self._queues: WeakValueDictionary[int, Queue] = WeakValueDictionary()
+
+    @cached_property
+    def default_queue(self) -> Queue:
+        with pyopencl_errors():
+            return self.wrap_queue(cl.CommandQueue(self.cl_context, self.cl_device))
+
+    def wrap_queue(self, native: Any) -> Queue:
+        queue = self._queues.get(native.int_ptr)
+        if queue is None:
+            queue = self._queues[native.int_ptr] = Queue(native)
+        return queue
+
+    def queue_for(self, stream: object) -> Queue:
+        if not isinstance(stream, cl.CommandQueue):
+            raise TypeError(f"On OpenCL, stream= is a pyopencl.CommandQueue, not {type(stream).__name__}.")
+        if context_of_queue(stream) is not self:
+            raise ValueError("stream= is a queue of another OpenCL context or device.")
+        return self.wrap_queue(stream)
+
+    def native(self, queue: Queue) -> Any:
+        return queue.native
+
+    def allocate(self, layout: Layout, queue: Queue, *, image: bool, host_visible: bool = False) -> Memory:
+        if layout.nbytes > (limit := self.cl_device.max_mem_alloc_size):
+            raise Unsupported(f"{layout.nbytes:,} bytes are past the limit of {self}, {limit:,} at a time.")
+        if image:
+            return allocate_image(self, layout)
+        if (host_visible or self.software) and self.host_sharing.obstacle() is None:
+            try:
+                memory = self.host_sharing.import_host(
+                    zeroed_pages(layout.nbytes), layout, queue, stable=True
+                )
+            except Unsupported:
+                return allocate_buffer(self, layout, queue)
+            self.host_sharing.to_device([memory], queue)
+            self.wait(queue)
+            return memory
+        return allocate_buffer(self, layout, queue)
+
+    def copy(self, source: Memory, target: Memory, box: Box, queue: Queue) -> None:
+        if isinstance(source, Image):
+            assert isinstance(target, Buffer)
+            source.exchange(target, box, queue, fill=False)
+        elif isinstance(target, Image):
+            assert isinstance(source, Buffer)
+            target.exchange(source, box, queue, fill=True)
+        else:
+            assert isinstance(source, Buffer) and isinstance(target, Buffer)
+            target.copy_from(source, box, queue)
+
+    def wait(self, queue: Queue) -> None:
+        queue.wait(self)
+
+    def order(self, first: Queue, then: Queue) -> None:
+        if first is then:
+            return then.keep_order()
+        event = first.marker()
+        try:
+            first.flush()
+            return then.barrier([event])
+        finally:
+            calls.ReleaseEvent(event)
+
+    def collect(self) -> None:
+        self.converter.let_go()
+        super().collect()
+
+
+def context_of(context: Any, device: Any) -> CLContext:
+    key = (context.int_ptr, device.int_ptr)
+    found = _known.get(key)
+    if found is None:
+        found = _known[key] = CLContext(context, device)
+        _recent.append(found)
+    return found
+
+
+def context_of_queue(queue: Any) -> CLContext:
+    return context_of(queue.context, queue.device)

@@ -1,0 +1,103 @@
+"""Runs the conversion kernel on OpenCL arrays."""
+
+import threading
+from collections import deque
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array
+
+from ..._arrays.kernel import Dialect, Macros, source_code, specialise
+from ..._arrays.passes import Pass
+from ..._arrays.strided import Strided
+from ..._core.errors import Unsupported
+from ..._core.layout import Layout
+from ..._core.protocol import Converter, Memory
+from .binding import pyopencl_errors
+from .memory import Buffer, join_events
+from .queues import Queue
+
+if TYPE_CHECKING:
+    from .context import CLContext
+
+
+class CLConverter(Converter):
+    def __init__(self, context: "CLContext") -> None:
+        self._context = context
+        self._dialect = Dialect(True, context.software, context.cl_device.max_work_group_size)
+        self._kernels: dict[Macros, Any] = {}
+        self._in_flight: deque[tuple[Any, object]] = deque()
+        # A kernel object holds its arguments until it is enqueued.
+        self._lock = threading.RLock()
+
+    def addresses(self, image: Memory) -> bool:
+        return not image.layout.volume
+
+    def borrow(self, array: Strided, layout: Layout) -> Memory | None:
+        if not isinstance(array.data, cl.MemoryObjectHolder):
+            return None
+        buffer = Buffer(self._context, layout, array.data, None)
+        buffer.offset = array.offset
+        return buffer
+
+    def empty(self, layout: Layout, queue: Queue) -> Any:
+        with pyopencl_errors():
+            return pyopencl.array.Array(queue.native, layout.shape, layout.dtype)
+
+    def run(self, step: Pass, array: Strided, memory: Memory, queue: Queue) -> None:
+        self.launch(step, array.data, array.offset, memory, queue)
+
+    def launch(self, step: Pass, data: Any, offset: int, memory: Memory, queue: Queue) -> None:
+        image = memory.layout if memory.image else None
+        launch = specialise(step, self._dialect, offset % 16, memory.offset % 16, image)
+        array = (data, np.int64(offset + step.array.offset))
+        resource = (memory.data, np.int64(memory.offset + step.resource.offset))
+        items = tuple(groups * size for groups, size in zip(launch.groups, launch.group_size, strict=True))
+        with self._lock, pyopencl_errors():
+            kernel = self._kernels.get(launch.macros) or self._compile(launch.macros)
+            for index, argument in enumerate(array + resource if step.writing else resource + array):
+                kernel.set_arg(index, argument)
+            kernel.set_arg(4, launch.parameters)
+            queue.keep_order()
+            cl.enqueue_nd_range_kernel(queue.native, kernel, items, launch.group_size)
+            queue.keep_order()
+
+    def _compile(self, macros: Macros) -> Any:
+        context = self._context
+        if dict(macros)["DOUBLES"] and "cl_khr_fp64" not in context.extensions:
+            raise Unsupported(f"{context} cannot compute with float64. Use float32.")
+        exact = context.cl_device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
+        options = ["-w", "-cl-fp32-correctly-rounded-divide-sqrt"] if exact else ["-w"]
+        program = cl.Program(context.cl_context, source_code(macros)).build(options, [context.cl_device])
+        kernel = self._kernels[macros] = cl.Kernel(program, "convert")
+        return kernel
+
+    def begin(self, array: Strided, queue: Queue) -> None:
+        self.let_go()
+        if array.queue is not queue:
+            self._context.order(array.queue, queue)
+        if hasattr(array.owner, "events"):
+            with pyopencl_errors():
+                join_events(array.owner, queue)
+
+    def finish(self, array: Strided, queue: Queue) -> None:
+        event = cl.Event.from_int_ptr(queue.marker(), False)
+        if hasattr(array.owner, "add_event"):
+            array.owner.add_event(event)
+        self._in_flight.append((event, array.owner))
+
+    def let_go(self) -> None:
+        """Stop holding the arrays whose work is done."""
+        with self._lock:
+            while self._in_flight and self._in_flight[0][0].command_execution_status <= 0:
+                self._in_flight.popleft()
+
+    def adopt_pointer(self, array: Strided) -> None:
+        with pyopencl_errors():
+            array.data, array.offset = cl.Buffer.from_int_ptr(array.offset, True), 0
+            if array.data.context != self._context.cl_context:
+                raise ValueError("The cl_mem belongs to another OpenCL context than the device's.")
+            low, high = array.extent()
+            if low < 0 or high > array.data.size:
+                raise ValueError(f"The array reaches bytes {low} to {high} of a cl_mem of {array.data.size}.")

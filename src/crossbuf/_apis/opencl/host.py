@@ -1,0 +1,89 @@
+"""OpenCL's part in the `mapped` route: buffers over host memory, mapped while the host has them."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+import pyopencl as cl
+
+from ..._core.errors import Unsupported
+from ..._core.ffi import ffi
+from ..._core.layout import Bytes, Layout
+from ..._core.protocol import HostSharing, Memory
+from .binding import CL_MAP_READ, CL_MAP_WRITE, calls, check, pyopencl_errors
+from .memory import Buffer, counted
+from .queues import NULL, Queue
+
+if TYPE_CHECKING:
+    from .context import CLContext
+
+
+class CLHostSharing(HostSharing):
+    def __init__(self, context: "CLContext") -> None:
+        self._context = context
+
+    def obstacle(self) -> str | None:
+        context = self._context
+        if context.software or context.cl_device.host_unified_memory:
+            return None
+        return f"{context} has memory of its own, apart from the host's"
+
+    def import_host(self, host: Bytes, layout: Layout, queue: Queue, *, stable: bool) -> Memory:
+        context = self._context
+        if not stable and not context.software:
+            raise Unsupported("a GPU cannot keep hold of memory that is mapped anew for each block")
+        with pyopencl_errors():
+            data = cl.Buffer(
+                context.cl_context, cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR, hostbuf=host
+            )
+            if not self._aliases(data, host, queue):
+                raise Unsupported(f"a probe showed that {context} keeps a copy of host memory")
+        buffer = Buffer(context, layout, data, counted(context, "buffer"))
+        buffer.host, buffer.stable = host, stable
+        self.to_host([buffer], queue)
+        return buffer
+
+    def _aliases(self, data: object, host: Bytes, queue: Queue) -> bool:
+        """Whether the device sees a host write that it was not told of. The byte is put back."""
+        witness = cl.Buffer(self._context.cl_context, cl.mem_flags.READ_WRITE, 1)
+
+        def seen_by_device() -> int:
+            seen = np.empty(1, np.uint8)
+            cl.enqueue_copy(probing, witness, data, byte_count=1)
+            cl.enqueue_copy(probing, seen, witness)
+            return int(seen[0])
+
+        # A queue of its own, so that the probe waits behind nobody's work.
+        probing = cl.CommandQueue(self._context.cl_context, self._context.cl_device)
+        original = int(host[0])
+        try:
+            before = seen_by_device()
+            host[0] = original ^ 0xFF
+            return (before, seen_by_device()) == (original, original ^ 0xFF)
+        finally:
+            host[0] = original
+
+    def to_host(self, memories: Sequence[Memory], queue: Queue) -> None:
+        code, event = ffi.new("int *"), ffi.new("uintptr_t *")
+        queue.keep_order()
+        for buffer in cast("Sequence[Buffer]", memories):
+            if not buffer.mapped_at:
+                last = event if buffer is memories[-1] and not queue.unordered else NULL
+                size = buffer.layout.nbytes or 1
+                flags = CL_MAP_READ | CL_MAP_WRITE
+                address = calls.EnqueueMapBuffer(
+                    queue.handle, buffer.handle, 0, flags, 0, size, 0, NULL, last, code
+                )
+                check("EnqueueMapBuffer", code[0])
+                buffer.mapped_at = address
+        queue.wait(self._context, event[0])
+
+    def to_device(self, memories: Sequence[Memory], queue: Queue) -> None:
+        for buffer in cast("Sequence[Buffer]", memories):
+            if buffer.mapped_at:
+                code = calls.EnqueueUnmapMemObject(
+                    queue.handle, buffer.handle, buffer.mapped_at, 0, NULL, NULL
+                )
+                check("EnqueueUnmapMemObject", code)
+                buffer.mapped_at = 0
+        queue.keep_order()

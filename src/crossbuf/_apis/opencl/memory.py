@@ -1,0 +1,195 @@
+"""OpenCL buffers and images."""
+
+from typing import TYPE_CHECKING, Any
+
+import pyopencl as cl
+import pyopencl.array
+
+from ..._arrays.plan import identity_pass
+from ..._core.errors import Unsupported
+from ..._core.hostmem import address_of
+from ..._core.layout import Box, Bytes, Layout
+from ..._core.lease import Lease
+from ..._core.protocol import Memory
+from .binding import pyopencl_errors
+from .queues import Queue
+
+if TYPE_CHECKING:
+    from .context import CLContext
+
+_ORDERS = {1: "R", 2: "RG", 4: "RGBA"}
+
+
+class CLMemory(Memory):
+    context: "CLContext"
+
+    def __init__(self, context: "CLContext", layout: Layout, data: Any, lease: Lease | None) -> None:
+        super().__init__(context, layout)
+        self.data = data
+        self.handle: int = data.int_ptr
+        self.lease = lease
+        # For an object that is shared with another API: whether OpenCL has it now.
+        self.acquired = False
+
+    def close(self) -> None:
+        self.data = self.host = None
+        if self.lease:
+            self.lease.release()
+
+
+def counted(context: "CLContext", kind: str) -> Lease:
+    """pyopencl frees its objects once the user's arrays are gone too, so this only counts one."""
+    return Lease(context, f"opencl {kind}", lambda: None)
+
+
+class Buffer(CLMemory):
+    # Where it is mapped, while the host has it.
+    mapped_at = 0
+    _array: Any = None
+
+    def native(self, queue: Queue) -> Any:
+        # Making an array takes longer than a hand-over does.
+        if self._array is None or self._array.queue is not queue.native:
+            data = self.data if self.layout.nbytes else None
+            self._array = pyopencl.array.Array(queue.native, self.layout.shape, self.layout.dtype, data=data)
+        return self._array
+
+    def expire(self, native: Any, queue: Queue) -> None:
+        if native.events:
+            join_events(native, queue)
+            native.events.clear()
+
+    def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
+        self._transfer("EnqueueWriteBuffer", rows, box, queue)
+
+    def download(self, rows: Bytes, box: Box, queue: Queue) -> None:
+        self._transfer("EnqueueReadBuffer", rows, box, queue)
+
+    def _transfer(self, call: str, rows: Bytes, box: Box, queue: Queue) -> None:
+        # The transfer itself blocks, which would neither time out nor see Ctrl-C.
+        self.context.wait(queue)
+        layout = self.layout
+        if (length := layout.run_length(box)) and rows.flags.c_contiguous:
+            queue.enqueue(call, self.handle, 1, self.offset + layout.offset(box), length, address_of(rows))
+        else:
+            origins = (self._origin(box), [0, 0, 0], rows.shape[::-1])
+            pitches = (layout.row_pitch, layout.slice_pitch, rows.strides[1], rows.strides[0])
+            queue.enqueue(f"{call}Rect", self.handle, 1, *origins, *pitches, address_of(rows))
+
+    def _origin(self, box: Box) -> list[int]:
+        return [self.offset + box.x * self.layout.texel, box.y, box.z]
+
+    def copy_from(self, source: "Buffer", box: Box, queue: Queue) -> None:
+        layout, handles = self.layout, (source.handle, self.handle)
+        if length := layout.run_length(box):
+            start = layout.offset(box)
+            queue.enqueue("EnqueueCopyBuffer", *handles, source.offset + start, self.offset + start, length)
+        else:
+            origins = (
+                source._origin(box),
+                self._origin(box),
+                [box.width * layout.texel, box.height, box.depth],
+            )
+            queue.enqueue(
+                "EnqueueCopyBufferRect", *handles, *origins, *(layout.row_pitch, layout.slice_pitch) * 2
+            )
+
+    def close(self) -> None:
+        if self.mapped_at:
+            queue = self.context.default_queue
+            self.context.host_sharing.to_device([self], queue)
+            self.context.wait(queue)
+        self._array = None
+        super().close()
+
+
+def join_events(array: Any, queue: Queue) -> None:
+    """Order `queue` after the operations that pyopencl has recorded on `array`."""
+    foreign = []
+    for event in array.events:
+        source = event.command_queue
+        if source is None or source.int_ptr != queue.handle:
+            foreign.append(event.int_ptr)
+            if source is not None:
+                source.flush()
+    if foreign:
+        queue.barrier(foreign)
+
+
+class Image(CLMemory):
+    image = True
+    # The driver stores the channels in another order than RGBA, so only a kernel may copy them.
+    swizzled = False
+
+    def native(self, queue: Queue) -> Any:
+        return self.data
+
+    def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
+        self._transfer("EnqueueWriteImage", rows, box, queue)
+
+    def download(self, rows: Bytes, box: Box, queue: Queue) -> None:
+        self._transfer("EnqueueReadImage", rows, box, queue)
+
+    def _transfer(self, call: str, rows: Bytes, box: Box, queue: Queue) -> None:
+        self.context.wait(queue)
+        pitches = (rows.strides[1], rows.strides[0] if self.layout.volume else 0)
+        queue.enqueue(call, self.handle, 1, box[:3], box[3:], *pitches, address_of(rows))
+
+    def exchange(self, buffer: Buffer, box: Box, queue: Queue, *, fill: bool) -> None:
+        """Copy from `buffer`, to `fill` the image, or else to it."""
+        layout = self.layout
+        if self.swizzled or not (layout.volume or layout.run_length(box)):
+            step = identity_pass(layout, box, fill)
+            self.context.converter.launch(step, buffer.data, buffer.offset, self, queue)
+            return
+        # These calls take no pitch, so a part of a volume goes row by row.
+        parts = [box]
+        if not layout.run_length(box):
+            rows = ((y, z) for z in range(box.z, box.z + box.depth) for y in range(box.y, box.y + box.height))
+            parts = [Box(box.x, y, z, box.width, 1, 1) for y, z in rows]
+        for part in parts:
+            start = buffer.offset + layout.offset(part)
+            if fill:
+                queue.enqueue(
+                    "EnqueueCopyBufferToImage", buffer.handle, self.handle, start, part[:3], part[3:]
+                )
+            else:
+                queue.enqueue(
+                    "EnqueueCopyImageToBuffer", self.handle, buffer.handle, part[:3], part[3:], start
+                )
+
+
+def allocate_buffer(context: "CLContext", layout: Layout, queue: Queue) -> Buffer:
+    size = max(layout.nbytes, 1)
+    with pyopencl_errors():
+        data = cl.Buffer(context.cl_context, cl.mem_flags.READ_WRITE, size)
+    queue.enqueue("EnqueueFillBuffer", data.int_ptr, b"\0", 1, 0, size)
+    context.wait(queue)
+    return Buffer(context, layout, data, counted(context, "buffer"))
+
+
+def image_format(layout: Layout) -> Any:
+    if layout.channels not in _ORDERS:
+        raise Unsupported("OpenCL has no images of three channels. Leave out raw=True, or use four.")
+    dtype = layout.dtype
+    if dtype.kind == "f":
+        kind = "FLOAT" if dtype.itemsize == 4 else "HALF_FLOAT"
+    else:
+        prefixes = {"u": "UNORM", "i": "SNORM"} if layout.normalized else {"u": "UNSIGNED", "i": "SIGNED"}
+        kind = f"{prefixes[dtype.kind]}_INT{8 * dtype.itemsize}"
+    return cl.ImageFormat(getattr(cl.channel_order, _ORDERS[layout.channels]), getattr(cl.channel_type, kind))
+
+
+def allocate_image(context: "CLContext", layout: Layout) -> Image:
+    if not context.cl_device.image_support:
+        raise Unsupported(f"{context} has no images. Leave out raw=True.")
+    size = layout.whole[3:] if layout.volume else layout.whole[3:5]
+    format, kind = (
+        image_format(layout),
+        cl.mem_object_type.IMAGE3D if layout.volume else cl.mem_object_type.IMAGE2D,
+    )
+    with pyopencl_errors():
+        if format not in cl.get_supported_image_formats(context.cl_context, cl.mem_flags.READ_WRITE, kind):
+            raise Unsupported(f"{context} has no images of format {format}. Leave out raw=True.")
+        data = cl.create_image(context.cl_context, cl.mem_flags.READ_WRITE, format, size)
+    return Image(context, layout, data, counted(context, "image"))

@@ -1,0 +1,68 @@
+"""A command queue, and waiting for it."""
+
+from typing import Any
+
+import pyopencl as cl
+
+from ..._core.ffi import ffi
+from ..._core.waiting import wait_until
+from .binding import CL_EVENT_COMMAND_EXECUTION_STATUS, calls, check, failure
+
+NULL = ffi.NULL
+
+
+class Queue:
+    """Commands enqueued through this run in order, even on an out-of-order queue."""
+
+    __slots__ = ("__weakref__", "handle", "native", "unordered")
+
+    def __init__(self, native: Any) -> None:
+        self.native = native
+        self.handle: int = native.int_ptr
+        self.unordered = bool(native.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Queue) and self.handle == other.handle
+
+    def __hash__(self) -> int:
+        return self.handle
+
+    def keep_order(self) -> None:
+        """Goes before and after each command."""
+        if self.unordered:
+            self.barrier([])
+
+    def barrier(self, events: list[int]) -> None:
+        code = calls.EnqueueBarrierWithWaitList(self.handle, len(events), events or NULL, NULL)
+        check("EnqueueBarrierWithWaitList", code)
+
+    def enqueue(self, call: str, *arguments: object, table: Any = calls) -> None:
+        self.keep_order()
+        check(call, getattr(table, call)(self.handle, *arguments, 0, NULL, NULL))
+        self.keep_order()
+
+    def flush(self) -> None:
+        check("Flush", calls.Flush(self.handle))
+
+    def marker(self) -> int:
+        """An event, to be released, that follows all earlier commands."""
+        event = ffi.new("uintptr_t *")
+        check("EnqueueMarkerWithWaitList", calls.EnqueueMarkerWithWaitList(self.handle, 0, NULL, event))
+        return int(event[0])
+
+    def wait(self, device: object, event: int = 0) -> None:
+        """Wait for `event`, and release it; by default, for the whole queue."""
+        event = event or self.marker()
+        status = ffi.new("int *")
+        try:
+            self.flush()
+            wait_until(lambda: is_complete(event, status), device)
+        finally:
+            calls.ReleaseEvent(event)
+
+
+def is_complete(event: int, status: Any) -> bool:
+    check("GetEventInfo", calls.GetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, 4, status, NULL))
+    if status[0] < 0:
+        raise failure("An OpenCL command", status[0])
+    return not status[0]

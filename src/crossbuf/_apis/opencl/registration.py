@@ -1,0 +1,115 @@
+"""OpenCL's part in the `registered` route: `cl_khr_gl_sharing`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, cast
+
+import pyopencl as cl
+
+from ..._core.errors import Unsupported
+from ..._core.ffi import ffi
+from ..._core.lease import Lease
+from ..._core.natives import GL_RENDERBUFFER
+from ..._core.protocol import Context, GLHandles, Memory, Registrar
+from . import binding
+from .binding import CL_MEM_READ_WRITE, calls, check, create, extension_calls, pyopencl_errors
+from .memory import Buffer, CLMemory, Image, image_format
+from .queues import Queue
+
+if TYPE_CHECKING:
+    from .context import CLContext
+
+_DISPLAY_PROPERTIES = {"egl": binding.CL_EGL_DISPLAY_KHR, "glx": binding.CL_GLX_DISPLAY_KHR}
+
+
+def sharing_properties(device: Any, gl: GLHandles) -> list[int]:
+    return [
+        *(binding.CL_CONTEXT_PLATFORM, device.platform.int_ptr),
+        *(binding.CL_GL_CONTEXT_KHR, gl.context),
+        *(_DISPLAY_PROPERTIES[gl.system], gl.display),
+        0,
+    ]
+
+
+def device_for_gl(device: Any, properties: list[int]) -> int:
+    """The device of `device`'s platform that runs the GL context, or 0."""
+    found = ffi.new("uintptr_t *")
+    query = extension_calls(device.platform).GetGLContextInfoKHR
+    check(
+        "GetGLContextInfoKHR",
+        query(properties, binding.CL_CURRENT_DEVICE_FOR_GL_CONTEXT_KHR, 8, found, ffi.NULL),
+    )
+    return int(found[0])
+
+
+class CLRegistrar(Registrar):
+    def __init__(self, context: "CLContext") -> None:
+        self._context = context
+        self.blocks = "cl_khr_gl_event" not in context.extensions
+
+    def obstacle(self, graphics: Context) -> str | None:
+        context = self._context
+        assert graphics.gl_handles is not None
+        if "cl_khr_gl_sharing" not in context.extensions:
+            return f"{context} lacks cl_khr_gl_sharing"
+        properties = ffi.new("intptr_t[64]")
+        code = calls.GetContextInfo(
+            context.cl_context.int_ptr,
+            binding.CL_CONTEXT_PROPERTIES,
+            ffi.sizeof(properties),
+            properties,
+            ffi.NULL,
+        )
+        check("GetContextInfo", code)
+        given = dict(zip(list(properties)[::2], list(properties)[1::2], strict=True))
+        if given.get(binding.CL_GL_CONTEXT_KHR) == graphics.gl_handles.context:
+            return None
+        device = context.cl_device
+        if device_for_gl(device, sharing_properties(device, graphics.gl_handles)) != device.int_ptr:
+            return f"{graphics} and {context} are different devices; run both on one GPU"
+        return (
+            "the OpenCL context was not made to share with this OpenGL context; use the queue "
+            'crossbuf.device("opencl").native, taken while the OpenGL context is current'
+        )
+
+    def register(self, memory: Memory) -> Memory:
+        context, layout = self._context, memory.layout
+        name, target = memory.gl_object()
+        arguments = (context.cl_context.int_ptr, CL_MEM_READ_WRITE)
+        if not target:
+            handle = create("CreateFromGLBuffer", *arguments, name)
+        elif target == GL_RENDERBUFFER:
+            handle = create("CreateFromGLRenderbuffer", *arguments, name)
+        else:
+            handle = create("CreateFromGLTexture", *arguments, target, 0, name)
+        # The GL context owns the lease, so that the object is leaked if that context goes first.
+        lease = Lease(memory.context, "opencl registration", lambda: calls.ReleaseMemObject(handle))
+        view: CLMemory
+        with pyopencl_errors():
+            if target:
+                view = Image(context, layout, cl.Image.from_int_ptr(handle, True), lease)
+                self._check_format(view)
+            else:
+                view = Buffer(context, layout, cl.Buffer.from_int_ptr(handle, True), lease)
+        view.stable = False
+        return view
+
+    def _check_format(self, image: Image) -> None:
+        found, expected = image.data.format, image_format(image.layout)
+        image.swizzled = found.channel_order == cl.channel_order.BGRA and not image.layout.volume
+        same_order = image.swizzled or found.channel_order == expected.channel_order
+        if not same_order or found.channel_data_type != expected.channel_data_type:
+            image.close()
+            raise Unsupported(f"OpenCL sees the texture as {found}, not {expected}")
+
+    def acquire(self, views: Sequence[Memory], queue: Queue) -> None:
+        self._pass("EnqueueAcquireGLObjects", views, queue, acquired=True)
+
+    def release(self, views: Sequence[Memory], queue: Queue) -> None:
+        self._pass("EnqueueReleaseGLObjects", views, queue, acquired=False)
+        queue.flush()
+
+    def _pass(self, call: str, views: Sequence[Memory], queue: Queue, acquired: bool) -> None:
+        if due := [view for view in cast("Sequence[CLMemory]", views) if view.acquired != acquired]:
+            queue.enqueue(call, len(due), [view.handle for view in due])
+            for view in due:
+                view.acquired = acquired

@@ -1,0 +1,173 @@
+"""OpenGL buffers."""
+
+import ctypes
+from typing import TYPE_CHECKING
+
+from ..._core.errors import StateError, Unsupported, null_handle
+from ..._core.hostmem import address_of, array_at, zeroed_pages
+from ..._core.layout import Box, Bytes, Layout
+from ..._core.lease import Lease
+from ..._core.natives import GLBuffer
+from ..._core.protocol import GLObject, Memory, Queue
+from . import constants as c
+from .driver import Changes, Driver
+
+if TYPE_CHECKING:
+    from .context import GLContext
+
+READ_WRITE = c.MAP_READ_BIT | c.MAP_WRITE_BIT
+PERSISTENT = READ_WRITE | c.MAP_PERSISTENT_BIT | c.MAP_COHERENT_BIT
+# What mutable storage allows.
+MUTABLE = READ_WRITE | c.DYNAMIC_STORAGE_BIT
+
+
+def buffer_parameter(gl: Driver, name: int, parameter: int) -> int:
+    if gl.has_named_calls:
+        gl.GetNamedBufferParameteri64v(name, parameter, gl.int64)
+    else:
+        before = gl.integer(c.COPY_READ_BUFFER)
+        gl.BindBuffer(c.COPY_READ_BUFFER, name)
+        gl.GetBufferParameteri64v(c.COPY_READ_BUFFER, parameter, gl.int64)
+        gl.BindBuffer(c.COPY_READ_BUFFER, before)
+    return gl.int64[0]  # type: ignore[no-any-return]
+
+
+def new_buffer_name(context: "GLContext", *needs: object) -> tuple[int, Lease]:
+    gl = context.gl
+    name = gl.generate(gl.GenBuffers)
+    if not name:
+        raise null_handle("opengl", "glGenBuffers")
+    return name, Lease(context, "opengl buffer", lambda: gl.DeleteBuffers(1, [name]), *needs)
+
+
+class Buffer(Memory):
+    """`size` and `flags` are those of the GL storage. Without a `lease`, the buffer is the user's."""
+
+    context: "GLContext"
+
+    def __init__(
+        self, context: "GLContext", layout: Layout, name: int, size: int, flags: int, lease: Lease | None
+    ) -> None:
+        super().__init__(context, layout)
+        self.name = name
+        self.size = size
+        self.flags = flags
+        self.lease = lease
+        # Whether crossbuf has it mapped for the length of a block.
+        self.lent = False
+        self._native = GLBuffer(name)
+
+    def native(self, queue: Queue) -> GLBuffer:
+        return self._native
+
+    def gl_object(self) -> GLObject:
+        if not self.size:
+            raise Unsupported("the buffer has no storage")
+        return GLObject(self.name, 0)
+
+    def check(self) -> None:
+        gl = self.context.gl
+        if not gl.IsBuffer(self.name):
+            raise StateError(f"OpenGL buffer {self.name} was deleted. Close a resource before its object.")
+        if (size := buffer_parameter(gl, self.name, c.BUFFER_SIZE)) != self.size:
+            raise StateError(
+                f"OpenGL buffer {self.name} went from {self.size} to {size} bytes. Close the resource "
+                "before resizing its object, and share it again after."
+            )
+        if self.lease is None and not self.lent and self.mapped and not self._mapped_persistently:
+            raise StateError(f"OpenGL buffer {self.name} is mapped by other code. Unmap it first.")
+
+    @property
+    def mapped(self) -> bool:
+        return bool(buffer_parameter(self.context.gl, self.name, c.BUFFER_MAPPED))
+
+    @property
+    def _mapped_persistently(self) -> bool:
+        return bool(
+            buffer_parameter(self.context.gl, self.name, c.BUFFER_ACCESS_FLAGS) & c.MAP_PERSISTENT_BIT
+        )
+
+    def map(self, access: int) -> Bytes:
+        gl = self.context.gl
+        with Changes(gl, "glMapBufferRange") as changes:
+            changes.bind(c.COPY_READ_BUFFER, self.name)
+            address = gl.MapBufferRange(c.COPY_READ_BUFFER, 0, self.size, access)
+        if not address:
+            raise null_handle("opengl", "glMapBufferRange")
+        return array_at(address, (self.size,), owner=self.lease)
+
+    def unmap(self) -> None:
+        gl = self.context.gl
+        with Changes(gl, "glUnmapBuffer") as changes:
+            changes.bind(c.COPY_READ_BUFFER, self.name)
+            gl.UnmapBuffer(c.COPY_READ_BUFFER)
+
+    def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
+        gl = self.context.gl
+        self.context.publish(queue)
+        if self.flags & c.DYNAMIC_STORAGE_BIT:
+            with Changes(gl, "glBufferSubData") as changes:
+                changes.bind(c.COPY_WRITE_BUFFER, self.name)
+                gl.BufferSubData(c.COPY_WRITE_BUFFER, box.x, box.width, address_of(rows))
+        else:
+            carrier = mutable_buffer(self.context, self.layout, box.width, address_of(rows))
+            self.copy_from(carrier.name, 0, box)
+            carrier.discard()
+
+    def download(self, rows: Bytes, box: Box, queue: Queue) -> None:
+        gl = self.context.gl
+        self.context.wait(queue)
+        if not gl.es:
+            with Changes(gl, "glGetBufferSubData") as changes:
+                changes.bind(c.COPY_READ_BUFFER, self.name)
+                gl.GetBufferSubData(c.COPY_READ_BUFFER, box.x, box.width, address_of(rows))
+            return
+        # ES reads buffers only by mapping, which this one may not allow.
+        carrier = mutable_buffer(self.context, self.layout, box.width, 0)
+        carrier.copy_from(self.name, box.x, box._replace(x=0))
+        ctypes.memmove(address_of(rows), address_of(carrier.map(c.MAP_READ_BIT)), box.width)
+        carrier.discard()
+
+    def copy_from(self, source: int, source_offset: int, box: Box) -> None:
+        gl = self.context.gl
+        with Changes(gl, "glCopyBufferSubData") as changes:
+            changes.bind(c.COPY_READ_BUFFER, source)
+            changes.bind(c.COPY_WRITE_BUFFER, self.name)
+            gl.CopyBufferSubData(c.COPY_READ_BUFFER, c.COPY_WRITE_BUFFER, source_offset, box.x, box.width)
+
+    def discard(self) -> None:
+        """Delete a buffer that no user has seen."""
+        assert self.lease is not None
+        self.lease.release()
+
+    def close(self) -> None:
+        if self.lent and not self.context.lost and self.context.gl.IsBuffer(self.name) and self.mapped:
+            self.unmap()
+        self.lent = False
+        self.host = self.lease = None
+
+
+def mutable_buffer(context: "GLContext", layout: Layout, size: int, contents: int) -> Buffer:
+    gl = context.gl
+    name, lease = new_buffer_name(context)
+    with Changes(gl, "glBufferData") as changes:
+        changes.bind(c.COPY_WRITE_BUFFER, name)
+        gl.BufferData(c.COPY_WRITE_BUFFER, size, contents, c.DYNAMIC_COPY)
+    return Buffer(context, layout, name, size, MUTABLE, lease)
+
+
+def allocate_buffer(context: "GLContext", layout: Layout, host_visible: bool) -> Buffer:
+    gl = context.gl
+    size = max(layout.nbytes, 1)
+    # Pages that are only read cost the host no memory.
+    zeros = zeroed_pages(size)
+    if not (gl.has_storage and (host_visible or context.software)):
+        return mutable_buffer(context, layout, size, address_of(zeros))
+    name, lease = new_buffer_name(context)
+    flags = PERSISTENT | c.DYNAMIC_STORAGE_BIT | c.CLIENT_STORAGE_BIT
+    with Changes(gl, "glBufferStorage") as changes:
+        changes.bind(c.COPY_WRITE_BUFFER, name)
+        (gl.BufferStorageEXT if gl.es else gl.BufferStorage)(
+            c.COPY_WRITE_BUFFER, size, address_of(zeros), flags
+        )
+    return Buffer(context, layout, name, size, flags, lease)

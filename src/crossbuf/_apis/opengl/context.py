@@ -1,0 +1,148 @@
+"""An OpenGL context: its identity, allocation, copies and waits."""
+
+import os
+from functools import cached_property
+
+from ..._core.errors import ContextError, Unsupported, null_handle
+from ..._core.ffi import ffi
+from ..._core.layout import Box, Layout
+from ..._core.protocol import Context, GLHandles, Memory, Queue
+from ..._core.waiting import SLICE_NANOSECONDS, wait_until
+from . import constants as c
+from .buffers import Buffer, allocate_buffer
+from .driver import Driver
+from .host import GLHostSharing
+from .images import Image
+from .systems import WindowSystem, current_system, installed
+from .textures import allocate_texture
+
+_SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swrast", "swiftshader", "software rasterizer")
+_known: dict[tuple[str, int], "GLContext"] = {}
+
+
+class GLContext(Context):
+    api = "opengl"
+    graphics = True
+    gl_handles: GLHandles
+
+    def __init__(self, system: WindowSystem) -> None:
+        super().__init__()
+        self.system = system
+        self.gl = gl = Driver(system.find)
+        display, _, _, self._handle = system.binding()
+        self.gl_handles = GLHandles(system.name, self._handle, display)
+        self.name = gl.text(c.RENDERER)
+        self.driver = f"{gl.text(c.VENDOR)} {gl.version_text} ({system.name.upper()})"
+        self.software = any(name in self.name.lower() for name in _SOFTWARE_RENDERERS)
+        if "GL_EXT_memory_object" in gl.extensions:
+            uuid = ffi.new("unsigned char[16]")
+            gl.GetUnsignedBytei_vEXT(c.DEVICE_UUID_EXT, 0, uuid)
+            self.uuid = bytes(uuid)
+        self.host_sharing = GLHostSharing(self)
+
+        # Window systems reuse a destroyed context's handle, and drivers reuse the names of sync
+        # objects. A labelled sync object tells this context from its successors.
+        self._fingerprint = gl.FenceSync(c.SYNC_GPU_COMMANDS_COMPLETE, 0)
+        if not self._fingerprint:
+            raise null_handle("opengl", "glFenceSync")
+        self._label = b"crossbuf " + os.urandom(6).hex().encode() if gl.has_labels else None
+        self._label_found = ffi.new("char[32]")
+        if self._label:
+            gl.ObjectPtrLabel(self._fingerprint, -1, self._label)
+
+    @cached_property
+    def limits(self) -> tuple[int, int]:
+        """The longest side of a 2D and of a 3D texture."""
+        return self.gl.integer(c.MAX_TEXTURE_SIZE), self.gl.integer(c.MAX_3D_TEXTURE_SIZE)
+
+    def usable(self) -> bool:
+        if self.lost:
+            return False
+        if self.system.current_context() != self._handle:
+            self.lost = self.system.destroyed(self.gl_handles)
+            return False
+        if self.gl.IsSync(self._fingerprint):
+            if self._label is None:
+                return True
+            self.gl.GetObjectPtrLabel(self._fingerprint, 32, ffi.NULL, self._label_found)
+            if ffi.string(self._label_found) == self._label:
+                return True
+        self.lost = True
+        return False
+
+    def check(self) -> None:
+        if not self.usable():
+            if self.lost:
+                raise ContextError("The OpenGL context was destroyed, and its objects with it.")
+            other = "another is" if current_system() else "none is"
+            raise ContextError(
+                f"The resource's OpenGL context is not current on this thread ({other}). Make it "
+                "current first, or give `share` a context= that does."
+            )
+        if self.retired:
+            self.collect()
+
+    def native(self, queue: Queue) -> int:
+        return self._handle
+
+    def allocate(self, layout: Layout, queue: Queue, *, image: bool, host_visible: bool = False) -> Memory:
+        return allocate_texture(self, layout) if image else allocate_buffer(self, layout, host_visible)
+
+    def copy(self, source: Memory, target: Memory, box: Box, queue: Queue) -> None:
+        self.publish(queue)
+        if isinstance(target, Image):
+            assert isinstance(source, Buffer)
+            target.copy_from(source, box)
+        elif isinstance(source, Image):
+            assert isinstance(target, Buffer)
+            source.copy_to(target, box)
+        else:
+            assert isinstance(source, Buffer) and isinstance(target, Buffer)
+            target.copy_from(source.name, box.x, box)
+
+    def publish(self, queue: Queue) -> None:
+        if self.gl.has_barrier:
+            self.gl.MemoryBarrier(c.ALL_BARRIER_BITS)
+
+    def wait(self, queue: Queue) -> None:
+        gl = self.gl
+        self.publish(queue)
+        fence = gl.FenceSync(c.SYNC_GPU_COMMANDS_COMPLETE, 0)
+        try:
+            if not self._passed(fence):
+                wait_until(lambda: self._passed(fence), self)
+        finally:
+            gl.DeleteSync(fence)
+
+    def finish(self, queue: Queue) -> None:
+        self.wait(queue)
+        self.gl.Finish()
+
+    def _passed(self, fence: int) -> bool:
+        status = self.gl.ClientWaitSync(fence, c.SYNC_FLUSH_COMMANDS_BIT, SLICE_NANOSECONDS)
+        if status == c.WAIT_FAILED:
+            self.gl.raise_pending("glClientWaitSync")
+            raise null_handle("opengl", "glFenceSync")
+        return bool(status != c.TIMEOUT_EXPIRED)
+
+
+def current_if_any() -> GLContext | None:
+    system = current_system()
+    if system is None:
+        return None
+    key = (system.name, system.current_context())
+    context = _known.get(key)
+    if context is None or not context.usable():
+        context = _known[key] = GLContext(system)
+    return context
+
+
+def current() -> GLContext:
+    if (context := current_if_any()) is not None:
+        return context
+    if not installed():
+        raise Unsupported("OpenGL is not installed: neither libEGL.so.1 nor libGL.so.1 could be loaded.")
+    raise ContextError(
+        "No OpenGL context is current on this thread. Open a window, or make a headless context "
+        'with moderngl.create_standalone_context(backend="egl"), first.'
+    )

@@ -1,0 +1,139 @@
+"""One context's functions, with what it supports and helpers that leave its state as they found it."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from ..._core.errors import DriverError, Unsupported
+from ..._core.ffi import Functions, ffi
+from . import constants as c
+from .binding import SIGNATURES
+
+_NEVER = (99, 0)
+_ERRORS = {
+    c.INVALID_ENUM: "GL_INVALID_ENUM",
+    c.INVALID_VALUE: "GL_INVALID_VALUE",
+    c.INVALID_OPERATION: "GL_INVALID_OPERATION",
+    c.OUT_OF_MEMORY: "GL_OUT_OF_MEMORY",
+    c.INVALID_FRAMEBUFFER_OPERATION: "GL_INVALID_FRAMEBUFFER_OPERATION",
+    c.CONTEXT_LOST: "GL_CONTEXT_LOST: the device was reset, so the context must be made anew",
+}
+CUBE_FACES = range(c.TEXTURE_CUBE_MAP_POSITIVE_X, c.TEXTURE_CUBE_MAP_POSITIVE_X + 6)
+TEXTURE_BINDINGS = {
+    c.TEXTURE_2D: c.TEXTURE_BINDING_2D,
+    c.TEXTURE_RECTANGLE: c.TEXTURE_BINDING_RECTANGLE,
+    c.TEXTURE_3D: c.TEXTURE_BINDING_3D,
+    c.TEXTURE_2D_ARRAY: c.TEXTURE_BINDING_2D_ARRAY,
+    c.TEXTURE_CUBE_MAP: c.TEXTURE_BINDING_CUBE_MAP,
+    c.TEXTURE_2D_MULTISAMPLE: c.TEXTURE_BINDING_2D_MULTISAMPLE,
+}
+_BINDINGS = {
+    **{target: ("BindTexture", query) for target, query in TEXTURE_BINDINGS.items()},
+    c.COPY_READ_BUFFER: ("BindBuffer", c.COPY_READ_BUFFER),
+    c.COPY_WRITE_BUFFER: ("BindBuffer", c.COPY_WRITE_BUFFER),
+    c.PIXEL_PACK_BUFFER: ("BindBuffer", c.PIXEL_PACK_BUFFER_BINDING),
+    c.PIXEL_UNPACK_BUFFER: ("BindBuffer", c.PIXEL_UNPACK_BUFFER_BINDING),
+    c.RENDERBUFFER: ("BindRenderbuffer", c.RENDERBUFFER_BINDING),
+    c.READ_FRAMEBUFFER: ("BindFramebuffer", c.READ_FRAMEBUFFER_BINDING),
+    c.DRAW_FRAMEBUFFER: ("BindFramebuffer", c.DRAW_FRAMEBUFFER_BINDING),
+}
+
+
+class Driver(Functions):
+    """Only the context's own thread uses it, so its scratch values need no lock."""
+
+    def __init__(self, find: Callable[[str], int]) -> None:
+        super().__init__("gl", SIGNATURES, find)
+        self.int32 = ffi.new("int[4]")
+        self.int64 = ffi.new("int64_t *")
+        self.version_text = self.text(c.VERSION)
+        self.es = self.version_text.startswith("OpenGL ES")
+        numbers = re.search(r"(\d+)\.(\d+)", self.version_text)
+        self.version = (int(numbers[1]), int(numbers[2])) if numbers else (0, 0)
+        if self.version < ((3, 0) if self.es else (3, 3)):
+            raise Unsupported(f"crossbuf needs OpenGL 3.3 or ES 3.0, and this is {self.version_text!r}.")
+        self.extensions = {
+            ffi.string(self.GetStringi(c.EXTENSIONS, index)).decode()
+            for index in range(self.integer(c.NUM_EXTENSIONS))
+        }
+        self.has_barrier = self._has((4, 2), (3, 1), "GL_ARB_shader_image_load_store")
+        self.has_labels = self._has((4, 3), (3, 2))
+        self.has_storage = self._has((4, 4), _NEVER, "GL_ARB_buffer_storage", "GL_EXT_buffer_storage")
+        self.has_named_calls = self._has((4, 5), _NEVER)
+        self.has_level_queries = self._has((3, 3), (3, 1))
+
+    def _has(self, desktop: tuple[int, int], es: tuple[int, int], *extensions: str) -> bool:
+        return self.version >= (es if self.es else desktop) or not self.extensions.isdisjoint(extensions)
+
+    def text(self, name: int) -> str:
+        pointer = self.GetString(name)
+        return str(ffi.string(pointer).decode(errors="replace")) if pointer else ""
+
+    def integer(self, name: int) -> int:
+        self.GetIntegerv(name, self.int32)
+        return self.int32[0]  # type: ignore[no-any-return]
+
+    def query(self, function: Any, *arguments: int) -> int:
+        """The result of a `glGet...iv` function; 0 if it fails."""
+        self.int32[0] = 0
+        function(*arguments, self.int32)
+        return self.int32[0]  # type: ignore[no-any-return]
+
+    def generate(self, function: Any) -> int:
+        name = ffi.new("unsigned *")
+        function(1, name)
+        return int(name[0])
+
+    def take_error(self) -> int:
+        """The first pending error. The rest are cleared."""
+        first: int = self.GetError()
+        # A lost context may report errors for ever.
+        for _ in range(16 if first else 0):
+            if not self.GetError():
+                break
+        return first
+
+    def raise_pending(self, call: str) -> None:
+        if code := self.take_error():
+            raise DriverError("opengl", call, code, _ERRORS.get(code, ""))
+
+
+class Changes:
+    """A `with` block's changes to GL state, undone at its end, where a GL error is blamed on `call`.
+
+    Errors that were pending before are discarded: GL has no way to put them back.
+    """
+
+    __slots__ = ("_call", "_gl", "_undo")
+
+    def __init__(self, gl: Driver, call: str) -> None:
+        self._gl = gl
+        self._call = call
+        self._undo: list[tuple[Any, ...]] = []
+
+    def __enter__(self) -> "Changes":
+        self._gl.take_error()
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        for function, *arguments in reversed(self._undo):
+            function(*arguments)
+        if failure is None:
+            self._gl.raise_pending(self._call)
+        else:
+            self._gl.take_error()
+
+    def set(self, setter: Any, key: int, value: int, query: int | None = None) -> None:
+        before = self._gl.integer(key if query is None else query)
+        if before != value:
+            self._undo.append((setter, key, before))
+            setter(key, value)
+
+    def bind(self, target: int, name: int) -> None:
+        function, query = _BINDINGS[target]
+        self.set(getattr(self._gl, function), target, name, query)
+
+    def disable(self, capability: int) -> None:
+        if self._gl.IsEnabled(capability):
+            self._undo.append((self._gl.Enable, capability))
+            self._gl.Disable(capability)

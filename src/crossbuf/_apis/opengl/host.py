@@ -1,0 +1,90 @@
+"""OpenGL's part in the `mapped` route."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from ..._core.errors import Unsupported
+from ..._core.hostmem import PAGE, address_of
+from ..._core.layout import Bytes, Layout, buffer_layout
+from ..._core.protocol import HostSharing, Memory, Queue
+from . import constants as c
+from .buffers import MUTABLE, PERSISTENT, READ_WRITE, Buffer, allocate_buffer, mutable_buffer, new_buffer_name
+from .driver import Changes
+
+if TYPE_CHECKING:
+    from .context import GLContext
+
+
+class GLHostSharing(HostSharing):
+    def __init__(self, context: "GLContext") -> None:
+        self._context = context
+        self._probed: dict[bool, bool] = {}
+
+    def expose(self, memory: Memory) -> None:
+        if not isinstance(memory, Buffer):
+            raise Unsupported("OpenGL cannot map an image")
+        if memory.host is not None or not memory.stable:
+            return
+        persistent = memory.lease is not None and memory.flags & PERSISTENT == PERSISTENT
+        if not persistent:
+            if not self._context.software:
+                raise Unsupported("the buffer lies in device memory, so mapping it would copy it")
+            if memory.flags & READ_WRITE != READ_WRITE or not memory.size:
+                raise Unsupported("the buffer's storage does not allow mapping")
+        if memory.mapped:
+            raise Unsupported("the buffer is already mapped by other code")
+        if not self._aliases(persistent):
+            raise Unsupported("a probe showed that the driver maps a copy of a buffer")
+        if persistent:
+            memory.host = memory.map(PERSISTENT)
+        else:
+            memory.stable = False
+
+    def _aliases(self, persistent: bool) -> bool:
+        """Whether a byte written through a mapping arrives without being flushed."""
+        if persistent not in self._probed:
+            layout, byte = buffer_layout(1, np.uint8), np.zeros((1, 1, 1), np.uint8)
+            if persistent:
+                probe = allocate_buffer(self._context, layout, host_visible=True)
+                probe.map(PERSISTENT)[0] = 1
+            else:
+                probe = mutable_buffer(self._context, layout, 1, address_of(byte))
+                probe.map(READ_WRITE | c.MAP_FLUSH_EXPLICIT_BIT)[0] = 1
+                probe.unmap()
+            probe.download(byte, layout.whole, None)
+            probe.discard()
+            self._probed[persistent] = bool(byte.item())
+        return self._probed[persistent]
+
+    def import_host(self, host: Bytes, layout: Layout, queue: Queue, *, stable: bool) -> Memory:
+        gl = self._context.gl
+        if "GL_AMD_pinned_memory" not in gl.extensions:
+            raise Unsupported("the OpenGL driver lacks GL_AMD_pinned_memory")
+        if not stable or address_of(host) % PAGE or host.size % PAGE:
+            raise Unsupported("OpenGL imports only whole pages of host memory")
+        size = max(layout.nbytes, 1)
+        name, lease = new_buffer_name(self._context, host)
+        with Changes(gl, "glBufferData"):
+            # This binding cannot be queried, and serves only for this one call.
+            gl.BindBuffer(c.EXTERNAL_VIRTUAL_MEMORY_BUFFER_AMD, name)
+            gl.BufferData(c.EXTERNAL_VIRTUAL_MEMORY_BUFFER_AMD, size, address_of(host), c.DYNAMIC_COPY)
+            gl.BindBuffer(c.EXTERNAL_VIRTUAL_MEMORY_BUFFER_AMD, 0)
+        buffer = Buffer(self._context, layout, name, size, MUTABLE, lease)
+        buffer.host = host
+        return buffer
+
+    def to_host(self, memories: Sequence[Memory], queue: Queue) -> None:
+        self._context.wait(queue)
+        for buffer in cast("Sequence[Buffer]", memories):
+            if not buffer.stable and not buffer.lent:
+                buffer.host = buffer.map(READ_WRITE)
+                buffer.lent = True
+
+    def to_device(self, memories: Sequence[Memory], queue: Queue) -> None:
+        for buffer in cast("Sequence[Buffer]", memories):
+            if buffer.lent:
+                buffer.lent = False
+                buffer.host = None
+                buffer.unmap()

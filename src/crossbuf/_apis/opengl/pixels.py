@@ -1,0 +1,48 @@
+"""Where a pixel transfer's linear side lies, and the state that tells OpenGL so."""
+
+from typing import NamedTuple
+
+from ..._core.hostmem import address_of
+from ..._core.layout import Bytes
+from . import constants as c
+from .driver import Changes, Driver
+
+
+class Pixels(NamedTuple):
+    """Linear texels at `start` in `buffer`, or in host memory if that is 0. Pitches are in bytes."""
+
+    buffer: int
+    start: int
+    row_pitch: int
+    slice_pitch: int
+
+    @classmethod
+    def of(cls, rows: Bytes) -> "Pixels":
+        return cls(0, address_of(rows), rows.strides[1], rows.strides[0])
+
+    def slice(self, index: int) -> "Pixels":
+        return self._replace(start=self.start + index * self.slice_pitch)
+
+
+def set_packing(gl: Driver, changes: Changes, pixels: Pixels, texel: int) -> None:
+    changes.bind(c.PIXEL_PACK_BUFFER, pixels.buffer)
+    changes.set(gl.PixelStorei, c.PACK_ALIGNMENT, 1)
+    changes.set(gl.PixelStorei, c.PACK_ROW_LENGTH, pixels.row_pitch // texel)
+    changes.set(gl.PixelStorei, c.PACK_SKIP_PIXELS, 0)
+    changes.set(gl.PixelStorei, c.PACK_SKIP_ROWS, 0)
+    if not gl.es:
+        changes.set(gl.PixelStorei, c.PACK_SWAP_BYTES, 0)
+        changes.set(gl.PixelStorei, c.PACK_IMAGE_HEIGHT, pixels.slice_pitch // pixels.row_pitch)
+        changes.set(gl.PixelStorei, c.PACK_SKIP_IMAGES, 0)
+
+
+def set_unpacking(gl: Driver, changes: Changes, pixels: Pixels, texel: int) -> None:
+    changes.bind(c.PIXEL_UNPACK_BUFFER, pixels.buffer)
+    changes.set(gl.PixelStorei, c.UNPACK_ALIGNMENT, 1)
+    changes.set(gl.PixelStorei, c.UNPACK_ROW_LENGTH, pixels.row_pitch // texel)
+    changes.set(gl.PixelStorei, c.UNPACK_SKIP_PIXELS, 0)
+    changes.set(gl.PixelStorei, c.UNPACK_SKIP_ROWS, 0)
+    changes.set(gl.PixelStorei, c.UNPACK_IMAGE_HEIGHT, pixels.slice_pitch // pixels.row_pitch)
+    changes.set(gl.PixelStorei, c.UNPACK_SKIP_IMAGES, 0)
+    if not gl.es:
+        changes.set(gl.PixelStorei, c.UNPACK_SWAP_BYTES, 0)

@@ -1,0 +1,145 @@
+"""Images that only a framebuffer reaches: renderbuffers, multisampled textures and the window."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from ..._core.errors import StateError, Unsupported
+from ..._core.layout import Box, Layout
+from ..._core.natives import GLFramebuffer, GLRenderbuffer, GLTexture
+from ..._core.protocol import GLObject
+from . import constants as c
+from .driver import Changes, Driver
+from .formats import Format
+from .images import Image
+from .pixels import Pixels
+from .textures import Storage, Texture, allocate_texture, check_storage, describe_texture
+
+if TYPE_CHECKING:
+    from .context import GLContext
+
+
+def describe_renderbuffer(gl: Driver, name: int) -> tuple[Storage | None, int]:
+    """Its storage, or `None` if there is no such renderbuffer, and its sample count."""
+    if not gl.IsRenderbuffer(name):
+        return None, 0
+    keys = (
+        c.RENDERBUFFER_WIDTH,
+        c.RENDERBUFFER_HEIGHT,
+        c.RENDERBUFFER_INTERNAL_FORMAT,
+        c.RENDERBUFFER_SAMPLES,
+    )
+    with Changes(gl, "glGetRenderbufferParameteriv") as changes:
+        changes.bind(c.RENDERBUFFER, name)
+        width, height, internal, samples = (
+            gl.query(gl.GetRenderbufferParameteriv, c.RENDERBUFFER, key) for key in keys
+        )
+    return Storage(width, height, 1, internal), samples
+
+
+class Surface(Image):
+    """Filled, and resolved if it is multisampled, by a blit from or to a texture of its format."""
+
+    copy_steps = 2
+
+    def __init__(
+        self, context: "GLContext", layout: Layout, format: Format, native: Any, multisampled: bool
+    ) -> None:
+        super().__init__(context, layout, format, native)
+        self.name: int = native.id
+        self._multisampled = multisampled
+        if multisampled:
+            self.read_only = "a multisampled image can only be read"
+
+    def gl_object(self) -> GLObject:
+        raise Unsupported(
+            f"{'a multisampled image' if self._multisampled else 'a window'} cannot be registered"
+        )
+
+    @cached_property
+    def _carrier(self) -> Texture:
+        return allocate_texture(self.context, self.layout, like=self.format)
+
+    def bind_for_reading(self, changes: Changes, layer: int) -> None:
+        (self._carrier if self._multisampled else self).bind_framebuffer(changes, c.READ_FRAMEBUFFER)
+
+    def pack(self, pixels: Pixels, box: Box, arguments: tuple[int, int]) -> None:
+        if self._multisampled:
+            self._blit(self, self._carrier, box)
+        self.read_pixels(pixels, box, arguments)
+
+    def unpack(self, pixels: Pixels, box: Box) -> None:
+        self._carrier.unpack(pixels, box)
+        self._blit(self._carrier, self, box)
+
+    def _blit(self, source: Image, target: Image, box: Box) -> None:
+        gl = self.context.gl
+        with Changes(gl, "glBlitFramebuffer") as changes:
+            target.bind_framebuffer(changes, c.DRAW_FRAMEBUFFER)
+            source.bind_framebuffer(changes, c.READ_FRAMEBUFFER)
+            changes.disable(c.SCISSOR_TEST)
+            changes.disable(c.RASTERIZER_DISCARD)
+            if not gl.es:
+                changes.disable(c.FRAMEBUFFER_SRGB)
+            corners = (box.x, box.y, box.x + box.width, box.y + box.height)
+            mask = c.DEPTH_BUFFER_BIT if self.format.depth else c.COLOR_BUFFER_BIT
+            gl.BlitFramebuffer(*corners, *corners, mask, c.NEAREST)
+
+    def close(self) -> None:
+        if "_carrier" in vars(self):
+            self._carrier.close()
+        super().close()
+
+
+class Renderbuffer(Surface):
+    def __init__(self, context: "GLContext", layout: Layout, format: Format, native: GLRenderbuffer) -> None:
+        self._storage, samples = describe_renderbuffer(context.gl, native.id)
+        super().__init__(context, layout, format, native, samples > 0)
+
+    def check(self) -> None:
+        super().check()
+        now, samples = describe_renderbuffer(self.context.gl, self.name)
+        check_storage(f"renderbuffer {self.name}", self._storage, now)
+        if (samples > 0) != self._multisampled:
+            raise StateError(f"OpenGL renderbuffer {self.name} changed its sample count. Share it again.")
+
+    def gl_object(self) -> GLObject:
+        if self.format.oddity:
+            raise Unsupported(f"{self.format.oddity} formats cannot be registered")
+        return super().gl_object() if self._multisampled else GLObject(self.name, c.RENDERBUFFER)
+
+    def attach(self, binding: int, layer: int) -> None:
+        self.context.gl.FramebufferRenderbuffer(binding, self.attachment, c.RENDERBUFFER, self.name)
+
+
+class MultisampledTexture(Surface):
+    def __init__(self, context: "GLContext", layout: Layout, format: Format, native: GLTexture) -> None:
+        super().__init__(context, layout, format, native, multisampled=True)
+        self._storage = describe_texture(context.gl, native.id, native.target)
+
+    def check(self) -> None:
+        super().check()
+        now = describe_texture(self.context.gl, self.name, c.TEXTURE_2D_MULTISAMPLE)
+        check_storage(f"texture {self.name}", self._storage, now)
+
+    def attach(self, binding: int, layer: int) -> None:
+        self.context.gl.FramebufferTexture2D(binding, self.attachment, c.TEXTURE_2D_MULTISAMPLE, self.name, 0)
+
+
+class WindowSurface(Surface):
+    """Framebuffer 0, through whichever colour buffers the application reads from and draws to."""
+
+    def __init__(self, context: "GLContext", layout: Layout, format: Format, native: GLFramebuffer) -> None:
+        with Changes(context.gl, "glGetIntegerv") as changes:
+            changes.bind(c.DRAW_FRAMEBUFFER, 0)
+            multisampled = context.gl.integer(c.SAMPLE_BUFFERS) > 0
+        super().__init__(context, layout, format, native, multisampled)
+
+    def check(self) -> None:
+        if (size := self.context.system.surface_size()) != self.layout.shape[:2]:
+            raise StateError(f"The window went from {self.layout.shape[:2]} to {size}. Share it again.")
+
+    def attach(self, binding: int, layer: int) -> None:
+        """The window system has done that."""
+
+    def bind_framebuffer(self, changes: Changes, binding: int, layer: int = 0) -> None:
+        changes.bind(binding, 0)

@@ -1,0 +1,194 @@
+"""OpenGL textures."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..._core.errors import DriverError, StateError, Unsupported, null_handle
+from ..._core.hostmem import address_of, zeroed_pages
+from ..._core.layout import Box, Layout
+from ..._core.lease import Lease
+from ..._core.natives import GLTexture
+from ..._core.protocol import GLObject
+from . import constants as c
+from . import formats
+from .driver import CUBE_FACES, Changes, Driver
+from .formats import Format
+from .images import Image
+from .pixels import Pixels, set_packing, set_unpacking
+
+if TYPE_CHECKING:
+    from .context import GLContext
+
+
+class Storage(NamedTuple):
+    """What the driver says of a texture level or a renderbuffer."""
+
+    width: int
+    height: int
+    depth: int
+    internal: int
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height}x{self.depth} in format 0x{self.internal:04X}"
+
+
+def binding_target(target: int) -> int:
+    return c.TEXTURE_CUBE_MAP if target in CUBE_FACES else target
+
+
+def describe_texture(gl: Driver, name: int, target: int, level: int = 0) -> Storage | None:
+    """`None` if there is no such texture of that target."""
+    if not gl.IsTexture(name):
+        return None
+    face = CUBE_FACES[0] if target == c.TEXTURE_CUBE_MAP else target
+    try:
+        with Changes(gl, "glBindTexture") as changes:
+            changes.bind(binding_target(target), name)
+            if not gl.has_level_queries:
+                return Storage(0, 0, 0, 0)
+            parameters = (c.TEXTURE_WIDTH, c.TEXTURE_HEIGHT, c.TEXTURE_DEPTH, c.TEXTURE_INTERNAL_FORMAT)
+            storage = Storage(*[gl.query(gl.GetTexLevelParameteriv, face, level, key) for key in parameters])
+    except DriverError as error:
+        if error.code in (c.INVALID_OPERATION, c.INVALID_ENUM):
+            return None
+        raise
+    return storage._replace(depth=6) if target == c.TEXTURE_CUBE_MAP else storage
+
+
+def check_storage(what: str, before: Storage | None, now: Storage | None) -> None:
+    if now is None:
+        raise StateError(f"OpenGL {what} was deleted. Close a resource before its object.")
+    if now != before:
+        raise StateError(
+            f"OpenGL {what} went from {before} to {now}. Close the resource before respecifying its "
+            "object, and share it again after."
+        )
+
+
+class Texture(Image):
+    """One level of a texture. With a `layer`, that slice alone, as a 2D image."""
+
+    def __init__(
+        self,
+        context: "GLContext",
+        layout: Layout,
+        format: Format,
+        native: GLTexture,
+        level: int = 0,
+        layer: int | None = None,
+    ) -> None:
+        super().__init__(context, layout, format, native)
+        self.name = native.id
+        self.target = native.target
+        self.mipmaps = False
+        self._level = level
+        self._layer = layer
+        self._storage = describe_texture(context.gl, self.name, self.target, level)
+
+    def check(self) -> None:
+        super().check()
+        now = describe_texture(self.context.gl, self.name, self.target, self._level)
+        check_storage(f"texture {self.name}", self._storage, now)
+
+    def gl_object(self) -> GLObject:
+        if self.format.oddity:
+            raise Unsupported(f"{self.format.oddity} formats cannot be registered")
+        if self._level or self._layer is not None or self.target == c.TEXTURE_CUBE_MAP:
+            raise Unsupported("a whole cube map, a single layer or a lower level cannot be registered")
+        return GLObject(self.name, self.target)
+
+    def written(self) -> None:
+        if self.mipmaps:
+            gl = self.context.gl
+            with Changes(gl, "glGenerateMipmap") as changes:
+                changes.bind(binding_target(self.target), self.name)
+                gl.GenerateMipmap(binding_target(self.target))
+
+    def attach(self, binding: int, layer: int) -> None:
+        gl = self.context.gl
+        if self.target in (c.TEXTURE_3D, c.TEXTURE_2D_ARRAY):
+            gl.FramebufferTextureLayer(
+                binding, self.attachment, self.name, self._level, layer + (self._layer or 0)
+            )
+        else:
+            gl.FramebufferTexture2D(binding, self.attachment, self._face(layer), self.name, self._level)
+
+    def _face(self, layer: int) -> int:
+        return CUBE_FACES[layer] if self.target == c.TEXTURE_CUBE_MAP else self.target
+
+    def unpack(self, pixels: Pixels, box: Box) -> None:
+        gl, format = self.context.gl, self.format
+        with Changes(gl, "glTexSubImage") as changes:
+            changes.bind(binding_target(self.target), self.name)
+            set_unpacking(gl, changes, pixels, self.layout.texel)
+            if self.target in (c.TEXTURE_3D, c.TEXTURE_2D_ARRAY):
+                box = box._replace(z=box.z + (self._layer or 0))
+                gl.TexSubImage3D(
+                    self.target, self._level, *box, format.components, format.scalar, pixels.start
+                )
+                return
+            for index in range(box.depth):
+                gl.TexSubImage2D(
+                    *(self._face(box.z + index), self._level, box.x, box.y, box.width, box.height),
+                    *(format.components, format.scalar, pixels.slice(index).start),
+                )
+
+    def packs(self, box: Box) -> bool:
+        return box == self.layout.whole or self._layer is not None or self.context.gl.es or self._packs_parts
+
+    @property
+    def _packs_parts(self) -> bool:
+        # The call counts its bytes in an int, and wants all of a cube's faces to exist.
+        small = self.layout.nbytes < 1 << 31
+        return self.context.gl.has_named_calls and small and self.target not in CUBE_FACES
+
+    def pack(self, pixels: Pixels, box: Box, arguments: tuple[int, int]) -> None:
+        gl = self.context.gl
+        if gl.es or self._layer is not None:
+            self.read_pixels(pixels, box, arguments)
+            return
+        with Changes(gl, "glGetTexImage") as changes:
+            set_packing(gl, changes, pixels, self.layout.texel)
+            if box != self.layout.whole:
+                gl.GetTextureSubImage(self.name, self._level, *box, *arguments, (1 << 31) - 1, pixels.start)
+                return
+            changes.bind(binding_target(self.target), self.name)
+            for index in range(6 if self.target == c.TEXTURE_CUBE_MAP else 1):
+                gl.GetTexImage(self._face(index), self._level, *arguments, pixels.slice(index).start)
+
+
+def new_texture(context: "GLContext", layout: Layout) -> tuple[GLTexture, Lease]:
+    """A name without storage."""
+    gl, size = context.gl, layout.whole[3:]
+    if max(size) > (limit := context.limits[layout.volume]):
+        raise Unsupported(f"Shape {layout.shape} is past the limit of {context}, {limit} texels a side.")
+    name = gl.generate(gl.GenTextures)
+    if not name:
+        raise null_handle("opengl", "glGenTextures")
+    lease = Lease(context, "opengl texture", lambda: gl.DeleteTextures(1, [name]))
+    return GLTexture(name, c.TEXTURE_3D if layout.volume else c.TEXTURE_2D), lease
+
+
+def set_filters(gl: Driver, target: int, format: Format) -> None:
+    """Make the bound texture complete without mipmaps."""
+    filterable = not format.integer and not (gl.es and format.dtype.itemsize == 4)
+    for parameter in (c.TEXTURE_MIN_FILTER, c.TEXTURE_MAG_FILTER):
+        gl.TexParameteri(target, parameter, c.LINEAR if filterable else c.NEAREST)
+
+
+def allocate_texture(context: "GLContext", layout: Layout, like: Format | None = None) -> Texture:
+    """A zeroed texture or, in the format `like`, one to blit through."""
+    gl, format = context.gl, like or formats.of_layout(layout)
+    native, lease = new_texture(context, layout)
+    zeros = None if like else zeroed_pages(layout.nbytes)
+    with Changes(gl, "glTexImage") as changes:
+        changes.bind(native.target, native.id)
+        set_filters(gl, native.target, format)
+        set_unpacking(gl, changes, Pixels(0, 0, layout.row_pitch, layout.slice_pitch), layout.texel)
+        contents = (*formats.storage_arguments(format), 0 if zeros is None else address_of(zeros))
+        if layout.volume:
+            gl.TexImage3D(native.target, 0, format.internal, *layout.whole[3:], 0, *contents)
+        else:
+            gl.TexImage2D(native.target, 0, format.internal, *layout.whole[3:5], 0, *contents)
+    texture = Texture(context, layout, format, native)
+    texture.leases.append(lease)
+    return texture

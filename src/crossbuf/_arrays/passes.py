@@ -1,0 +1,109 @@
+"""One sweep over an array and a resource that converts, reorders and flips together."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from .scalars import Scalar, Scaling
+
+OPAQUE = -1
+
+
+class Side(NamedTuple):
+    """Where one side's values lie, in bytes from its start."""
+
+    scalar: Scalar
+    offset: int
+    strides: tuple[int, ...]
+    channels: int = 1
+    channel_stride: int = 0
+
+    @property
+    def dense_channels(self) -> bool:
+        return self.channels == 1 or self.channel_stride == self.scalar.size
+
+    def alignment(self, start: int) -> int:
+        """The largest power of two, up to 16, that divides the address of every texel."""
+        return math.gcd(16, start + self.offset, *self.strides)
+
+
+@dataclass(frozen=True, eq=False)
+class Pass:
+    """`lanes[c]` is the source channel that target channel `c` takes, or `OPAQUE`."""
+
+    extents: tuple[int, ...]
+    array: Side
+    resource: Side
+    writing: bool
+    lanes: tuple[int, ...] = (0,)
+    scaling: Scaling | None = None
+    # The bits of an opaque alpha in the target's type.
+    opaque: int = 0
+    # The texel (x, y, z) of an image at which the extents (z, y, x) start.
+    origin: tuple[int, int, int] = (0, 0, 0)
+
+    @property
+    def source(self) -> Side:
+        return self.array if self.writing else self.resource
+
+    @property
+    def target(self) -> Side:
+        return self.resource if self.writing else self.array
+
+    @property
+    def keeps_channels(self) -> bool:
+        return self.lanes == tuple(range(self.source.channels))
+
+    @property
+    def moves_bits(self) -> bool:
+        return self.scaling is None and self.array.scalar == self.resource.scalar
+
+    @property
+    def doubles(self) -> bool:
+        return ("f", 8) in (self.array.scalar[:2], self.resource.scalar[:2])
+
+
+@lru_cache(maxsize=512)
+def flattened(step: Pass) -> Pass:
+    """The same pass over linear memory, in as few axes as its strides allow."""
+    axes = list(zip(step.extents, step.array.strides, step.resource.strides, strict=True))
+    uniform = step.keeps_channels
+    if uniform:
+        axes.append((step.array.channels, step.array.channel_stride, step.resource.channel_stride))
+
+    merged: list[tuple[int, int, int]] = []
+    for extent, array_stride, resource_stride in axes:
+        if extent == 1:
+            continue
+        if merged and merged[-1][1:] == (extent * array_stride, extent * resource_stride):
+            extent *= merged.pop()[0]
+        merged.append((extent, array_stride, resource_stride))
+
+    array, resource, lanes = step.array, step.resource, step.lanes
+    if uniform:
+        # A short last axis is unrolled rather than looped over.
+        count, array_stride, resource_stride = merged.pop() if merged and merged[-1][0] <= 4 else (1, 0, 0)
+        array = array._replace(channels=count, channel_stride=array_stride)
+        resource = resource._replace(channels=count, channel_stride=resource_stride)
+        lanes = tuple(range(count))
+    extents, array_strides, resource_strides = zip(*(merged or [(1, 0, 0)]), strict=True)
+    return replace(
+        step,
+        extents=extents,
+        array=array._replace(strides=array_strides),
+        resource=resource._replace(strides=resource_strides),
+        lanes=lanes,
+    )
+
+
+def is_plain(step: Pass) -> bool:
+    """Whether a pass reads the array from its first byte to its last, and changes nothing."""
+    if not (step.moves_bits and step.keeps_channels and step.array.dense_channels):
+        return False
+    expected = step.array.channels * step.array.scalar.size
+    for extent, stride in zip(reversed(step.extents), reversed(step.array.strides), strict=True):
+        if extent > 1 and stride != expected:
+            return False
+        expected *= extent
+    return step.array.offset == 0

@@ -1,0 +1,123 @@
+"""What happens to one value on its way between an array and a resource."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.layout import Layout
+
+ValueRange = tuple[float, float]
+BFLOAT = "B"
+
+
+class Scalar(NamedTuple):
+    """An element type: NumPy's kind letter, or `BFLOAT`."""
+
+    kind: str
+    size: int
+    swapped: bool = False
+
+    @classmethod
+    def of(cls, dtype: np.dtype[Any], bfloat16: bool = False) -> "Scalar":
+        if dtype.kind not in "biuf" or dtype.itemsize > 8:
+            raise TypeError(f"crossbuf cannot convert {dtype} values.")
+        return cls(BFLOAT if bfloat16 else dtype.kind, dtype.itemsize, not dtype.isnative)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        dtype = np.dtype(f"{'u' if self.kind == BFLOAT else self.kind}{self.size}")
+        return dtype.newbyteorder() if self.swapped else dtype
+
+    @property
+    def floating(self) -> bool:
+        return self.kind in ("f", BFLOAT)
+
+    @property
+    def levels(self) -> tuple[int, int]:
+        """The ends of a normalised integer's range, which is symmetric if it is signed."""
+        high = int(np.iinfo(self.dtype).max)
+        return (-high if self.kind == "i" else 0), high
+
+    def same_type(self, other: "Scalar") -> bool:
+        return self[:2] == other[:2]
+
+    def __str__(self) -> str:
+        return "bfloat16" if self.kind == BFLOAT else self.dtype.name
+
+
+class Scaling(NamedTuple):
+    """`(value - subtract) / divide * multiply + add`, in float64 if either side is, else in float32.
+
+    An integer target then clamps to its levels, rounds to nearest even, and takes NaN as 0.
+    """
+
+    subtract: float = 0.0
+    divide: float = 1.0
+    multiply: float = 1.0
+    add: float = 0.0
+    # A signed normalised source's lowest integer means the same as the one above it.
+    floored: bool = False
+
+
+def as_value_range(value_range: Any) -> ValueRange:
+    try:
+        low, high = map(float, value_range)
+    except (TypeError, ValueError):
+        raise TypeError(f"value_range is a pair of numbers, not {value_range!r}.") from None
+    if not (1e-30 < abs(high - low) < 1e30 and math.isfinite(low)):
+        raise ValueError(f"value_range needs two different, finite numbers, not {(low, high)}.")
+    return low, high
+
+
+def choose_scaling(
+    array: Scalar, resource: Scalar, layout: Layout, value_range: ValueRange | None, writing: bool
+) -> Scaling | None:
+    """How values are mapped, or `None` if they are only cast."""
+    if layout.normalized or (layout.image and resource.floating):
+        value_range = value_range or _implied_range(array, resource, writing)
+    elif value_range is not None:
+        raise ValueError("value_range applies to normalised and float images only.")
+    if value_range is None:
+        _check_cast(*((array, resource) if writing else (resource, array)))
+        return None
+
+    low, high = value_range
+    signed = resource.kind == "i"
+    origin, span = ((low + high) / 2, (high - low) / 2) if signed else (low, high - low)
+    full = 1 if resource.floating else resource.levels[1]
+    if writing and resource.floating:
+        return Scaling(subtract=origin, divide=span)
+    if writing:
+        return Scaling(subtract=origin, multiply=full / span)
+    if array.kind == "b" or (not array.floating and array.size > 2):
+        raise TypeError(f"value_range reads into floats, or 8- or 16-bit integers, not {array}.")
+    return Scaling(divide=full, multiply=span, add=origin, floored=signed)
+
+
+def _implied_range(array: Scalar, resource: Scalar, writing: bool) -> ValueRange | None:
+    if array.same_type(resource):
+        return None
+    if resource.floating:
+        return (0, 255) if array[:2] == ("u", 1) else None
+    if array.floating or (array.kind == "b" and writing):
+        return (-1 if resource.kind == "i" else 0), 1
+    if array.size > 2 or array.kind == "b":
+        # Nobody normalises integers this wide, so they hold the image's own levels.
+        return resource.levels if writing else None
+    raise TypeError(
+        f"{array} values and a normalised {resource} image could be matched by level or by range. "
+        f"Say which: value_range={resource.levels} or value_range={array.levels}."
+    )
+
+
+def _check_cast(source: Scalar, target: Scalar) -> None:
+    if (source.floating and not target.floating) or (target.kind == "b" and source.kind != "b"):
+        raise TypeError(
+            f"Casting {source} to {target} would lose values. Round or cast the array yourself, "
+            "or use a matching dtype."
+        )
+
+
+def opaque_level(resource: Scalar) -> float:
+    return 1.0 if resource.floating else resource.levels[1]

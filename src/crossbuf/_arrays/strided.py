@@ -1,0 +1,48 @@
+"""Any library's array, reduced to where its elements are."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._core.protocol import Context, Memory, Queue
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Strided:
+    """The first element lies `offset` bytes into the API's buffer object `data`, or at that address."""
+
+    context: Context
+    data: Any
+    offset: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: np.dtype[Any]
+    owner: Any
+    queue: Queue = None
+    # Whether the array's library goes on to use it on `queue`, so that the host need not wait.
+    ordered: bool = False
+    # Why the array cannot be written, if it cannot.
+    read_only: str | None = None
+    # NumPy has no such dtype: `dtype` is then uint16.
+    bfloat16: bool = False
+    on_written: Callable[[], None] | None = None
+
+    def extent(self) -> tuple[int, int]:
+        """The offsets of the lowest byte, and of the one after the highest."""
+        if 0 in self.shape:
+            return self.offset, self.offset
+        low = high = self.offset
+        for count, stride in zip(self.shape, self.strides, strict=True):
+            if stride < 0:
+                low += (count - 1) * stride
+            else:
+                high += (count - 1) * stride
+        return low, high + self.dtype.itemsize
+
+    def overlaps(self, memory: Memory) -> bool:
+        if memory.image or not memory.stable or self.data != memory.data:
+            return False
+        low, high = self.extent()
+        return low < memory.offset + memory.layout.nbytes and memory.offset < high

@@ -1,0 +1,58 @@
+"""Host memory as NumPy arrays."""
+
+import mmap
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import Unsupported
+from .layout import Bytes
+
+PAGE = mmap.PAGESIZE
+_BYTE = np.dtype(np.uint8)
+
+
+class _Interface:
+    __slots__ = ("__array_interface__", "owner")
+
+    def __init__(self, interface: dict[str, Any], owner: object) -> None:
+        self.__array_interface__ = interface
+        self.owner = owner
+
+
+def array_at(
+    address: int,
+    shape: tuple[int, ...],
+    dtype: np.dtype[Any] = _BYTE,
+    strides: tuple[int, ...] | None = None,
+    owner: object = None,
+) -> NDArray[Any]:
+    """An array over `address` that keeps `owner` alive. `dtype` must not be structured."""
+    interface = {
+        "version": 3,
+        "data": (address, False),
+        "shape": shape,
+        "typestr": dtype.str,
+        "strides": strides,
+    }
+    return np.asarray(_Interface(interface, owner))
+
+
+def address_of(array: NDArray[Any]) -> int:
+    return array.ctypes.data
+
+
+def round_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple
+
+
+def zeroed_pages(nbytes: int) -> Bytes:
+    """Whole pages with at least `nbytes`, as drivers want for memory that they import."""
+    size = round_up(nbytes or 1, PAGE)
+    try:
+        block = np.zeros(size + PAGE, np.uint8)
+    except MemoryError:
+        raise Unsupported(f"The host cannot allocate {nbytes:,} bytes.") from None
+    start = -address_of(block) % PAGE
+    return block[start : start + size]

@@ -1,0 +1,275 @@
+"""What an API package implements: a context, its memory, and the capabilities that routes join.
+
+The layers above validate every request, so implementations only translate. A *queue* is whatever
+the API orders work by (a CUDA stream, an OpenCL queue); contexts with a single one use `None`.
+"""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .errors import Error, Unsupported
+from .hostmem import zeroed_pages
+from .layout import Box, Bytes, Layout
+
+if TYPE_CHECKING:
+    from .._arrays.passes import Pass
+    from .._arrays.strided import Strided
+
+Queue = Any
+
+# Contexts with something left to free.
+_untidy: set["Context"] = set()
+
+
+class GLHandles(NamedTuple):
+    """An OpenGL context as its window system (`"egl"` or `"glx"`) knows it."""
+
+    system: str
+    context: int
+    display: int
+
+
+class GLObject(NamedTuple):
+    """An OpenGL object to register. `target` is 0 for a buffer."""
+
+    name: int
+    target: int
+
+
+class Context(ABC):
+    """One API's address space on one device. Its queues all reach its memory."""
+
+    api: str
+    name: str
+    driver = ""
+    uuid: bytes | None = None
+    software = False
+    # Graphics APIs take images as images; compute APIs take them as arrays.
+    graphics = False
+    # The host itself, which addresses any host memory and has no image type.
+    is_host = False
+    # The driver has destroyed the context and, with it, its objects.
+    lost = False
+    default_queue: Queue = None
+    # The public object for `default_queue`, once one has been asked for.
+    default_device: Any = None
+    gl_handles: GLHandles | None = None
+
+    converter: "Converter | None" = None
+    host_sharing: "HostSharing | None" = None
+    registrar: "Registrar | None" = None
+
+    def __init__(self) -> None:
+        self.retired: deque[Callable[[], None]] = deque()
+
+    def __str__(self) -> str:
+        return f"{self.api} on {self.name}"
+
+    def usable(self) -> bool:
+        """Whether this thread may use the context now."""
+        return True
+
+    def check(self) -> None:
+        """Raise unless `usable()`, and free what was retired."""
+        if self.retired:
+            self.collect()
+
+    def retire(self, free: Callable[[], None]) -> None:
+        """Have `free` run by the context's next call. Safe in a finalizer."""
+        self.retired.append(free)
+        _untidy.add(self)
+
+    def collect(self) -> None:
+        _untidy.discard(self)
+        while self.retired:
+            try:
+                # Another thread may empty the queue first.
+                with suppress(IndexError):
+                    self.retired.popleft()()
+            except Error as error:
+                warnings.warn(f"crossbuf could not free an object: {error}", ResourceWarning, stacklevel=1)
+
+    def queue_for(self, stream: object) -> Queue:
+        """The queue that a user's `stream=` names."""
+        raise ValueError(f"{self.api} has no streams to choose from: leave out stream=.")
+
+    def native(self, queue: Queue) -> Any:
+        return queue
+
+    @abstractmethod
+    def allocate(self, layout: Layout, queue: Queue, *, image: bool, host_visible: bool = False) -> "Memory":
+        """Zeroed memory, ready for any queue. `host_visible` is a wish."""
+
+    def allocate_staging(self, nbytes: int) -> Bytes | None:
+        """Host memory that this context copies especially fast, if it has such a kind."""
+        return None
+
+    @abstractmethod
+    def copy(self, source: "Memory", target: "Memory", box: Box, queue: Queue) -> None:
+        """Queue a copy between two memories of this context that have one layout."""
+
+    @abstractmethod
+    def wait(self, queue: Queue) -> None:
+        """Wait on the host until the queue's work is done."""
+
+    def finish(self, queue: Queue) -> None:
+        """`wait`, in the very form that other APIs' specifications ask for."""
+        self.wait(queue)
+
+    def order(self, first: Queue, then: Queue) -> None:  # noqa: B027
+        """Order later work on `then` after earlier work on `first`, without a host wait."""
+
+    def publish(self, queue: Queue) -> None:  # noqa: B027
+        """Make the writes of earlier work visible to whatever the queue does next."""
+
+
+def collect_everywhere() -> None:
+    """Free what was retired in every context that this thread can use."""
+    while ready := [context for context in list(_untidy) if context.usable() or context.lost]:
+        for context in ready:
+            context.collect()
+
+
+def staging_memory(nbytes: int, *contexts: Context) -> Bytes:
+    for context in contexts:
+        if (memory := context.allocate_staging(nbytes)) is not None:
+            return memory
+    return zeroed_pages(nbytes)
+
+
+class Memory(ABC):
+    """A resource's bytes as one context addresses them: linear, or in the API's own image type."""
+
+    image = False
+    # Linear memory starts `offset` bytes into the API's buffer object `data`, or at that address.
+    data: Any = None
+    offset = 0
+    # The same bytes for the host, once `HostSharing` has exposed or imported them.
+    host: Bytes | None = None
+    # Whether the memory stays addressable, at one address, between hand-overs.
+    stable = True
+    # How many device copies `Context.copy` takes to or from linear memory.
+    copy_steps = 1
+    # Why the memory cannot be written, if it cannot.
+    read_only: str | None = None
+
+    def __init__(self, context: Context, layout: Layout) -> None:
+        self.context = context
+        self.layout = layout
+
+    @abstractmethod
+    def native(self, queue: Queue) -> Any:
+        """The object that users of this context work with."""
+
+    def expire(self, native: Any, queue: Queue) -> None:  # noqa: B027
+        """End a block that was given `native`: order `queue` after the work known to use it."""
+
+    @abstractmethod
+    def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
+        """Fill `box` from `rows`, shaped as by `Layout.rows`, which are free again on return."""
+
+    @abstractmethod
+    def download(self, rows: Bytes, box: Box, queue: Queue) -> None:
+        """Fill `rows` from `box`, after the queue's earlier work."""
+
+    def check(self) -> None:  # noqa: B027
+        """Raise `StateError` if the object was deleted or respecified."""
+
+    def check_copyable(self) -> None:  # noqa: B027
+        """Raise `Unsupported` if `Context.copy` cannot reach this memory."""
+
+    def written(self) -> None:  # noqa: B027
+        """Called on the home's memory after each change."""
+
+    def gl_object(self) -> GLObject:
+        raise Unsupported(f"{self.context.api} memory cannot be registered")
+
+    @abstractmethod
+    def close(self) -> None:
+        """Give up the memory. No queue has work on it any more."""
+
+
+class HostSharing(ABC):
+    """A context's part in the `mapped` route.
+
+    Exposed memory starts with the device, and imported memory with the host. Both hand-overs
+    pass over memory that is already where they would put it, so a failed one can be repeated.
+    """
+
+    def obstacle(self) -> str | None:
+        """Why this device cannot share memory with the host at all."""
+        return None
+
+    def expose(self, memory: Memory) -> None:
+        """Let the host address `memory`, or raise `Unsupported`."""
+        if memory.host is None:
+            raise Unsupported(f"the {memory.context.api} memory was not allocated where the host can see it")
+
+    @abstractmethod
+    def import_host(self, host: Bytes, layout: Layout, queue: Queue, *, stable: bool) -> Memory:
+        """Address `host` without a copy, or raise `Unsupported`.
+
+        Memory that is not `stable` is valid only while the host has it from its owner.
+        """
+
+    @abstractmethod
+    def to_host(self, memories: Sequence[Memory], queue: Queue) -> None:
+        """Wait for the queue's work, and make `memory.host` current."""
+
+    def to_device(self, memories: Sequence[Memory], queue: Queue) -> None:  # noqa: B027
+        """Let later work on the queue see what the host wrote."""
+
+
+class Registrar(ABC):
+    """A compute context's part in the `registered` route. Hand-overs repeat as `HostSharing`'s do."""
+
+    # Whether the host has to wait for each side in turn, since the driver does not order them.
+    blocks = False
+
+    @abstractmethod
+    def obstacle(self, graphics: Context) -> str | None:
+        """Why this device can register nothing of `graphics`."""
+
+    @abstractmethod
+    def register(self, memory: Memory) -> Memory:
+        """Register another context's memory, or raise `Unsupported`."""
+
+    @abstractmethod
+    def acquire(self, views: Sequence[Memory], queue: Queue) -> None: ...
+
+    @abstractmethod
+    def release(self, views: Sequence[Memory], queue: Queue) -> None: ...
+
+
+class Converter(ABC):
+    """A compute context's part in `write` and `read` of its own arrays."""
+
+    def addresses(self, image: Memory) -> bool:
+        """Whether `run` can reach this image's texels."""
+        return False
+
+    @abstractmethod
+    def borrow(self, array: "Strided", layout: Layout) -> Memory | None:
+        """A dense array as memory to copy to or from, if the API can copy it."""
+
+    @abstractmethod
+    def empty(self, layout: Layout, queue: Queue) -> Any:
+        """A new array of the kind that users of this context work with."""
+
+    @abstractmethod
+    def run(self, step: "Pass", array: "Strided", memory: Memory, queue: Queue) -> None:
+        """Queue one pass of a conversion."""
+
+    def adopt_pointer(self, array: "Strided") -> None:  # noqa: B027
+        """Check an array whose `offset` is a user's raw pointer, and put that in the API's terms."""
+
+    def begin(self, array: "Strided", queue: Queue) -> None:
+        """Order the queue after the work that produces `array`."""
+        array.context.order(array.queue, queue)
+
+    def finish(self, array: "Strided", queue: Queue) -> None:  # noqa: B027
+        """Keep `array` alive until the work just queued is done."""

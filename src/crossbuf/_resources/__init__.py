@@ -1,0 +1,1 @@
+"""The public objects and functions, where every request is validated."""

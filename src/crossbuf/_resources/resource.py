@@ -1,0 +1,232 @@
+"""Buffers and images."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Literal, NoReturn, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._arrays.plan import check_options, result_form
+from .._core.errors import StateError
+from .._core.layout import ShapeLike, buffer_layout
+from .._routes.route import Route
+from .block import Batch, Block
+from .devices import Device, DeviceSpec
+from .state import State
+from .transfer import describe, transfer
+
+Mode = Literal["read", "readwrite", "overwrite"]
+Channels = Literal["first", "last"] | None
+Region = slice | Sequence[slice] | None
+
+
+class Resource:
+    """What buffers and images have in common. Get one from `share`, `buffer` or `image`."""
+
+    __slots__ = ("__weakref__", "_state")
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._state.memory.layout.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._state.memory.layout.dtype
+
+    @property
+    def nbytes(self) -> int:
+        return self._state.memory.layout.nbytes
+
+    @property
+    def home(self) -> Device:
+        """The device that uses the resource outside `access` blocks."""
+        return self._state.home
+
+    @property
+    def native(self) -> Any:
+        """The home's own object, such as a `GLBuffer` with its `id`."""
+        state = self._state
+        if state.closed:
+            raise StateError("The resource is closed.")
+        return state.memory.native(state.home._queue)
+
+    @property
+    def closed(self) -> bool:
+        return self._state.closed
+
+    def access(
+        self, device: DeviceSpec, mode: Mode = "readwrite", *, stream: object = None, raw: bool = False
+    ) -> AbstractContextManager[Any, None]:
+        """Lend the resource to `device` for a `with` block.
+
+        Entry orders the device's queue after the home's, and exit the home's after the device's.
+
+        Args:
+            device: The guest.
+            mode: `"read"`, `"readwrite"`, or `"overwrite"`, which may discard the contents.
+            stream: The CUDA stream or OpenCL queue to order, in place of the device's.
+            raw: Give an image as a `CUarray` or `pyopencl.Image`, not as an array.
+
+        Returns:
+            A context manager. It yields a `numpy.ndarray` on the CPU, a `pyopencl.array.Array` on
+            OpenCL, an array with DLPack, `__cuda_array_interface__`, `ptr` and `stream` on CUDA, and
+            a graphics API's own object.
+        """
+        return Block(self, device, mode, stream, raw)
+
+    def write(
+        self,
+        array: Any,
+        *,
+        flip: bool = False,
+        channels: Channels = None,
+        region: Region = None,
+        field: str | None = None,
+        value_range: tuple[float, float] | None = None,
+        stream: object = None,
+    ) -> None:
+        """Copy `array` in, converting it on its own device.
+
+        Args:
+            array: Of any library, device, strides, dtype and byte order.
+            flip: Reverse the rows, within the region.
+            channels: Whether an image array has its channels `"first"` or `"last"`, if both fit.
+            region: Slices into the resource. The rest is preserved.
+            field: One field of a structured buffer.
+            value_range: The array's values for an image's black and white; 0 to 1 for floats.
+            stream: Where a device array's copy runs, in place of its library's current stream.
+        """
+        state = self._state
+        with state:
+            options = check_options(state.memory.layout, flip, channels, region, field, value_range)
+            transfer(state, describe(array, stream), options, stream, writing=True)
+
+    def read(
+        self,
+        out: Any = None,
+        *,
+        device: DeviceSpec = None,
+        dtype: DTypeLike | None = None,
+        flip: bool = False,
+        channels: Channels = None,
+        region: Region = None,
+        field: str | None = None,
+        value_range: tuple[float, float] | None = None,
+        stream: object = None,
+    ) -> Any:
+        """Copy the contents out: the reverse of `write`, with the same options.
+
+        Args:
+            out: The array to fill, of any library and device.
+            device: Without `out`, where to make the new array; NumPy by default.
+            dtype: The new array's type: the resource's by default, or float32 with a `value_range`.
+
+        Returns:
+            `out`, or the new array.
+        """
+        state = self._state
+        if out is not None and (device is not None or dtype is not None):
+            raise ValueError("device= and dtype= describe a new array, so they do not go with out=.")
+        with state:
+            layout = state.memory.layout
+            options = check_options(layout, flip, channels, region, field, value_range)
+            if out is None:
+                where = state.device("cpu" if device is None else device)
+                context = where._context
+                if context.converter is None:
+                    raise ValueError(f"{where.api} has no arrays to read into. Use `access` instead.")
+                shape, natural_dtype = result_form(layout, options)
+                queue = where._queue if stream is None or context.is_host else context.queue_for(stream)
+                out = context.converter.empty(
+                    buffer_layout(shape, natural_dtype if dtype is None else dtype), queue
+                )
+            transfer(state, describe(out, stream), options, stream, writing=False)
+        return out
+
+    def route(self, device: DeviceSpec, *, raw: bool = False) -> Route:
+        """How `access` shares the resource with `device`, and why not in a better way."""
+        state = self._state
+        if (route := state.planned_route(device, raw)) is not None:
+            return route
+        with state:
+            guest = state.device(device)
+            return state.link(guest._context, guest._queue, raw).route(raw)
+
+    def resize(self, shape: ShapeLike) -> None:
+        """Wait for all work, and replace the memory, and `native`, with zeros of a new shape."""
+        state = self._state
+        with state:
+            if state.adopted is not None:
+                raise StateError(
+                    "A shared object is its owner's to resize. Close this, resize, and share again."
+                )
+            state.resize(state.memory.layout.with_shape(shape))
+
+    def close(self) -> None:
+        """Wait for all work, and free what crossbuf made. Closing twice is harmless."""
+        state = self._state
+        if not state.closed:
+            state.begin(closing=True)
+            try:
+                state.close()
+            finally:
+                state.end()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __del__(self) -> None:
+        self._state.close_later()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            f"A crossbuf.{type(self).__name__} cannot be copied or pickled. `read` gives its contents."
+        )
+
+    def __repr__(self) -> str:
+        where = "closed" if self.closed else f"in {self._state.context}"
+        return f"<crossbuf.{type(self).__name__} {self.shape} {self.dtype}, {where}>"
+
+
+class Buffer(Resource):
+    """Linear memory, of any shape and dtype."""
+
+    __slots__ = ()
+
+
+class Image(Resource):
+    """Texels, as `(H, W)`, `(H, W, C)` or `(D, H, W, C)`. Row 0 is row 0 of the image's memory."""
+
+    __slots__ = ()
+
+    @property
+    def normalized(self) -> bool:
+        """Whether its integers stand for 0 to 1 or, if they are signed, -1 to 1."""
+        return self._state.memory.layout.normalized
+
+
+def access(
+    resources: Iterable[Buffer | Image],
+    device: DeviceSpec,
+    mode: Mode = "readwrite",
+    *,
+    stream: object = None,
+    raw: bool = False,
+) -> AbstractContextManager[list[Any], None]:
+    """Lend several resources in one hand-over. The block gets a list; the rest is as for one resource."""
+    if isinstance(resources, Resource):
+        raise TypeError("crossbuf.access takes several resources. For one, call its own `access`.")
+    listed = list(resources)
+    for resource in listed:
+        if not isinstance(resource, Resource):
+            raise TypeError(f"crossbuf.access takes buffers and images, not {type(resource).__name__}.")
+    if len(set(listed)) != len(listed):
+        raise ValueError("A resource is listed twice.")
+    return Batch(listed, device, mode, stream, raw)

@@ -1,0 +1,214 @@
+"""A resource's memory and links, and the rules for touching them."""
+
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from .._apis.cpu.context import HOST
+from .._core.errors import ContextError, DriverError, FallbackWarning, StateError, Unsupported
+from .._core.layout import Layout
+from .._core.protocol import Context, Memory
+from .._routes import planner
+from .._routes.link import Link, reclaim
+from .._routes.route import Route
+from .._routes.share import Turn
+from .devices import Device, DeviceSpec, resolve
+
+_PACKAGE = str(Path(__file__).parents[1])
+
+
+def check_require(require: str | None) -> None:
+    if require not in (None, "zero-copy", "on-device"):
+        raise ValueError(f'require is "zero-copy", "on-device" or None, not {require!r}.')
+
+
+def allocate(home: Device, layout: Layout, guests: Sequence[Device]) -> Memory:
+    context = home._context
+    host_visible = planner.wants_host_visible(context, [guest._context for guest in guests])
+    return context.allocate(
+        layout, home._queue, image=layout.image and context.graphics, host_visible=host_visible
+    )
+
+
+class State:
+    """Kept apart from the public object, so that it can be closed after that has been collected."""
+
+    def __init__(self, home: Device, memory: Memory, require: str | None) -> None:
+        self.home = home
+        self.context = home._context
+        self.memory = memory
+        self.require = require
+        self.guests: list[Device] = []
+        self.closed = False
+        self.debug = os.environ.get("CROSSBUF_DEBUG", "") not in ("", "0")
+        # For an adopted resource: the user's object, and what makes its context current.
+        self.adopted: object = None
+        self.activation: Any = None
+        # A hand-over home that failed, to be finished by the next call.
+        self.unfinished: tuple[Link, Turn] | None = None
+        self._links: dict[Context, Link] = {}
+        self._host_link: Link | None = None
+        self._warned: set[Context] = set()
+        self._named: dict[str, Device] = {}
+        self._busy = threading.Lock()
+        self._deactivate: Callable[[], None] | None = None
+
+    def begin(self, *, closing: bool = False) -> None:
+        """Start a call or a block. `end` must follow, unless this raises."""
+        if not self._busy.acquire(False):
+            raise StateError("The resource is inside an `access` block, or in use on another thread.")
+        try:
+            if self.closed:
+                raise StateError("The resource is closed.")
+            if self.activation:
+                self._deactivate = self.activation.enter(self.context)
+            if closing:
+                return
+            self.context.check()
+            if self.unfinished:
+                self._finish()
+            self.memory.check()
+        except BaseException:
+            self.end()
+            raise
+
+    def end(self) -> None:
+        try:
+            if self._deactivate:
+                deactivate, self._deactivate = self._deactivate, None
+                deactivate()
+        finally:
+            self._busy.release()
+
+    def __enter__(self) -> None:
+        self.begin()
+
+    def __exit__(self, *_: object) -> None:
+        self.end()
+
+    def _finish(self) -> None:
+        assert self.unfinished is not None
+        link, turn = self.unfinished
+        link.guest.check()
+        try:
+            reclaim((link,), turn)
+        except DriverError:
+            self.unfinished = None
+            raise
+        self.unfinished = None
+
+    def device(self, spec: DeviceSpec) -> Device:
+        if spec.__class__ is not str:
+            return resolve(spec, self.context)
+        found = self._named.get(spec)
+        if found is None:
+            found = self.home if spec == self.context.api else resolve(spec, self.context)
+            # As a guest, "opengl" is whichever context is current at the time.
+            if found is self.home or found._context.gl_handles is None:
+                self._named[spec] = found
+        return found
+
+    def link(self, guest: Context, queue: Any, raw: bool = False) -> Link:
+        if guest is not self.context and (guest.graphics or guest.retired):
+            guest.check()
+        link = self._links.get(guest) or self._plan(guest, queue)
+        if guest.graphics and guest is not self.context:
+            link.share.view.check()
+        if self.require == "zero-copy" and (route := link.route(raw)).copies:
+            raise Unsupported(f'require="zero-copy" cannot be met for {guest}. The best route is {route}')
+        return link
+
+    def _plan(self, guest: Context, queue: Any) -> Link:
+        turn = Turn(self.home._queue, queue)
+        link = self._links[guest] = planner.plan(self.memory, guest, turn, may_stage=self.require is None)
+        if not (link.share.on_device or guest.is_host or guest in self._warned or planner.forced_route()):
+            self._warned.add(guest)
+            _warn_staged(self.context, link)
+        return link
+
+    def planned_route(self, spec: DeviceSpec, raw: bool) -> Route | None:
+        """The route, if it is known without a driver call, and so inside a block too."""
+        known = self._named.get(spec) if isinstance(spec, str) else resolve(spec, self.context)
+        link = self._links.get(known._context) if known else None
+        return link.route(raw) if link else None
+
+    def host_link(self) -> Link:
+        if self._host_link is None:
+            self._host_link = planner.host_link(self.memory, HOST, Turn(self.home._queue, None))
+        return self._host_link
+
+    def invite(self, guests: Sequence[Device]) -> None:
+        self.guests = list(guests)
+        for guest in guests:
+            self.link(guest._context, guest._queue)
+
+    def resize(self, layout: Layout) -> None:
+        """The old memory stays, whole, unless the new and all its routes could be had."""
+        self.context.wait(self.home._queue)
+        fresh = State(self.home, allocate(self.home, layout, self.guests), self.require)
+        fresh._warned = self._warned
+        try:
+            fresh.invite(self.guests)
+            self.memory, fresh.memory = fresh.memory, self.memory
+            self._links, fresh._links = fresh._links, self._links
+            self._host_link, fresh._host_link = None, self._host_link
+        finally:
+            fresh.close()
+
+    def close(self) -> None:
+        """Wait, and free everything. After a timeout or a `ContextError` the resource is still open."""
+        context = self.context
+        if context.usable():
+            context.check()
+            with suppress(DriverError):
+                if self.unfinished:
+                    with suppress(ContextError):
+                        self._finish()
+                # Every guest's work was ordered before the home's.
+                if self._links or not context.graphics:
+                    context.wait(self.home._queue)
+        elif not context.lost:
+            context.check()
+        self.closed = True
+
+        links = [*self._links.values(), *filter(None, [self._host_link])]
+        self._links, self._host_link, self.unfinished, self.adopted = {}, None, None, None
+        with ExitStack() as parts:
+            for involved in (context, *(link.guest for link in links), context):
+                parts.callback(_collect, involved)
+            parts.callback(self.memory.close)
+            while links:
+                parts.callback(_close_link, links.pop())
+
+    def close_later(self) -> None:
+        if not self.closed:
+            self.context.retire(self.close)
+
+
+def _collect(context: Context) -> None:
+    if context.usable() or context.lost:
+        context.collect()
+
+
+def _close_link(link: Link) -> None:
+    if link.guest.usable() or link.guest.lost:
+        link.close()
+    else:
+        link.guest.retire(link.close)
+
+
+def _warn_staged(home: Context, link: Link) -> None:
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        level, frame = level + 1, frame.f_back
+    reasons = "".join(f"\n  not {name}: {reason}" for name, reason in link.rejected.items())
+    message = (
+        f"Data between {home} and {link.guest} is copied through host memory, which is slow.{reasons}\n"
+        'Run `crossbuf doctor` for more, or pass require="on-device" to make this an error.'
+    )
+    warnings.warn(message, FallbackWarning, stacklevel=level)

@@ -1,0 +1,133 @@
+"""A route's share, with the device copies that complete it for one resource and guest."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from types import MappingProxyType
+
+from .._core.errors import Error
+from .._core.protocol import Memory, Queue
+from .route import Route
+from .share import Share, Turn
+
+
+class Link:
+    """`memory`, copied by its home to a `proxy` if need be, is shared; the guest may copy that to a twin.
+
+    The proxy stands in for memory that the route cannot share. A twin gives the guest an image where
+    the share is linear, or the reverse.
+    """
+
+    def __init__(self, memory: Memory, share: Share, proxy: Memory | None = None, detail: str = "") -> None:
+        self.memory = memory
+        self.share = share
+        self.proxy = proxy
+        self.guest = share.view.context
+        self.copies = share.copies + (memory.copy_steps if proxy else 0)
+        self.rejected: Mapping[str, str] = {}
+        self.twin: Memory | None = None
+        self._detail = detail
+        self._twins: dict[bool, Memory] = {}
+
+    @property
+    def target(self) -> Memory:
+        """What the guest works on in this turn."""
+        return self.twin or self.share.view
+
+    def wants_image(self, raw: bool) -> bool:
+        return self.memory.layout.image and (raw or self.guest.graphics)
+
+    def select(self, queue: Queue, image: bool, indirect: bool = False) -> None:
+        """Choose the next turn's `target`. An `indirect` one is never the shared memory itself."""
+        if image == self.share.view.image and not indirect:
+            self.twin = None
+            return
+        if image not in self._twins:
+            self._twins[image] = self.guest.allocate(self.memory.layout, queue, image=image)
+        self.twin = self._twins[image]
+
+    def check_ends(self) -> None:
+        """Raise unless both contexts are still usable: a block may have switched them."""
+        home = self.memory.context
+        if home.graphics:
+            home.check()
+        if self.guest.graphics and self.guest is not home:
+            self.guest.check()
+
+    def route(self, raw: bool = False) -> Route:
+        share = self.share
+        twinned = self.wants_image(raw) != share.view.image
+        reshaping = "an image and an array lay out their texels differently" if twinned else ""
+        return Route(
+            name=share.name,
+            copies=self.copies + twinned,
+            on_device=share.on_device,
+            blocks=share.blocks,
+            stable=twinned or share.view.stable,
+            rejected=MappingProxyType(self.rejected),
+            detail=self._detail or (reshaping if share.on_device else ""),
+        )
+
+    def close(self) -> None:
+        with ExitStack() as parts:
+            for part in (self.proxy, self.share, *self._twins.values()):
+                if part is not None:
+                    parts.callback(part.close)
+
+
+def _copy(source: Memory, target: Memory, queue: Queue, turn: Turn) -> None:
+    if source.layout.nbytes:
+        source.context.copy(source, target, turn.box or source.layout.whole, queue)
+
+
+def lend(links: Sequence[Link], turn: Turn) -> None:
+    """Hand links of one route, home and guest to that guest. On failure they stay home."""
+    shares = [link.share for link in links]
+    try:
+        if turn.reads:
+            for link in links:
+                if link.proxy:
+                    _copy(link.memory, link.proxy, turn.home_queue, turn)
+        shares[0].lend(shares, turn)
+        if turn.reads:
+            for link in links:
+                if link.twin:
+                    _copy(link.share.view, link.twin, turn.queue, turn)
+    except BaseException:
+        abandon(links, turn)
+        raise
+
+
+def reclaim(links: Sequence[Link], turn: Turn) -> None:
+    shares = [link.share for link in links]
+    try:
+        if turn.writes:
+            for link in links:
+                if link.twin:
+                    _copy(link.twin, link.share.view, turn.queue, turn)
+                    link.twin = None
+    finally:
+        shares[0].reclaim(shares, turn)
+    if turn.writes:
+        for link in links:
+            if link.proxy:
+                _copy(link.proxy, link.memory, turn.home_queue, turn)
+            link.memory.written()
+
+
+def abandon(links: Sequence[Link], turn: Turn) -> None:
+    """Bring links home, copying nothing back, while another error is on its way up."""
+    turn.writes = False
+    with suppress(Error):
+        reclaim(links, turn)
+
+
+@contextmanager
+def visiting(link: Link, turn: Turn) -> Iterator[None]:
+    """A turn of crossbuf's own, whose changes are kept only if it succeeds."""
+    lend((link,), turn)
+    try:
+        yield
+    except BaseException:
+        abandon((link,), turn)
+        raise
+    reclaim((link,), turn)

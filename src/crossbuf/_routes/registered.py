@@ -1,0 +1,53 @@
+"""The guest registers a graphics object once, and maps it for each block."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Self
+
+from .._core.protocol import Context, Memory
+from .share import Aliasing, Turn
+
+
+class Registered(Aliasing):
+    name = "registered"
+
+    @staticmethod
+    def obstacle(home: Context, guest: Context) -> str | None:
+        if home.gl_handles is None or guest.registrar is None:
+            return "only a compute API can register, and only OpenGL's objects"
+        return guest.registrar.obstacle(home)
+
+    @staticmethod
+    def would_block(home: Context, guest: Context) -> bool:
+        return guest.registrar is not None and guest.registrar.blocks
+
+    def __init__(self, memory: Memory, guest: Context, turn: Turn) -> None:
+        assert guest.registrar is not None
+        self.memory = memory
+        self.blocks = guest.registrar.blocks
+        self._registrar = guest.registrar
+        self.view = guest.registrar.register(memory)
+        # Some drivers accept a registration and fail only when it is mapped.
+        with ExitStack() as undo:
+            undo.callback(self.close)
+            try:
+                self.lend([self], turn)
+            finally:
+                self.reclaim([self], turn)
+            undo.pop_all()
+
+    @classmethod
+    def lend(cls, shares: Sequence[Self], turn: Turn) -> None:
+        first = shares[0]
+        if first.blocks:
+            first.memory.context.finish(turn.home_queue)
+        else:
+            first.memory.context.publish(turn.home_queue)
+        first._registrar.acquire([share.view for share in shares], turn.queue)
+
+    @classmethod
+    def reclaim(cls, shares: Sequence[Self], turn: Turn) -> None:
+        first = shares[0]
+        first._registrar.release([share.view for share in shares], turn.queue)
+        if first.blocks:
+            first.view.context.wait(turn.queue)

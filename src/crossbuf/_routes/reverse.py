@@ -1,0 +1,44 @@
+"""The guest cannot reach the home's memory, so the home copies to and from an object of the guest's."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from .._core.protocol import Memory
+from .link import Link, visiting
+from .share import Share, Turn
+
+
+class Reversed(Share):
+    def __init__(self, memory: Memory, back: Link) -> None:
+        """`back` shares the guest's object with the home."""
+        self.memory = memory
+        self.view = back.memory
+        self.name = back.share.name
+        self.copies = back.copies + memory.copy_steps
+        self.blocks = back.share.blocks
+        self._back = back
+
+    def _exchange(self, turn: Turn, *, outward: bool) -> None:
+        back, home = self._back, self.memory.context
+        with visiting(back, Turn(turn.queue, turn.home_queue, not outward, outward, turn.box)):
+            if self.memory.layout.nbytes:
+                ends = (self.memory, back.target) if outward else (back.target, self.memory)
+                home.copy(*ends, turn.box or self.memory.layout.whole, turn.home_queue)
+
+    @classmethod
+    def lend(cls, shares: Sequence[Self], turn: Turn) -> None:
+        # A guest that only overwrites its own object is ordered by the copy back.
+        if turn.reads:
+            for share in shares:
+                share._exchange(turn, outward=True)
+
+    @classmethod
+    def reclaim(cls, shares: Sequence[Self], turn: Turn) -> None:
+        # A guest that only read its own object is ordered by the next copy out.
+        if turn.writes:
+            for share in shares:
+                share._exchange(turn, outward=False)
+
+    def close(self) -> None:
+        self._back.close()
+        super().close()

@@ -1,0 +1,73 @@
+"""Loads the stand-ins, and checks after every test that nothing leaked or broke a driver's contract."""
+
+import ctypes.util
+import gc
+
+import pytest
+
+from tests.standins import cuda, opencl, vulkan
+
+# On a machine with NVIDIA's driver the suite runs on that.
+CUDA_STANDIN = None if ctypes.util.find_library("cuda") else cuda.load()
+OPENCL_STANDIN = opencl.load()
+VULKAN_STANDIN = vulkan.load()
+
+
+@pytest.fixture
+def cuda_standin():
+    if CUDA_STANDIN is None:
+        pytest.skip("needs the CUDA stand-in, and this machine has the real driver")
+    return CUDA_STANDIN
+
+
+@pytest.fixture
+def opencl_standin():
+    """The stand-in GPU, which bare names do not see unless a test asks for this."""
+    OPENCL_STANDIN.set("hidden", False)
+    return OPENCL_STANDIN
+
+
+@pytest.fixture
+def vulkan_standin():
+    return VULKAN_STANDIN
+
+
+@pytest.fixture
+def gl():
+    """A new moderngl context, current for the test."""
+    import moderngl
+
+    import crossbuf
+
+    context = moderngl.create_standalone_context(backend="egl")
+    yield context
+    with context:
+        crossbuf.stats()
+    context.release()
+
+
+@pytest.fixture(autouse=True)
+def tidy_drivers(request, monkeypatch):
+    if request.node.path.parent.name in ("standins", "foreign"):
+        yield
+        return
+    import crossbuf
+
+    for name in ("CROSSBUF_ROUTE", "CROSSBUF_DEBUG", "CROSSBUF_TIMEOUT"):
+        monkeypatch.delenv(name, raising=False)
+    standins = [standin for standin in (CUDA_STANDIN, OPENCL_STANDIN, VULKAN_STANDIN) if standin]
+    OPENCL_STANDIN.set("hidden", True)
+    before = crossbuf.stats()
+    yield
+    violations = [message for standin in standins for message in standin.violations()]
+    violations += VULKAN_STANDIN.validation_messages()
+    for standin in standins:
+        standin.reset()
+
+    def leaks():
+        return {kind: count for kind, count in crossbuf.stats().items() if count > before.get(kind, 0)}
+
+    if leaks():
+        gc.collect()
+    assert not leaks()
+    assert violations + [message for standin in standins for message in standin.violations()] == []
