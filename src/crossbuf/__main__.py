@@ -1,0 +1,8 @@
+"""`python -m crossbuf`."""
+
+import sys
+
+from crossbuf._cli.main import main
+
+if __name__ == "__main__":
+    sys.exit(main())
