@@ -1,0 +1,143 @@
+"""What this machine has: versions, drivers and devices, and the pairs that those make."""
+
+import platform
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from importlib import metadata
+from itertools import permutations
+from typing import Any, NamedTuple
+
+import crossbuf
+
+from .. import _apis
+from .._apis.opengl.headless import headless_context
+from .._routes import planner
+from .clients.base import SHAPE
+from .worker import Setback, Worker
+
+Record = dict[str, Any]
+
+FORMAT = 1
+KINDS = ("buffer", "image")
+BROKEN = ("failed", "crashed", "hung")
+_PACKAGES = ("numpy", "cffi", "cuda-bindings", "nvidia-cuda-nvrtc", "pyopencl", "torch")
+_until_exit = ExitStack()
+
+
+class Case(NamedTuple):
+    """A resource to try. `home` and `guest` are numbered specs; with no `route` the planner chooses."""
+
+    home: str
+    guest: str
+    route: str | None = None
+    kind: str = "buffer"
+
+    def __str__(self) -> str:
+        return f"{self.home} {self.kind} to {self.guest}" + (f", {self.route}" if self.route else "")
+
+    def devices(self) -> tuple[crossbuf.Device, crossbuf.Device]:
+        with_gl = "opengl" in (api_of(self.home), api_of(self.guest))
+        return _open(self.home, with_gl), _open(self.guest, with_gl)
+
+    @contextmanager
+    def resource(self, shape: tuple[int, ...]) -> Iterator[crossbuf.Buffer | crossbuf.Image]:
+        """Bytes, shared by the case's route."""
+        home, guest = self.devices()
+        create = crossbuf.image if self.kind == "image" else crossbuf.buffer
+        with planner.forcing(self.route), create(shape, "uint8", home=home, guests=[guest]) as resource:
+            yield resource
+
+
+def api_of(spec: str) -> str:
+    return spec.partition(":")[0]
+
+
+@cache
+def _start_gl() -> None:
+    _until_exit.enter_context(headless_context())
+
+
+def _open(spec: str, with_gl: bool) -> crossbuf.Device:
+    if not with_gl:
+        return crossbuf.device(spec)
+    _start_gl()
+    # Only a bare name gives an OpenCL context that shares with OpenGL.
+    numbered, nearest = crossbuf.device(spec), crossbuf.device(api_of(spec), near="opengl")
+    return nearest if (nearest.name, nearest.uuid) == (numbered.name, numbered.uuid) else numbered
+
+
+def describe_devices(api: str) -> list[Record]:
+    if api == "opengl":
+        _start_gl()
+    return describe_present(api)
+
+
+def describe_present(api: str) -> list[Record]:
+    return [
+        {
+            "id": f"{api}:{index}",
+            "api": api,
+            "name": context.name,
+            "driver": context.driver,
+            "uuid": context.uuid.hex() if context.uuid else None,
+            "software": context.software,
+            "graphics": context.graphics,
+        }
+        for index, context in enumerate(_apis.load(api).contexts())
+    ]
+
+
+def plan(case: Case) -> Record:
+    """The `Route` that the case gets."""
+    with (
+        warnings.catch_warnings(action="ignore", category=crossbuf.FallbackWarning),
+        case.resource(SHAPE) as resource,
+    ):
+        route = resource.route(case.devices()[1])
+    return vars(route) | {"rejected": dict(route.rejected)}
+
+
+def _versions() -> Record:
+    versions = {"crossbuf": crossbuf.__version__, "python": platform.python_version()}
+    for package in _PACKAGES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    return versions
+
+
+def _operating_system() -> str:
+    try:
+        name = platform.freedesktop_os_release()["PRETTY_NAME"]
+    except OSError:
+        name = f"{platform.system()} {platform.release()}"
+    return f"{name}, {platform.machine()}"
+
+
+def survey(worker: Worker, command: str) -> Record:
+    """The start of every command's report."""
+    apis: Record = {}
+    devices: list[Record] = []
+    for api in _apis.NAMES:
+        try:
+            devices += worker.call(describe_devices, api)
+            apis[api] = {"status": "ok", "detail": ""}
+        except Setback as setback:
+            apis[api] = setback.record()
+    return {
+        "format": FORMAT,
+        "command": command,
+        "os": _operating_system(),
+        "versions": _versions(),
+        "apis": apis,
+        "devices": devices,
+    }
+
+
+def pairs(report: Record) -> list[tuple[str, str]]:
+    return list(permutations((device["id"] for device in report["devices"]), 2))
+
+
+def has_broken_api(report: Record) -> bool:
+    return any(api["status"] in BROKEN for api in report["apis"].values())

@@ -1,0 +1,65 @@
+"""The options that doctor, selftest and bench have in common."""
+
+import argparse
+import math
+import threading
+
+from .. import _apis
+from .._routes import planner
+from .machine import Case, Record, api_of, pairs
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not seconds > 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
+    return min(seconds, threading.TIMEOUT_MAX)
+
+
+def _device(text: str) -> str:
+    api, colon, index = text.partition(":")
+    if api not in _apis.NAMES or (colon and not index.isdecimal()):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not one of {', '.join(_apis.NAMES)}, or numbered as in cuda:1"
+        )
+    return text
+
+
+def add_common(parser: argparse.ArgumentParser, timeout: float) -> None:
+    parser.add_argument("--json", action="store_true", help="print the report as JSON, and nothing else")
+    parser.add_argument(
+        "--timeout",
+        type=_seconds,
+        default=timeout,
+        metavar="SECONDS",
+        help="when a step counts as hung (default: %(default)g)",
+    )
+
+
+def add_filters(parser: argparse.ArgumentParser) -> None:
+    for role in ("home", "guest"):
+        parser.add_argument(
+            f"--{role}",
+            type=_device,
+            action="append",
+            metavar="DEVICE",
+            help=f"only this {role}, such as opencl or cuda:1; may be repeated",
+        )
+    parser.add_argument(
+        "--route", choices=planner.NAMES, action="append", help="only this route; may be repeated"
+    )
+
+
+def chosen_cases(report: Record, arguments: argparse.Namespace) -> list[Case]:
+    def allows(wanted: list[str] | None, spec: str) -> bool:
+        return wanted is None or spec in wanted or api_of(spec) in wanted
+
+    return [
+        Case(home, guest, route)
+        for home, guest in pairs(report)
+        for route in planner.NAMES
+        if allows(arguments.home, home) and allows(arguments.guest, guest) and allows(arguments.route, route)
+    ]

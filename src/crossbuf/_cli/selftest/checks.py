@@ -1,0 +1,147 @@
+"""The checks, which run in the worker. Each returns what it has to add to its result, or raises."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import crossbuf
+
+from ..clients import client_for
+from ..clients.base import HEIGHT, SHAPE, WIDTH, BaseClient, Host, pattern
+from ..machine import Case, Record
+from ..worker import Mismatch
+
+Resource = crossbuf.Buffer | crossbuf.Image
+
+_ORDERING_TURNS = 3
+
+
+def expect(found: Host, expected: Host, what: str, tolerance: float = 0) -> None:
+    wrong = np.argwhere(~np.isclose(found, expected, rtol=0, atol=tolerance))
+    if len(wrong):
+        first = tuple(wrong[0].tolist())
+        raise Mismatch(
+            f"{what}: {len(wrong):,} of {expected.size:,} values differ; "
+            f"at {first}, {found[first]} in place of {expected[first]}"
+        )
+
+
+def _sees(client: BaseClient, native: Any, expected: Host, what: str) -> None:
+    expect(client.fetch(native, expected), expected, what)
+
+
+def aliasing(resource: Resource, home: BaseClient, guest: BaseClient) -> Record:
+    """Each side sees bytes that the other changed after the import."""
+    for seed in (10, 20):
+        home.upload(resource.native, pattern(seed))
+        home.finish()
+        with resource.access(guest.device) as lent:
+            _sees(guest, lent, pattern(seed), "the guest missed the home's bytes")
+            guest.upload(lent, pattern(seed + 1))
+            guest.finish()
+        _sees(home, resource.native, pattern(seed + 1), "the home missed the guest's bytes")
+    if resource.route(guest.device).copies == 0:
+        # Nothing is copied back after "read", so these bytes arrive only if the memory is one.
+        with resource.access(guest.device, "read") as lent:
+            guest.upload(lent, pattern(30))
+            guest.finish()
+        _sees(home, resource.native, pattern(30), "the route claims no copy, but the memory is not shared")
+    return {}
+
+
+def home_first(resource: Resource, home: BaseClient, guest: BaseClient) -> Record:
+    """The guest sees work that the home had yet to finish when the block began."""
+    rounds, in_flight = home.slow_rounds, False
+    for seed in range(1, _ORDERING_TURNS + 1):
+        in_flight |= home.start_fill(resource.native, seed, rounds)
+        with resource.access(guest.device, "read") as lent:
+            _sees(guest, lent, pattern(seed), "the guest ran before the home's work was done")
+    return {"in_flight": in_flight}
+
+
+def guest_first(resource: Resource, home: BaseClient, guest: BaseClient) -> Record:
+    """The home sees work that the guest had yet to finish when the block ended."""
+    rounds, in_flight = guest.slow_rounds, False
+    for seed in range(1, _ORDERING_TURNS + 1):
+        with resource.access(guest.device, "overwrite") as lent:
+            in_flight |= guest.start_fill(lent, seed, rounds)
+        _sees(home, resource.native, pattern(seed), "the home ran before the guest's work was done")
+    return {"in_flight": in_flight}
+
+
+def _conversion_case(resource: Resource, texels: Host) -> tuple[Host, Host, Record]:
+    """An array to write, its values read back as float32, and the options. Updates `texels` to match."""
+    if isinstance(resource, crossbuf.Buffer):
+        source = pattern(50)[3:40, 5:].astype(np.int32)
+        texels[3:40, 5:] = source
+        return source, source.astype(np.float32), {"region": np.s_[3:40, 5:]}
+    # Levels lie a quarter step off a whole one, so that no rounding is a tie.
+    levels = np.random.default_rng(0).integers(-40, 300, (3, HEIGHT, WIDTH))
+    source = ((levels - 0.25) / 255).astype(np.float32)
+    source[0, 0, 0], levels[0, 0, 0] = np.nan, 0
+    clamped = levels.clip(0, 255)
+    texels[..., :3], texels[..., 3] = clamped.transpose(1, 2, 0)[::-1], 255
+    return source, (clamped / 255).astype(np.float32), {"flip": True}
+
+
+def conversion(resource: Resource, home: BaseClient, guest: BaseClient) -> Record:
+    """`write` and `read` convert as NumPy does: the guest's arrays, or else the home's or the host's."""
+    texels = pattern(40)
+    home.upload(resource.native, texels)
+    source, read_back, options = _conversion_case(resource, texels)
+    candidates = (guest, home, client_for(crossbuf.device("cpu")))
+    owner = next(client for client in candidates if client.has_arrays)
+    with owner.array(source) as array:
+        resource.write(array, **options)
+        _sees(home, resource.native, texels, "the home found other bytes than `write` should give")
+    with resource.access(guest.device, "read") as lent:
+        _sees(guest, lent, texels, "the guest found other bytes than `write` should give")
+    with owner.array(np.full_like(read_back, -1)) as out:
+        resource.read(out, **options)
+        expect(owner.fetch(out, read_back), read_back, "`read` gave other values", tolerance=1e-6)
+    return {}
+
+
+def torch_tensors(resource: Resource, home: BaseClient, guest: BaseClient) -> Record:
+    """torch works in place in a block, and its tensors go through `write` and `read`."""
+    import torch
+
+    texels = pattern(60)
+    home.upload(resource.native, texels)
+    with resource.access(guest.device) as lent:
+        tensor = torch.from_dlpack(lent)
+        where = tensor.device
+        tensor.bitwise_not_()
+        del tensor
+    texels = ~texels
+    _sees(home, resource.native, texels, "the home missed torch's work")
+
+    source, read_back, options = _conversion_case(resource, texels)
+    out = torch.zeros(read_back.shape, dtype=torch.float32, device=where)
+    resource.write(torch.from_numpy(source).to(where), **options)
+    _sees(home, resource.native, texels, "the home found other bytes than a tensor should give")
+    expect(resource.read(out, **options).cpu().numpy(), read_back, "a tensor read other values", 1e-6)
+    return {}
+
+
+CHECKS: dict[str, Callable[[Resource, BaseClient, BaseClient], Record]] = {
+    "aliasing": aliasing,
+    "home-first": home_first,
+    "guest-first": guest_first,
+    "conversion": conversion,
+    "torch": torch_tensors,
+}
+
+
+def torch_apis() -> list[str]:
+    """The APIs on which the installed torch has tensors."""
+    import torch
+
+    return ["cpu", "cuda"] if torch.version.cuda and torch.cuda.is_available() else ["cpu"]
+
+
+def run_check(case: Case, name: str) -> Record:
+    home, guest = map(client_for, case.devices())
+    with case.resource(SHAPE) as resource:
+        return CHECKS[name](resource, home, guest)
