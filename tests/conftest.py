@@ -1,16 +1,13 @@
 """Loads the stand-ins, and checks after every test that nothing leaked or broke a driver's contract."""
 
-import ctypes.util
 import gc
+from contextlib import ExitStack
 
 import pytest
 
-from tests.standins import cuda, opencl, vulkan
+from tests.support.drivers import CUDA_STANDIN, OPENCL_STANDIN, VULKAN_STANDIN
 
-# On a machine with NVIDIA's driver the suite runs on that.
-CUDA_STANDIN = None if ctypes.util.find_library("cuda") else cuda.load()
-OPENCL_STANDIN = opencl.load()
-VULKAN_STANDIN = vulkan.load()
+pytest.register_assert_rewrite("tests.support.processes", "tests.conformance.checks")
 
 
 @pytest.fixture
@@ -44,6 +41,20 @@ def gl():
     with context:
         crossbuf.stats()
     context.release()
+
+
+@pytest.fixture
+def stage(request):
+    """Makes parties and resources, and closes them after the test."""
+    from tests.support.stage import Stage
+
+    with ExitStack() as cleanup:
+        yield Stage(request, cleanup)
+
+
+@pytest.fixture
+def scene(stage, case):
+    return stage.scene(case)
 
 
 @pytest.fixture(autouse=True)

@@ -1,0 +1,82 @@
+"""The suite's checks notice when a wait is taken out of crossbuf."""
+
+import pytest
+
+from crossbuf._apis.cuda.context import CudaContext
+from crossbuf._apis.cuda.registration import CudaRegistrar
+from crossbuf._apis.opencl.context import CLContext
+from crossbuf._apis.opencl.queues import Queue
+from crossbuf._apis.opengl.context import GLContext
+from tests.support.cuda import LEGACY_STREAM
+from tests.support.drivers import CUDA_STANDIN, OPENCL_STANDIN
+from tests.support.stage import Case
+
+from .checks import any_route, guest_sees_home_writes, home_sees_guest_writes
+
+pytestmark = any_route
+
+
+def without(owner, *methods):
+    def plant(patch):
+        for method in methods:
+            patch.setattr(owner, method, lambda *_: None)
+
+    return plant
+
+
+def unmapping_on_the_wrong_stream(patch):
+    release = CudaRegistrar.release
+    patch.setattr(CudaRegistrar, "release", lambda self, views, _: release(self, views, LEGACY_STREAM))
+
+
+# On llvmpipe the barrier waits too.
+no_gl_wait = without(GLContext, "wait", "finish", "publish")
+PLANTED = [
+    (Case("opengl", "cpu"), "mapped", no_gl_wait, guest_sees_home_writes),
+    (Case("cpu", "opencl-unordered"), "mapped", without(Queue, "wait"), home_sees_guest_writes),
+    (Case("opencl", "cpu"), "mapped", without(Queue, "wait"), guest_sees_home_writes),
+    (Case("opengl", "opencl"), "mapped", without(Queue, "wait"), home_sees_guest_writes),
+    (Case("opencl", "opencl-second-queue"), "direct", without(CLContext, "order"), home_sees_guest_writes),
+    (Case("opengl", "opencl-gpu", "mutable-image"), "registered", no_gl_wait, guest_sees_home_writes),
+    (
+        Case("opengl", "opencl-gpu", "mutable-buffer"),
+        "registered",
+        without(Queue, "wait"),
+        home_sees_guest_writes,
+    ),
+    (Case("cuda", "cuda-stream"), "direct", without(CudaContext, "order"), home_sees_guest_writes),
+    (Case("cuda", "cuda-stream"), "direct", without(CudaContext, "order"), guest_sees_home_writes),
+    (Case("cpu", "cuda-integrated"), "mapped", without(CudaContext, "wait"), home_sees_guest_writes),
+    (
+        Case("opengl", "cuda-stream", "mutable-buffer"),
+        "registered",
+        unmapping_on_the_wrong_stream,
+        home_sees_guest_writes,
+    ),
+]
+
+
+@pytest.mark.parametrize(
+    ("case", "route", "plant", "check"), PLANTED, ids=[f"{row[0]}-{row[3].__name__}" for row in PLANTED]
+)
+def test_a_missing_wait_is_caught(stage, case, route, plant, check):
+    scene = stage.scene(case)
+    if scene.route().name != route:
+        pytest.skip(f"these drivers take the {scene.route().name} route, which has no such wait")
+    slow = scene.home if check is guest_sees_home_writes else scene.guest
+    check(scene)
+    scene.resource.write(scene.resource.read() * 0)
+    slow.slowness = 1000
+
+    stale = False
+    with pytest.MonkeyPatch.context() as patch:
+        plant(patch)
+        try:
+            check(scene)
+        except AssertionError as error:
+            stale = "wrong bytes" in str(error)
+    slow.slowness = 1
+    slow.read(slow.new(scene.resource.read()))
+    scene.resource.close()
+    violations = OPENCL_STANDIN.violations() + (CUDA_STANDIN.violations() if CUDA_STANDIN else [])
+    assert stale or violations
