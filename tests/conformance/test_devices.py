@@ -119,7 +119,8 @@ def test_importing_loads_no_driver_and_no_array_library_but_numpy():
         crossbuf.buffer(4, "uint8", home="cpu").read()
         heavy = {"torch", "jax", "cupy", "pyopencl", "cuda", "moderngl", "glfw", "rich"}
         print(*heavy & set(sys.modules))
-        print(*set(re.findall(r"lib(?:cuda|OpenCL|E?GL|vulkan|amdhip64)\\.so", open("/proc/self/maps").read())))
+        loaded = open("/proc/self/maps").read()
+        print(*set(re.findall(r"lib(?:cuda|OpenCL|E?GL|vulkan|amdhip64)\\.so", loaded)))
         crossbuf.devices()
         print(*dict(os.environ).items() ^ before.items())
     """)

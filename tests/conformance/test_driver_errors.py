@@ -11,8 +11,8 @@ from .checks import any_route, live_objects, same, takes_turns
 pytestmark = any_route
 # Out of memory, in each API's terms.
 CODES = {"cu": 2, "cl": -5}
-# A program cannot make up for these, which undo something or only ask about the thread.
-NEVER_FAIL = ("Release", "Retain", "Free", "Destroy", "Unregister", "Unmap", "cuCtx")
+# These undo something, or only ask a question.
+NEVER_FAIL = ("Release", "Retain", "Free", "Destroy", "Unregister", "Unmap", "cuCtx", "Info")
 GL_CASES = [
     Case("opengl", guest, kind)
     for guest in ("cuda", "opencl-gpu")
@@ -28,7 +28,7 @@ def standin(request, case):
 
 
 def _failing_each_call(standin, action):
-    """Run `action` once to learn its calls, and then once with each failing. Yields the call, and if it raised."""
+    """Learn the calls of `action`, and run it with each failing. Yields the call, and whether it raised."""
     standin.reset_counts()
     action()
     for call, count in standin.calls().items():

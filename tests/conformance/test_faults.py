@@ -7,10 +7,12 @@ from contextlib import contextmanager
 
 import moderngl
 import numpy as np
+import pyopencl as cl
 import pytest
 
 import crossbuf
 from tests.standins.cuda.testing import gl as gl_call
+from tests.support.drivers import CUDA_STANDIN
 from tests.support.party import SHAPE, pattern
 from tests.support.processes import output_of
 from tests.support.stage import CASES, MAIN_ROWS, Case, over
@@ -53,7 +55,7 @@ def test_opencl_that_cannot_share_makes_no_sharing_call(gl, opencl_standin, opti
     opencl_standin.reset_counts()
     buffer = gl.buffer(b"ping")
     with crossbuf.share(buffer) as resource:
-        for guest in ("opencl", opencl_standin.device):
+        for guest in ("opencl", cl.Context([opencl_standin.device])):
             with resource.access(guest) as array:
                 array.set(array.get()[::-1].copy())
             assert resource.route(guest).name != "registered"
@@ -93,7 +95,14 @@ def test_an_array_of_another_opencl_context_takes_its_own_route(stage, home, pla
     same(scene.resource.read(array).get(), pattern(2))
 
 
+def _forgive_changing_a_registered_object():
+    """That was the test's own doing, and all that crossbuf may do afterwards is unregister."""
+    violations = CUDA_STANDIN.violations() if CUDA_STANDIN else []
+    assert all(message.startswith("cuGraphicsUnregisterResource: GL object") for message in violations)
+
+
 @any_route
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
 @pytest.mark.parametrize("guest", GL_GUESTS)
 def test_a_respecified_buffer_is_a_state_error_and_can_be_shared_again(stage, guest):
     home, party = stage.parties("opengl", guest)
@@ -104,12 +113,14 @@ def test_a_respecified_buffer_is_a_state_error_and_can_be_shared_again(stage, gu
             pass
         with pytest.raises(crossbuf.StateError):
             stale.read()
+    _forgive_changing_a_registered_object()
     with crossbuf.share(buffer) as fresh, fresh.access(party.spec) as array:
         party.fill(array, pattern(1, (64,)))
     assert buffer.read() == pattern(1, (64,)).tobytes()
 
 
 @any_route
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
 @pytest.mark.parametrize("guest", GL_GUESTS)
 @pytest.mark.parametrize("kind", ["mutable-buffer", "mutable-image"])
 def test_a_deleted_object_is_a_state_error(stage, guest, kind):
@@ -119,6 +130,7 @@ def test_a_deleted_object_is_a_state_error(stage, guest, kind):
         owned.release()
         with pytest.raises(crossbuf.StateError, match="deleted"), resource.access(party.spec):
             pass
+    _forgive_changing_a_registered_object()
 
 
 @contextmanager
