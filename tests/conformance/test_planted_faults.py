@@ -33,7 +33,7 @@ def unmapping_on_the_wrong_stream(patch):
 no_gl_wait = without(GLContext, "wait", "finish", "publish")
 PLANTED = [
     (Case("opengl", "cpu"), "mapped", no_gl_wait, guest_sees_home_writes),
-    (Case("cpu", "opencl-unordered"), "mapped", without(Queue, "wait"), home_sees_guest_writes),
+    (Case("cpu", "opencl"), "mapped", without(Queue, "wait"), home_sees_guest_writes),
     (Case("opencl", "cpu"), "mapped", without(Queue, "wait"), guest_sees_home_writes),
     (Case("opengl", "opencl"), "mapped", without(Queue, "wait"), home_sees_guest_writes),
     (Case("opencl", "opencl-second-queue"), "direct", without(CLContext, "order"), home_sees_guest_writes),
