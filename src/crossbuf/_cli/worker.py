@@ -94,9 +94,9 @@ class Worker:
 
 def serve() -> None:
     # Whatever drivers print goes to standard error.
-    with os.fdopen(os.dup(1), "wb") as replies:
+    with os.fdopen(os.dup(1), "wb") as replies, suppress(EOFError):
         os.dup2(2, 1)
-        while sys.stdin.buffer.peek(1):
+        while True:
             function, arguments = pickle.load(sys.stdin.buffer)
             replies.write(pickle.dumps(_attempt(function, arguments)))
             replies.flush()

@@ -1,0 +1,113 @@
+from itertools import permutations
+
+import pytest
+
+from crossbuf._routes import planner
+from tests.standins import cuda, opencl
+
+GL_TO_CL = "selftest --home opengl --guest opencl"
+ORDERING = "--check home-first --check guest-first"
+
+
+def tried(report):
+    return [result for result in report["results"] if result["status"] != "unavailable"]
+
+
+def statuses(report, check):
+    return [result["checks"][check]["status"] for result in tried(report)]
+
+
+@pytest.mark.slow
+def test_everything_passes_without_the_viewer_or_pytest(command):
+    command.plant("import sys; sys.modules.update(moderngl=None, glfw=None, PIL=None, pytest=None)")
+    report = command.report("selftest")
+    assert report["passed"] and report["os"] and report["versions"]["pyopencl"]
+    devices = [device["id"] for device in report["devices"]]
+    assert all(device["driver"] for device in report["devices"] if device["api"] != "cpu")
+    assert len(report["results"]) == len(devices) * (len(devices) - 1) * len(planner.NAMES) * 2
+    assert {(result["home"], result["guest"]) for result in tried(report)} == set(permutations(devices, 2))
+    for result in tried(report):
+        assert {"aliasing", "home-first", "guest-first", "conversion"} <= result["checks"].keys()
+        assert "torch" in result["checks"] or result["guest"] != "cpu:0"
+    for role in ("home", "guest"):
+        for device in devices:
+            flights = [r["checks"][f"{role}-first"]["in_flight"] for r in tried(report) if r[role] == device]
+            assert any(flights) == (device != "cpu:0")
+
+
+def test_the_registered_route_on_the_stand_ins(command, cuda_standin):
+    command.env |= cuda.environment() | opencl.environment()
+    report = command.report("selftest --home opengl --route registered --check aliasing --check conversion")
+    assert {result["guest"] for result in tried(report)} == {"cuda:0", "opencl:1"}
+    assert all(result["detail"] for result in report["results"] if result["status"] == "unavailable")
+
+
+def test_draws_reach_a_buffer_without_shader_storage(command):
+    command.env["MESA_EXTENSION_OVERRIDE"] = "-GL_ARB_shader_storage_buffer_object"
+    text = command.run("selftest --home opengl --guest cpu --route staged --check home-first").stdout
+    assert "(2 passed)" in text
+
+
+def test_a_missing_wait_for_the_home_is_caught(command):
+    command.plant("""
+        from crossbuf._apis.opengl.context import GLContext
+        GLContext.wait = lambda self, queue: None
+    """)
+    report = command.report(f"selftest --home opengl --guest cpu --route mapped {ORDERING}", status=1)
+    buffer = tried(report)[0]["checks"]
+    assert "the guest ran before the home's work was done" in buffer["home-first"]["detail"]
+    assert buffer["guest-first"]["status"] == "passed"
+
+
+def test_a_missing_wait_for_the_guest_is_caught(command):
+    command.plant("""
+        from crossbuf._routes.mapped import Mapped
+        from crossbuf._cli.clients import opencl
+
+        fill = opencl.Client.start_fill
+
+        def start_fill(*arguments):
+            Mapped.reclaim = lambda *_: None
+            return fill(*arguments)
+
+        opencl.Client.start_fill = start_fill
+    """)
+    report = command.report(f"{GL_TO_CL} --route mapped {ORDERING}", status=1)
+    assert statuses(report, "home-first") == ["passed", "passed"]
+    for result in tried(report):
+        assert "the home ran before the guest's work was done" in result["checks"]["guest-first"]["detail"]
+
+
+def test_a_copy_that_passes_for_zero_copy_is_caught(command):
+    command.plant("""
+        from crossbuf._routes.staged import Staged
+        Staged.copies = property(lambda self: 0, lambda self, value: None)
+    """)
+    text = command.run(f"{GL_TO_CL} --route staged --check aliasing", status=1).stdout
+    assert "the route claims no copy, but the memory is not shared" in text
+
+
+def test_a_conversion_that_is_wrong_both_ways_is_caught(command):
+    command.plant("""
+        from crossbuf._resources import resource
+        check = resource.check_options
+        resource.check_options = lambda layout, flip, *rest: check(layout, False, *rest)
+    """)
+    report = command.report(f"{GL_TO_CL} --route staged --check conversion", status=1)
+    assert statuses(report, "conversion") == ["passed", "failed"]
+
+
+def test_it_goes_on_after_a_crash(command):
+    command.plant("""
+        import os
+        from crossbuf._routes.mapped import Mapped
+        Mapped.lend = lambda *_: os.abort()
+    """)
+    report = command.report("selftest --home opengl --guest cpu --check aliasing", status=1)
+    assert statuses(report, "aliasing") == ["crashed", "crashed", "passed", "passed"]
+    assert not report["passed"]
+
+
+def test_testing_nothing_is_no_pass(command):
+    command.remove_drivers()
+    assert "Nothing was tested" in command.run("selftest", status=1).stdout
