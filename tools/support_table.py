@@ -126,9 +126,11 @@ def page() -> str:
 
 
 def _environments() -> dict[str, dict[str, str]]:
-    from tests.standins import cuda, opencl
+    from tests.standins import cuda, opencl, vulkan
 
-    return {"mesa-pocl": {}, "stand-ins": cuda.environment() | opencl.environment()}
+    gpu = vulkan.environment(discrete=True, gl_semaphores=True)
+    gpu |= cuda.environment() | opencl.environment(external="both", semaphores=True)
+    return {"mesa-pocl": {}, "stand-ins": gpu}
 
 
 def _compact(report: dict) -> str:

@@ -1,3 +1,8 @@
+import json
+import os
+import subprocess
+from contextlib import suppress
+
 import pytest
 
 from crossbuf._cli.bench import measure
@@ -57,6 +62,21 @@ def test_wrong_output_gives_no_figure(command, fault, culprit):
     assert {problem["detail"] for problem in report["problems"]} == {
         f"the {culprit} delivered the wrong bytes"
     }
+
+
+def test_progress_goes_to_the_terminal_and_json_stays_clean(command):
+    screen, terminal = os.openpty()
+    words = "bench --quick --json --home opengl --guest cpu --route staged"
+    env = command.env | {"TERM": "xterm"}
+    output = subprocess.check_output([*command.line, *words.split()], env=env, stderr=terminal)
+    os.close(terminal)
+    shown = b""
+    # Reading past the end of a closed terminal is an error.
+    with open(screen, "rb", buffering=0) as reader, suppress(OSError):
+        while chunk := reader.read(4096):
+            shown += chunk
+    assert b"opengl:0 buffer to cpu:0, staged: 1 MiB" in shown
+    assert json.loads(output)["timings"]
 
 
 def test_batches_alternate():

@@ -84,7 +84,7 @@ def test_driver_text_is_not_markup(command):
 
 
 def test_the_displays_own_device_is_named_where_it_differs(command):
-    command.line = ["xvfb-run", "-a", *command.line]
+    command.line = ["xvfb-run", "-a", "-s", "-noreset", *command.line]
     command.plant("""
         from crossbuf._cli import doctor
 

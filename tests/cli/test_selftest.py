@@ -1,7 +1,9 @@
+from importlib import import_module
 from itertools import permutations
 
 import pytest
 
+from crossbuf import _apis
 from crossbuf._routes import planner
 from tests.standins import cuda, opencl
 
@@ -15,6 +17,11 @@ def tried(report):
 
 def statuses(report, check):
     return [result["checks"][check]["status"] for result in tried(report)]
+
+
+@pytest.mark.parametrize("api", _apis.NAMES)
+def test_every_api_has_a_whole_client(api):
+    assert not import_module(f"crossbuf._cli.clients.{api}").Client.__abstractmethods__
 
 
 @pytest.mark.slow

@@ -50,10 +50,10 @@ def tracked(steps: Sequence[T]) -> Iterator[T]:
 
 def emit(report: Record, as_json: bool, show: Callable[[Console, Record], None]) -> None:
     """Print the report. `show` prints what follows the machine's description."""
-    if as_json:
-        print(json.dumps(report, indent=1))
-        return
     console = _console()
+    if as_json:
+        console.out(json.dumps(report, indent=1))
+        return
     console.print(", ".join(f"{name} {version}" for name, version in report["versions"].items()))
     console.print(report["os"], end="\n\n")
     devices = table("Devices", "Device", "Name", "Driver")

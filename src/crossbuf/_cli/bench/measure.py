@@ -12,9 +12,9 @@ import numpy as np
 
 import crossbuf
 
-from ..._core.protocol import staging_memory
+from ..._core.hostmem import zeroed_pages
 from ..clients import client_for
-from ..clients.base import pattern
+from ..clients.base import BaseClient, Host, pattern
 from ..machine import Case, Record
 from ..worker import Mismatch
 
@@ -60,7 +60,7 @@ def alternate(contenders: Mapping[str, Work], effort: Effort) -> Record:
     }
 
 
-def _verify(case: Case, native: object, expected: np.ndarray, what: str) -> None:
+def _verify(case: Case, native: object, expected: Host, what: str) -> None:
     if not np.array_equal(client_for(case.devices()[0]).fetch(native, expected), expected):
         raise Mismatch(f"the {what} delivered the wrong bytes")
 
@@ -87,6 +87,11 @@ def _hand_over(case: Case, size: int) -> Iterator[Work]:
         deliver(2)
 
 
+def _staging(size: int, *clients: BaseClient) -> Host:
+    offers = (client.staging(size) for client in clients)
+    return next((offer for offer in offers if offer is not None), zeroed_pages(size))[:size]
+
+
 @contextmanager
 def _round_trip(case: Case, size: int) -> Iterator[Work]:
     """The same by hand, at its best: a download and an upload through one reused, pinned buffer."""
@@ -97,7 +102,7 @@ def _round_trip(case: Case, size: int) -> Iterator[Work]:
     ):
         from_native, to_native = source.native, target.native
         on_host = guest.device._context.is_host
-        staging = from_native if on_host else staging_memory(size, guest.device._context)[:size]
+        staging = from_native if on_host else _staging(size, home, guest)
 
         def work() -> None:
             if not on_host:

@@ -67,6 +67,10 @@ class BaseClient(ABC):
     def has_arrays(self) -> bool:
         return self.device._context.converter is not None
 
+    def staging(self, nbytes: int) -> Host | None:
+        """Host memory that the device copies especially fast, if it has such a kind."""
+        return self.device._context.allocate_staging(nbytes)
+
     def fetch(self, native: Any, like: Host) -> Host:
         out = np.zeros_like(like)
         self.download(native, out)

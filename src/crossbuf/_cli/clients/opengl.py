@@ -63,18 +63,32 @@ class Client(BaseClient):
         self._drawing = Functions("gl", SIGNATURES, context.system.find)
         self._drawing.BindVertexArray(self._gl.generate(self._drawing.GenVertexArrays))
         self._framebuffer = self._gl.generate(self._gl.GenFramebuffers)
+        self._carrier = self._gl.generate(self._gl.GenBuffers)
         self._programs: dict[str, int] = {}
 
     def upload(self, native: Any, data: Host) -> None:
         gl, address = self._gl, data.ctypes.data
         if isinstance(native, crossbuf.GLBuffer):
             gl.BindBuffer(c.COPY_WRITE_BUFFER, native.id)
-            gl.BufferSubData(c.COPY_WRITE_BUFFER, 0, data.nbytes, address)
+            if self._takes_uploads():
+                gl.BufferSubData(c.COPY_WRITE_BUFFER, 0, data.nbytes, address)
+            else:
+                gl.BindBuffer(c.COPY_READ_BUFFER, self._carrier)
+                gl.BufferData(c.COPY_READ_BUFFER, data.nbytes, address, c.DYNAMIC_COPY)
+                gl.CopyBufferSubData(c.COPY_READ_BUFFER, c.COPY_WRITE_BUFFER, 0, 0, data.nbytes)
         else:
             height, width, _ = data.shape
             gl.BindTexture(c.TEXTURE_2D, native.id)
             gl.TexSubImage2D(c.TEXTURE_2D, 0, 0, 0, width, height, c.RGBA, c.UNSIGNED_BYTE, address)
         gl.raise_pending("An upload")
+
+    def _takes_uploads(self) -> bool:
+        """A buffer on imported memory does not."""
+        gl = self._gl
+        if not gl.has_storage:
+            return True
+        gl.GetBufferParameteri64v(c.COPY_WRITE_BUFFER, c.BUFFER_STORAGE_FLAGS, gl.int64)
+        return bool(gl.int64[0] & c.DYNAMIC_STORAGE_BIT)
 
     def download(self, native: Any, out: Host) -> None:
         gl = self._gl

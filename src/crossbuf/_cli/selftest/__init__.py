@@ -89,6 +89,8 @@ def _show(console: Console, report: Record) -> None:
     console.print(results)
     for problem in problems:
         console.print(problem, style="red")
+    if absent := len(report["results"]) - len(tried):
+        console.print(f"{absent} other cases have no such route here. --json gives each one's reason.")
     counts = Counter(result["status"] for result in tried)
     tally = ", ".join(f"{count} {status}" for status, count in counts.items())
     console.print(output.status("passed" if report["passed"] else "failed"), f"({tally})")
