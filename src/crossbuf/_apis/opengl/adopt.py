@@ -111,11 +111,6 @@ def _texture(
     storage = describe_texture(context.gl, native.id, native.target, level)
     if storage is None:
         raise _not_found(f"texture {native.id} of target 0x{native.target:04X}", " Is its target another?")
-    if not context.gl.has_level_queries:
-        if claim.shape is None or claim.dtype is None:
-            raise ValueError("OpenGL ES 3.0 cannot describe a texture: give `share` its shape= and dtype=.")
-        claimed = image_layout(claim.shape, claim.dtype)
-        storage = Storage(*claimed.whole[3:], formats.of_layout(claimed).internal)
     layout, format = _layout(
         f"texture {native.id}", storage, native.target in _LAYERED and layer is None, claim
     )

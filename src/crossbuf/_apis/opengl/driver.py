@@ -18,6 +18,10 @@ _ERRORS = {
     c.INVALID_FRAMEBUFFER_OPERATION: "GL_INVALID_FRAMEBUFFER_OPERATION",
     c.CONTEXT_LOST: "GL_CONTEXT_LOST: the device was reset, so the context must be made anew",
 }
+_ROW_REVERSALS = {
+    "GL_MESA_pack_invert": c.PACK_INVERT_MESA,
+    "GL_ANGLE_pack_reverse_row_order": c.PACK_REVERSE_ROW_ORDER_ANGLE,
+}
 CUBE_FACES = range(c.TEXTURE_CUBE_MAP_POSITIVE_X, c.TEXTURE_CUBE_MAP_POSITIVE_X + 6)
 TEXTURE_BINDINGS = {
     c.TEXTURE_2D: c.TEXTURE_BINDING_2D,
@@ -45,6 +49,7 @@ class Driver(Functions):
     def __init__(self, find: Callable[[str], int]) -> None:
         super().__init__("gl", SIGNATURES, find)
         self.int32 = ffi.new("int[4]")
+        self.float32 = ffi.new("float *")
         self.int64 = ffi.new("int64_t *")
         self.version_text = self.text(c.VERSION)
         self.es = self.version_text.startswith("OpenGL ES")
@@ -61,6 +66,12 @@ class Driver(Functions):
         self.has_storage = self._has((4, 4), _NEVER, "GL_ARB_buffer_storage", "GL_EXT_buffer_storage")
         self.has_named_calls = self._has((4, 5), _NEVER)
         self.has_level_queries = self._has((3, 3), (3, 1))
+        self.has_viewports = self._has((4, 1), _NEVER, "GL_ARB_viewport_array") or (
+            self.version >= (3, 2) and "GL_OES_viewport_array" in self.extensions
+        )
+        self.legacy = not self.es and not self.integer(c.CONTEXT_PROFILE_MASK) & c.CONTEXT_CORE_PROFILE_BIT
+        # The pixel-store switches, if any, that turn what is read upside down.
+        self.row_reversals = [key for name, key in _ROW_REVERSALS.items() if name in self.extensions]
 
     def _has(self, desktop: tuple[int, int], es: tuple[int, int], *extensions: str) -> bool:
         return self.version >= (es if self.es else desktop) or not self.extensions.isdisjoint(extensions)
@@ -133,7 +144,21 @@ class Changes:
         function, query = _BINDINGS[target]
         self.set(getattr(self._gl, function), target, name, query)
 
+    def set_transfer(self, key: int, value: float) -> None:
+        gl = self._gl
+        gl.GetFloatv(key, gl.float32)
+        if gl.float32[0] != value:
+            self._undo.append((gl.PixelTransferf, key, gl.float32[0]))
+            gl.PixelTransferf(key, value)
+
     def disable(self, capability: int) -> None:
-        if self._gl.IsEnabled(capability):
-            self._undo.append((self._gl.Enable, capability))
-            self._gl.Disable(capability)
+        gl = self._gl
+        if not gl.IsEnabled(capability):
+            return
+        if capability == c.SCISSOR_TEST and gl.has_viewports:
+            # Only the first viewport's bears on a blit, and `glEnable` would switch on every one.
+            self._undo.append((gl.Enablei, capability, 0))
+            gl.Disablei(capability, 0)
+        else:
+            self._undo.append((gl.Enable, capability))
+            gl.Disable(capability)

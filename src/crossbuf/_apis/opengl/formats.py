@@ -70,14 +70,15 @@ def _alias(like: int, internals: tuple[int, ...], **changes: Any) -> None:
 
 _alias(c.R8, (c.RED,))
 _alias(c.RG8, (c.RG,))
-_alias(c.RGB8, (c.RGB,))
-_alias(c.RGBA8, (c.RGBA,))
+# The compatibility profile also takes a number of channels as a format.
+_alias(c.RGB8, (c.RGB, 3))
+_alias(c.RGBA8, (c.RGBA, 4))
 _alias(c.RGB8, (c.SRGB, c.SRGB8), oddity="sRGB")
 _alias(c.RGBA8, (c.SRGB_ALPHA, c.SRGB8_ALPHA8), oddity="sRGB")
 _alias(c.R8, (c.ALPHA, c.ALPHA8), components=c.ALPHA, oddity="legacy")
-_alias(c.R8, (c.LUMINANCE, c.LUMINANCE8), components=c.LUMINANCE, oddity="legacy")
+_alias(c.R8, (c.LUMINANCE, c.LUMINANCE8, 1), components=c.LUMINANCE, oddity="legacy")
 _alias(c.R16, (c.LUMINANCE16,), components=c.LUMINANCE, oddity="legacy")
-_alias(c.RG8, (c.LUMINANCE_ALPHA, c.LUMINANCE8_ALPHA8), components=c.LUMINANCE_ALPHA, oddity="legacy")
+_alias(c.RG8, (c.LUMINANCE_ALPHA, c.LUMINANCE8_ALPHA8, 2), components=c.LUMINANCE_ALPHA, oddity="legacy")
 _DEPTHS = (
     c.DEPTH_COMPONENT,
     c.DEPTH_COMPONENT16,
@@ -87,6 +88,12 @@ _DEPTHS = (
 )
 _DEPTH_STENCILS = (c.DEPTH_STENCIL, c.DEPTH24_STENCIL8, c.DEPTH32F_STENCIL8)
 _alias(c.R32F, _DEPTHS + _DEPTH_STENCILS, components=c.DEPTH_COMPONENT, oddity="depth")
+
+# Half formats take floats too, so they come before them.
+ES_TEXTURE_FORMATS = (
+    *(format.internal for format in _SIZED),
+    *(c.DEPTH_COMPONENT24, c.DEPTH_COMPONENT32F, c.DEPTH24_STENCIL8, c.DEPTH32F_STENCIL8),
+)
 
 # Storage of these formats is made only with these `format` and `type` arguments.
 _STORAGE_ARGUMENTS = {

@@ -19,7 +19,7 @@ from .pixels import Pixels, set_packing
 if TYPE_CHECKING:
     from .context import GLContext
 
-_SCALARS = {c.UNSIGNED_BYTE: "u1", c.UNSIGNED_INT: "u4", c.INT: "i4", c.FLOAT: "f4"}
+_SCALARS = {c.UNSIGNED_BYTE: "u1", c.UNSIGNED_SHORT: "u2", c.UNSIGNED_INT: "u4", c.INT: "i4", c.FLOAT: "f4"}
 
 
 class Image(Memory):
@@ -63,6 +63,8 @@ class Image(Memory):
 
     @property
     def attachment(self) -> int:
+        if self.format.stencil:
+            return c.DEPTH_STENCIL_ATTACHMENT
         return c.DEPTH_ATTACHMENT if self.format.depth else c.COLOR_ATTACHMENT0
 
     def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
@@ -116,6 +118,8 @@ class Image(Memory):
                 raise Unsupported("this OpenGL ES driver cannot read depth: it lacks GL_NV_read_depth")
             floats = format.internal in (c.DEPTH_COMPONENT32F, c.DEPTH32F_STENCIL8)
             return exact if floats else (c.DEPTH_COMPONENT, c.UNSIGNED_INT)
+        if format.normalized and format.dtype.kind == "i":
+            raise Unsupported("OpenGL ES may clamp a signed normalised format's negative values on reading")
         with Changes(gl, "glGetIntegerv") as changes:
             self.bind_for_reading(changes, 0)
             offered = (
@@ -126,9 +130,7 @@ class Image(Memory):
             return exact
         if format.integer:
             return c.RGBA_INTEGER, c.INT if format.dtype.kind == "i" else c.UNSIGNED_INT
-        if format.dtype.kind == "f" or format.dtype == np.uint8:
-            return c.RGBA, c.FLOAT if format.dtype.kind == "f" else c.UNSIGNED_BYTE
-        raise Unsupported(f"this OpenGL ES driver cannot read format 0x{format.internal:04X} exactly")
+        return c.RGBA, c.FLOAT if format.dtype.kind == "f" else format.scalar
 
     def bind_for_reading(self, changes: Changes, layer: int) -> None:
         self.bind_framebuffer(changes, c.READ_FRAMEBUFFER, layer)
@@ -157,6 +159,20 @@ class Image(Memory):
             raise Unsupported(
                 f"the driver cannot attach format 0x{self.format.internal:04X} to a framebuffer"
             )
+
+    def blit_from(self, source: "Image", box: Box) -> None:
+        """Copy a 2D image's part of `box` to the box's first slice. A stencil is left alone."""
+        gl = self.context.gl
+        with Changes(gl, "glBlitFramebuffer") as changes:
+            self.bind_framebuffer(changes, c.DRAW_FRAMEBUFFER, box.z)
+            source.bind_framebuffer(changes, c.READ_FRAMEBUFFER)
+            changes.disable(c.SCISSOR_TEST)
+            changes.disable(c.RASTERIZER_DISCARD)
+            if not gl.es:
+                changes.disable(c.FRAMEBUFFER_SRGB)
+            corners = (box.x, box.y, box.x + box.width, box.y + box.height)
+            mask = c.DEPTH_BUFFER_BIT if self.format.depth else c.COLOR_BUFFER_BIT
+            gl.BlitFramebuffer(*corners, *corners, mask, c.NEAREST)
 
     def read_pixels(self, pixels: Pixels, box: Box, arguments: tuple[int, int]) -> None:
         gl = self.context.gl

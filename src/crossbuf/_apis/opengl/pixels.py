@@ -7,6 +7,11 @@ from ..._core.layout import Bytes
 from . import constants as c
 from .driver import Changes, Driver
 
+_NEUTRAL_TRANSFER = {
+    **dict.fromkeys((c.RED_SCALE, c.GREEN_SCALE, c.BLUE_SCALE, c.ALPHA_SCALE, c.DEPTH_SCALE), 1.0),
+    **dict.fromkeys((c.RED_BIAS, c.GREEN_BIAS, c.BLUE_BIAS, c.ALPHA_BIAS, c.DEPTH_BIAS, c.MAP_COLOR), 0.0),
+}
+
 
 class Pixels(NamedTuple):
     """Linear texels at `start` in `buffer`, or in host memory if that is 0. Pitches are in bytes."""
@@ -24,8 +29,18 @@ class Pixels(NamedTuple):
         return self._replace(start=self.start + index * self.slice_pitch)
 
 
+def _pass_values_unchanged(gl: Driver, changes: Changes) -> None:
+    """Turn off the compatibility profile's arithmetic on transferred pixels."""
+    if gl.legacy:
+        for key, value in _NEUTRAL_TRANSFER.items():
+            changes.set_transfer(key, value)
+
+
 def set_packing(gl: Driver, changes: Changes, pixels: Pixels, texel: int) -> None:
+    _pass_values_unchanged(gl, changes)
     changes.bind(c.PIXEL_PACK_BUFFER, pixels.buffer)
+    for key in gl.row_reversals:
+        changes.set(gl.PixelStorei, key, 0)
     changes.set(gl.PixelStorei, c.PACK_ALIGNMENT, 1)
     changes.set(gl.PixelStorei, c.PACK_ROW_LENGTH, pixels.row_pitch // texel)
     changes.set(gl.PixelStorei, c.PACK_SKIP_PIXELS, 0)
@@ -37,6 +52,7 @@ def set_packing(gl: Driver, changes: Changes, pixels: Pixels, texel: int) -> Non
 
 
 def set_unpacking(gl: Driver, changes: Changes, pixels: Pixels, texel: int) -> None:
+    _pass_values_unchanged(gl, changes)
     changes.bind(c.PIXEL_UNPACK_BUFFER, pixels.buffer)
     changes.set(gl.PixelStorei, c.UNPACK_ALIGNMENT, 1)
     changes.set(gl.PixelStorei, c.UNPACK_ROW_LENGTH, pixels.row_pitch // texel)

@@ -1,6 +1,5 @@
 """Images that only a framebuffer reaches: renderbuffers, multisampled textures and the window."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ..._core.errors import StateError, Unsupported
@@ -10,9 +9,8 @@ from ..._core.protocol import GLObject
 from . import constants as c
 from .driver import Changes, Driver
 from .formats import Format
-from .images import Image
 from .pixels import Pixels
-from .textures import Storage, Texture, allocate_texture, check_storage, describe_texture
+from .textures import CarriedImage, Storage, check_storage, describe_texture
 
 if TYPE_CHECKING:
     from .context import GLContext
@@ -36,7 +34,7 @@ def describe_renderbuffer(gl: Driver, name: int) -> tuple[Storage | None, int]:
     return Storage(width, height, 1, internal), samples
 
 
-class Surface(Image):
+class Surface(CarriedImage):
     """Filled, and resolved if it is multisampled, by a blit from or to a texture of its format."""
 
     copy_steps = 2
@@ -55,39 +53,16 @@ class Surface(Image):
             f"{'a multisampled image' if self._multisampled else 'a window'} cannot be registered"
         )
 
-    @cached_property
-    def _carrier(self) -> Texture:
-        return allocate_texture(self.context, self.layout, like=self.format)
-
     def bind_for_reading(self, changes: Changes, layer: int) -> None:
         (self._carrier if self._multisampled else self).bind_framebuffer(changes, c.READ_FRAMEBUFFER)
 
     def pack(self, pixels: Pixels, box: Box, arguments: tuple[int, int]) -> None:
         if self._multisampled:
-            self._blit(self, self._carrier, box)
+            self._carrier.blit_from(self, box)
         self.read_pixels(pixels, box, arguments)
 
     def unpack(self, pixels: Pixels, box: Box) -> None:
-        self._carrier.unpack(pixels, box)
-        self._blit(self._carrier, self, box)
-
-    def _blit(self, source: Image, target: Image, box: Box) -> None:
-        gl = self.context.gl
-        with Changes(gl, "glBlitFramebuffer") as changes:
-            target.bind_framebuffer(changes, c.DRAW_FRAMEBUFFER)
-            source.bind_framebuffer(changes, c.READ_FRAMEBUFFER)
-            changes.disable(c.SCISSOR_TEST)
-            changes.disable(c.RASTERIZER_DISCARD)
-            if not gl.es:
-                changes.disable(c.FRAMEBUFFER_SRGB)
-            corners = (box.x, box.y, box.x + box.width, box.y + box.height)
-            mask = c.DEPTH_BUFFER_BIT if self.format.depth else c.COLOR_BUFFER_BIT
-            gl.BlitFramebuffer(*corners, *corners, mask, c.NEAREST)
-
-    def close(self) -> None:
-        if "_carrier" in vars(self):
-            self._carrier.close()
-        super().close()
+        self.unpack_by_blit(pixels, box)
 
 
 class Renderbuffer(Surface):

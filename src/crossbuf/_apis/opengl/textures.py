@@ -1,5 +1,6 @@
 """OpenGL textures."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..._core.errors import DriverError, StateError, Unsupported, null_handle
@@ -12,6 +13,7 @@ from . import constants as c
 from . import formats
 from .driver import CUBE_FACES, Changes, Driver
 from .formats import Format
+from .guessing import guess_storage
 from .images import Image
 from .pixels import Pixels, set_packing, set_unpacking
 
@@ -35,23 +37,31 @@ def binding_target(target: int) -> int:
     return c.TEXTURE_CUBE_MAP if target in CUBE_FACES else target
 
 
-def describe_texture(gl: Driver, name: int, target: int, level: int = 0) -> Storage | None:
-    """`None` if there is no such texture of that target."""
+def describe_texture(
+    gl: Driver, name: int, target: int, level: int = 0, likely: Storage | None = None
+) -> Storage | None:
+    """`None` if there is no such texture of that target. A cube whose faces differ has no size."""
     if not gl.IsTexture(name):
         return None
-    face = CUBE_FACES[0] if target == c.TEXTURE_CUBE_MAP else target
     try:
         with Changes(gl, "glBindTexture") as changes:
             changes.bind(binding_target(target), name)
-            if not gl.has_level_queries:
-                return Storage(0, 0, 0, 0)
-            parameters = (c.TEXTURE_WIDTH, c.TEXTURE_HEIGHT, c.TEXTURE_DEPTH, c.TEXTURE_INTERNAL_FORMAT)
-            storage = Storage(*[gl.query(gl.GetTexLevelParameteriv, face, level, key) for key in parameters])
+            if target != c.TEXTURE_CUBE_MAP:
+                return _describe_bound(gl, target, level, likely)
+            faces = {_describe_bound(gl, face, level, likely) for face in CUBE_FACES}
+            return faces.pop()._replace(depth=6) if len(faces) == 1 else Storage(0, 0, 0, 0)
     except DriverError as error:
         if error.code in (c.INVALID_OPERATION, c.INVALID_ENUM):
             return None
         raise
-    return storage._replace(depth=6) if target == c.TEXTURE_CUBE_MAP else storage
+
+
+def _describe_bound(gl: Driver, target: int, level: int, likely: Storage | None) -> Storage:
+    if not gl.has_level_queries:
+        gl.raise_pending("glBindTexture")
+        return Storage(*guess_storage(gl, target, level, likely))
+    parameters = (c.TEXTURE_WIDTH, c.TEXTURE_HEIGHT, c.TEXTURE_DEPTH, c.TEXTURE_INTERNAL_FORMAT)
+    return Storage(*[gl.query(gl.GetTexLevelParameteriv, target, level, key) for key in parameters])
 
 
 def check_storage(what: str, before: Storage | None, now: Storage | None) -> None:
@@ -64,7 +74,26 @@ def check_storage(what: str, before: Storage | None, now: Storage | None) -> Non
         )
 
 
-class Texture(Image):
+class CarriedImage(Image):
+    """An image that can be reached by blits from and to a 2D texture of its format."""
+
+    @cached_property
+    def _carrier(self) -> "Texture":
+        layout = self.layout.with_shape(self.layout.shape[1:]) if self.layout.volume else self.layout
+        return allocate_texture(self.context, layout, like=self.format)
+
+    def unpack_by_blit(self, pixels: Pixels, box: Box) -> None:
+        for index in range(box.depth):
+            self._carrier.update(pixels.slice(index), box._replace(z=0, depth=1))
+            self.blit_from(self._carrier, box._replace(z=box.z + index))
+
+    def close(self) -> None:
+        if "_carrier" in vars(self):
+            self._carrier.close()
+        super().close()
+
+
+class Texture(CarriedImage):
     """One level of a texture. With a `layer`, that slice alone, as a 2D image."""
 
     def __init__(
@@ -80,13 +109,14 @@ class Texture(Image):
         self.name = native.id
         self.target = native.target
         self.mipmaps = False
+        self.copy_steps = 2 if format.stencil else 1
         self._level = level
         self._layer = layer
         self._storage = describe_texture(context.gl, self.name, self.target, level)
 
     def check(self) -> None:
         super().check()
-        now = describe_texture(self.context.gl, self.name, self.target, self._level)
+        now = describe_texture(self.context.gl, self.name, self.target, self._level, self._storage)
         check_storage(f"texture {self.name}", self._storage, now)
 
     def gl_object(self) -> GLObject:
@@ -116,6 +146,10 @@ class Texture(Image):
         return CUBE_FACES[layer] if self.target == c.TEXTURE_CUBE_MAP else self.target
 
     def unpack(self, pixels: Pixels, box: Box) -> None:
+        # Updating depth alone leaves the stencil undefined.
+        (self.unpack_by_blit if self.format.stencil else self.update)(pixels, box)
+
+    def update(self, pixels: Pixels, box: Box) -> None:
         gl, format = self.context.gl, self.format
         with Changes(gl, "glTexSubImage") as changes:
             changes.bind(binding_target(self.target), self.name)

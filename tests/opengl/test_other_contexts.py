@@ -1,0 +1,38 @@
+"""Repeats this folder's tests in contexts that need a process of their own."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+NEWER = (
+    "ARB_buffer_storage ARB_direct_state_access ARB_get_texture_sub_image ARB_shader_image_load_store "
+    "ARB_viewport_array AMD_pinned_memory EXT_memory_object EXT_memory_object_fd"
+)
+CONTEXTS = {
+    "3.3": {
+        "TEST_GL_PROFILES": "core",
+        "TEST_GL_VERSION": "3.3",
+        "MESA_GL_VERSION_OVERRIDE": "3.3",
+        "MESA_EXTENSION_OVERRIDE": " ".join(f"-GL_{name}" for name in NEWER.split()),
+    },
+    "es 3.0": {"TEST_GL_PROFILES": "es", "TEST_GL_VERSION": "3.0", "MESA_GLES_VERSION_OVERRIDE": "3.0"},
+    "glx": {"TEST_GL_PROFILES": "glx"},
+}
+FILES = ("buffers", "textures", "framebuffers", "state", "misuse")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CONTEXTS)
+def test_context(name):
+    files = [Path(__file__).with_name(f"test_{file}.py") for file in FILES]
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", *files]
+    result = subprocess.run(
+        ["xvfb-run", "-a", *command] if name == "glx" else command,
+        env=os.environ | CONTEXTS[name],
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stdout[-8000:] + result.stderr

@@ -1,0 +1,101 @@
+"""The wheel, the lock, and the script that installs system packages."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tomllib
+import zipfile
+from pathlib import Path
+
+import pytest
+from packaging.requirements import Requirement
+from PIL import Image
+
+from .test_demo import SMALL, is_a_galaxy
+
+ROOT = Path(__file__).resolve().parents[1]
+LOCK = ROOT / "requirements" / "lock.txt"
+
+
+def run(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def requirements(path):
+    return [line for line in map(str.strip, path.read_text().splitlines()) if line and line[0] != "#"]
+
+
+def test_the_lock_covers_the_requirements_and_has_no_urls():
+    assert "://" not in LOCK.read_text()
+    pins = dict(re.findall(r"^([\w-]+)==(\S+)", LOCK.read_text(), re.MULTILINE))
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    wanted = [*project["dependencies"], *requirements(LOCK.with_name("dev.in"))]
+    wanted += [line for extra in project["optional-dependencies"].values() for line in extra]
+    for requirement in map(Requirement, wanted):
+        pin = pins.get(requirement.name.lower())
+        assert pin and pin in requirement.specifier, f"Run `make lock` for {requirement}."
+
+
+@pytest.fixture
+def system_packages(tmp_path):
+    """Runs the script with only the given shell snippets, and a few harmless tools, as its commands."""
+    (tmp_path / "list").write_text("# A comment\nhere\n\nabsent # Another\n")
+    for tool in ("sed", "xargs", "echo", "grep", "env"):
+        (tmp_path / tool).symlink_to(shutil.which(tool))
+
+    def run_with(commands):
+        for name, body in commands.items():
+            (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+            (tmp_path / name).chmod(0o755)
+        return run(ROOT / "scripts" / "system-packages", tmp_path / "list", env={"PATH": str(tmp_path)})
+
+    return run_with
+
+
+DEBIAN = {
+    "python3": "true",
+    "id": "echo 0",
+    "apt-get": 'echo "apt-get $*"',
+    "dpkg-query": '[ "$3" = here ] && echo installed',
+}
+
+
+def test_only_missing_packages_are_installed(system_packages):
+    lines = system_packages(DEBIAN).splitlines()
+    assert lines[0] == "Installing Debian packages: absent"
+    assert lines[-1].endswith("--no-install-recommends absent")
+    assert system_packages({"dpkg-query": "echo installed"}) == ""
+
+
+def test_an_ordinary_user_installs_through_sudo(system_packages):
+    printed = system_packages(DEBIAN | {"id": "echo 1000", "sudo": 'echo "sudo $*"', "python3": "false"})
+    assert re.search(r"^sudo .*apt-get install .* absent python3-venv$", printed, re.MULTILINE)
+
+
+def test_other_systems_are_told_what_to_install(system_packages):
+    assert system_packages({"python3": "true"}).split()[-2:] == ["here", "absent"]
+
+
+@pytest.mark.slow
+def test_the_wheel_runs_the_demo_with_the_viewer_extra_alone(tmp_path):
+    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT)
+    (wheel,) = tmp_path.glob("crossbuf-*-py3-none-any.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        files = [Path(name) for name in archive.namelist() if ".dist-info/" not in name]
+    assert {Path("crossbuf/py.typed"), Path("crossbuf/_arrays/convert.c")} <= set(files)
+    assert all(file.parts[0] == "crossbuf" and ".so" not in file.suffixes for file in files)
+
+    programs = tmp_path / "venv" / "bin"
+    run(sys.executable, "-m", "venv", "--without-pip", programs.parent)
+    pip = [sys.executable, "-m", "pip", "--python", programs / "python"]
+    run(*pip, "install", "--no-compile", "--constraint", LOCK, f"{wheel}[viewer]")
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    printed = run(programs / "crossbuf", *SMALL, "--out", "galaxy.png", cwd=tmp_path, env=environment)
+    for expected in ("crossbuf[cuda]", "crossbuf[opencl]", "with cpu on", "no copy"):
+        assert expected in printed
+    with Image.open(tmp_path / "galaxy.png") as picture:
+        assert is_a_galaxy(picture)
