@@ -14,11 +14,14 @@ from .._core.hostmem import address_of
 from .._core.layout import as_shape, c_strides
 
 _FLAGGED = "it is read-only"
+_MASKED = "A masked array has elements without a value. Fill them first."
 _HOST_DEVICES = (dlpack.CPU, dlpack.CUDA_HOST, dlpack.ROCM_HOST)
 _CUDA_DEVICES = (dlpack.CUDA, dlpack.CUDA_MANAGED)
 
 
 def describe_numpy(array: NDArray[Any]) -> Strided:
+    if array.__class__ is not np.ndarray and np.ma.is_masked(array):
+        raise TypeError(_MASKED)
     described = Strided(HOST, None, address_of(array), array.shape, array.strides, array.dtype, array)
     described.read_only = None if array.flags.writeable else _FLAGGED
     if array.dtype.kind == "V" and array.dtype.name == "bfloat16":
@@ -72,7 +75,7 @@ def _from_dlpack(array: Any, stream: object) -> Strided:
 def _from_cuda_interface(array: Any) -> Strided:
     interface = array.__cuda_array_interface__
     if interface.get("mask") is not None:
-        raise TypeError("A masked CUDA array has elements without a value. Fill them first.")
+        raise TypeError(_MASKED)
     (address, read_only), shape = interface["data"], as_shape(interface["shape"])
     dtype = np.dtype(interface["typestr"])
     if dtype.kind == "V" and interface.get("descr"):

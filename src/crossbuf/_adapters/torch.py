@@ -54,6 +54,9 @@ def describe(tensor: Any, stream: object) -> Strided | None:
     )
     if not described.offset and values.numel():
         raise TypeError(f"This {type(tensor).__name__} has no memory of its own.")
+    storage = values.untyped_storage()
+    if values.numel() and described.extent()[1] > storage.data_ptr() + storage.nbytes():
+        raise ValueError(f"The tensor reaches past its storage, which has {storage.nbytes()} bytes.")
     described.ordered = True
     described.bfloat16 = tensor.dtype == torch.bfloat16
     described.on_written = partial(torch.autograd.graph.increment_version, tensor)

@@ -1,12 +1,17 @@
 /* One pass of a conversion, as OpenCL C and as CUDA C++. kernel.py puts the macros in front:
 
    SOURCE_ and TARGET_ KIND, SIZE, CHANNELS, SWAPPED   the element type and channel count
-   ..._ACCESS                 BYTES, ELEMENTS, TEXELS (one aligned load or store) or IMAGE
+   ..._ACCESS                 BYTES, WORDS or IMAGE
    ..._STEP, ..._CHANNEL_STEP bytes to the next texel in a row, and to the next channel
-   LANES                      the source channel of each target channel; -1 is an opaque alpha
+   ..._RUN_TEXELS, ..._RUN_CHANNELS, ..._WORD   a run is that many texels of that many channels, which
+                              are consecutive in memory and move as aligned words of WORD bytes
+   GROUP, APART               a step converts GROUP texels: neighbours, or spread evenly over the row
+   LANE(c)                    the source channel of target channel c; -1 is an opaque alpha
    SCALED, DIVIDES, FLOORED   which steps of a Scaling apply, and DOUBLES: in which precision
+   LOWEST, HIGHEST            what a scaled integer is clamped to
    OUTER                      how many axes lie outside a row
-   SERIAL                     one work item takes a whole run of a row, which suits a CPU */
+   INDEX_SIZE                 the bytes of an integer that holds every count and offset
+   SERIAL                     one work item takes this many steps along a row, which suits a CPU */
 
 #define UNSIGNED 1
 #define SIGNED 2
@@ -17,12 +22,13 @@
 #define DOUBLE 7
 
 #define BYTES 1
-#define ELEMENTS 2
-#define TEXELS 3
-#define IMAGE 4
+#define WORDS 2
+#define IMAGE 3
 
 #define JOIN_(a, b) a##b
 #define JOIN(a, b) JOIN_(a, b)
+/* Unrolled, so that arrays stay in registers. */
+#define EACH(i, count, step) _Pragma("unroll") for (int i = 0; i < (count); i += (step))
 
 typedef unsigned char bits1;
 typedef unsigned short bits2;
@@ -39,7 +45,7 @@ typedef int signed4;
 typedef ulong bits8;
 typedef long signed8;
 #define KERNEL __kernel
-#define FUNCTION static inline
+#define FUNCTION static inline __attribute__((always_inline))
 #define GLOBAL __global
 #define RESTRICT restrict
 #define SOURCE_IMAGE __read_only image2d_t
@@ -60,9 +66,9 @@ typedef long long signed8;
 #define RESTRICT __restrict__
 #define SOURCE_IMAGE cudaSurfaceObject_t
 #define TARGET_IMAGE cudaSurfaceObject_t
-#define ITEM_X ((signed8)blockIdx.x * blockDim.x + threadIdx.x)
-#define ITEM_Y ((signed8)blockIdx.y * blockDim.y + threadIdx.y)
-#define ITEMS_Y ((signed8)gridDim.y * blockDim.y)
+#define ITEM_X ((position)blockIdx.x * blockDim.x + threadIdx.x)
+#define ITEM_Y ((position)blockIdx.y * blockDim.y + threadIdx.y)
+#define ITEMS_Y ((position)gridDim.y * blockDim.y)
 #define FLOAT_BITS __float_as_uint
 #define BITS_FLOAT __uint_as_float
 #define DOUBLE_BITS __double_as_longlong
@@ -71,17 +77,21 @@ typedef long long signed8;
 
 typedef JOIN(bits, SOURCE_SIZE) source_bits;
 typedef JOIN(bits, TARGET_SIZE) target_bits;
+typedef JOIN(signed, INDEX_SIZE) position;
+typedef JOIN(bits, INDEX_SIZE) counter;
 
 #if DOUBLES
 typedef double real;
+#define REAL_BITS DOUBLE_BITS
 #define ROUNDING_BIAS 6755399441055744.0
 #else
 typedef float real;
+#define REAL_BITS FLOAT_BITS
 #define ROUNDING_BIAS 12582912.0f
 #endif
 
 typedef struct {
-    signed8 width, rows;
+    signed8 steps, rows;
     signed8 source_step, source_channel_step, target_step, target_channel_step;
     signed8 extents[OUTER], source_strides[OUTER], target_strides[OUTER];
     signed8 x, y, z;
@@ -155,7 +165,7 @@ FUNCTION float narrow(double value) {
 #define ENCODE(value) (value)
 #endif
 
-#define HIGHEST(kind, size) ((1 << (8 * (size) - ((kind) == SIGNED))) - 1)
+#define FULL(kind, size) ((1 << (8 * (size) - ((kind) == SIGNED))) - 1)
 
 FUNCTION target_bits convert_value(source_bits bits, real subtract, real divide, real multiply, real add) {
 #if !SCALED && SOURCE_KIND == TARGET_KIND && SOURCE_SIZE == TARGET_SIZE
@@ -165,7 +175,7 @@ FUNCTION target_bits convert_value(source_bits bits, real subtract, real divide,
 #else
     real value = (real)DECODE(bits);
 #if FLOORED
-    const real lowest_source = -HIGHEST(SOURCE_KIND, SOURCE_SIZE);
+    const real lowest_source = -FULL(SOURCE_KIND, SOURCE_SIZE);
     value = value > lowest_source ? value : lowest_source;
 #endif
     value -= subtract;
@@ -176,19 +186,19 @@ FUNCTION target_bits convert_value(source_bits bits, real subtract, real divide,
 #if TARGET_KIND >= HALF
     return (target_bits)ENCODE(value);
 #else
-    const real highest = HIGHEST(TARGET_KIND, TARGET_SIZE);
-    const real lowest = TARGET_KIND == SIGNED ? -highest : 0;
+    const real lowest = LOWEST, highest = HIGHEST;
 #if TARGET_KIND == SIGNED
     value = value == value ? value : 0;
 #endif
     value = value > lowest ? value : lowest;
     value = value < highest ? value : highest;
-    return (target_bits)(int)(value + ROUNDING_BIAS - ROUNDING_BIAS);
+    /* The sum's low bits are the value, rounded to nearest even. */
+    return (target_bits)REAL_BITS(value + ROUNDING_BIAS);
 #endif
 #endif
 }
 
-/* A whole texel moves as one word of 1 to 16 bytes, held as four 32-bit parts. */
+/* A word of 1 to 16 bytes is held as up to four 32-bit parts. */
 typedef bits1 word1;
 typedef bits2 word2;
 typedef bits4 word4;
@@ -216,122 +226,167 @@ typedef uint4 word16;
 #define TARGET_MEMORY GLOBAL bits1 *RESTRICT
 #endif
 
-FUNCTION void load(source_bits *values, SOURCE_MEMORY source, signed8 at, signed8 step, int x, int y, int z) {
+typedef JOIN(word, SOURCE_WORD) source_word;
+typedef JOIN(word, TARGET_WORD) target_word;
+
+/* Where a step's first texel lies, and how many texels further each of the others does. */
+typedef struct {
+    position at, step, channel_step, gap;
+    int x, y, z;
+} Place;
+
+#define COLUMN(place, texel) (place.x + (texel) * (int)place.gap)
+#define ADDRESS(memory, place, texel, channel) \
+    (memory + (place.at + (texel) * place.gap * place.step + (channel) * place.channel_step))
+
+FUNCTION void load_run(source_bits *values, SOURCE_MEMORY source, Place place, int texel, int channel) {
 #if SOURCE_ACCESS == IMAGE && OPENCL
     /* OpenCL gives an image's values, in RGBA order however they are stored, and not its bits. */
+    const int2 where = (int2)(COLUMN(place, texel), place.y);
 #if NORMALIZED
-    uint4 word = convert_uint4_rte(read_imagef(source, (int2)(x, y)) * (float)HIGHEST(UNSIGNED, SOURCE_SIZE));
+    uint4 word = convert_uint4_rte(read_imagef(source, where) * (float)FULL(UNSIGNED, SOURCE_SIZE));
 #elif SOURCE_KIND == UNSIGNED
-    uint4 word = read_imageui(source, (int2)(x, y));
+    uint4 word = read_imageui(source, where);
 #elif SOURCE_KIND == SIGNED
-    uint4 word = as_uint4(read_imagei(source, (int2)(x, y)));
+    uint4 word = as_uint4(read_imagei(source, where));
 #else
-    uint4 word = as_uint4(read_imagef(source, (int2)(x, y)));
+    uint4 word = as_uint4(read_imagef(source, where));
 #endif
     bits4 parts[4];
     SPLIT16(parts, word);
-    for (int c = 0; c < SOURCE_CHANNELS; c++)
-        values[c] = SOURCE_KIND == HALF ? to_half(BITS_FLOAT(parts[c])) : parts[c];
-#elif SOURCE_ACCESS >= TEXELS
-    typedef JOIN(word, SOURCE_TEXEL) texel;
-#if SOURCE_ACCESS == TEXELS
-    texel word = *(GLOBAL const texel *)(source + at);
+    EACH(c, SOURCE_CHANNELS, 1) values[c] = SOURCE_KIND == HALF ? to_half(BITS_FLOAT(parts[c])) : parts[c];
+#elif SOURCE_ACCESS == BYTES
+    GLOBAL const bits1 *bytes = ADDRESS(source, place, texel, channel);
+    values[0] = 0;
+    EACH(b, SOURCE_SIZE, 1) values[0] |= (source_bits)bytes[SOURCE_SWAPPED ? SOURCE_SIZE - 1 - b : b] << 8 * b;
+#elif SOURCE_ACCESS == WORDS && SOURCE_WORD == SOURCE_SIZE
+    GLOBAL const source_bits *run = (GLOBAL const source_bits *)ADDRESS(source, place, texel, channel);
+    EACH(i, SOURCE_RUN_TEXELS * SOURCE_RUN_CHANNELS, 1) values[i] = run[i];
+#else
+    EACH(first, SOURCE_RUN_TEXELS * SOURCE_RUN_CHANNELS, SOURCE_WORD / SOURCE_SIZE) {
+#if SOURCE_ACCESS == WORDS
+        source_word word = *(GLOBAL const source_word *)(ADDRESS(source, place, texel, channel) + first * SOURCE_SIZE);
 #elif VOLUME
-    texel word = surf3Dread<texel>(source, x * SOURCE_TEXEL, y, z);
+        source_word word = surf3Dread<source_word>(source, COLUMN(place, texel) * SOURCE_WORD, place.y, place.z);
 #else
-    texel word = surf2Dread<texel>(source, x * SOURCE_TEXEL, y);
+        source_word word = surf2Dread<source_word>(source, COLUMN(place, texel) * SOURCE_WORD, place.y);
 #endif
-    bits4 parts[4];
-    JOIN(SPLIT, SOURCE_TEXEL)(parts, word);
-    for (int c = 0; c < SOURCE_CHANNELS; c++)
-        values[c] = (source_bits)(parts[c * SOURCE_SIZE / 4] >> c * SOURCE_SIZE % 4 * 8);
+        bits4 parts[4];
+        JOIN(SPLIT, SOURCE_WORD)(parts, word);
+        EACH(i, SOURCE_WORD / SOURCE_SIZE, 1) {
+#if SOURCE_SIZE == 8
+            values[first + i] = (bits8)parts[2 * i + 1] << 32 | parts[2 * i];
 #else
-    for (int c = 0; c < SOURCE_CHANNELS; c++) {
-        GLOBAL const bits1 *element = source + at + c * step;
-#if SOURCE_ACCESS == ELEMENTS
-        values[c] = *(GLOBAL const source_bits *)element;
+            values[first + i] = (source_bits)(parts[i * SOURCE_SIZE / 4] >> i * SOURCE_SIZE % 4 * 8);
+#endif
+        }
+    }
+#endif
+}
+
+FUNCTION void store_run(const target_bits *values, TARGET_MEMORY target, Place place, int texel, int channel) {
+#if TARGET_ACCESS == IMAGE && OPENCL
+    const int2 where = (int2)(COLUMN(place, texel), place.y);
+    bits4 parts[4] = {0, 0, 0, 0};
+    EACH(c, TARGET_CHANNELS, 1) {
+        parts[c] = TARGET_KIND == HALF     ? FLOAT_BITS(from_half(values[c]))
+                   : TARGET_KIND == SIGNED ? (bits4)(int)(JOIN(signed, TARGET_SIZE))values[c]
+                                           : values[c];
+    }
+    uint4 word;
+    MERGE16(word, parts);
+#if NORMALIZED
+    write_imagef(target, where, convert_float4(word) / (float)FULL(UNSIGNED, TARGET_SIZE));
+#elif TARGET_KIND == UNSIGNED
+    write_imageui(target, where, word);
+#elif TARGET_KIND == SIGNED
+    write_imagei(target, where, as_int4(word));
 #else
-        values[c] = 0;
-        for (int b = 0; b < SOURCE_SIZE; b++)
-            values[c] |= (source_bits)element[SOURCE_SWAPPED ? SOURCE_SIZE - 1 - b : b] << 8 * b;
+    write_imagef(target, where, as_float4(word));
+#endif
+#elif TARGET_ACCESS == BYTES
+    GLOBAL bits1 *bytes = ADDRESS(target, place, texel, channel);
+    EACH(b, TARGET_SIZE, 1) bytes[TARGET_SWAPPED ? TARGET_SIZE - 1 - b : b] = (bits1)(values[0] >> 8 * b);
+#elif TARGET_ACCESS == WORDS && TARGET_WORD == TARGET_SIZE
+    GLOBAL target_bits *run = (GLOBAL target_bits *)ADDRESS(target, place, texel, channel);
+    EACH(i, TARGET_RUN_TEXELS * TARGET_RUN_CHANNELS, 1) run[i] = values[i];
+#else
+    EACH(first, TARGET_RUN_TEXELS * TARGET_RUN_CHANNELS, TARGET_WORD / TARGET_SIZE) {
+        bits4 parts[4] = {0, 0, 0, 0};
+        EACH(i, TARGET_WORD / TARGET_SIZE, 1) {
+            parts[i * TARGET_SIZE / 4] |= (bits4)values[first + i] << i * TARGET_SIZE % 4 * 8;
+#if TARGET_SIZE == 8
+            parts[2 * i + 1] = (bits4)(values[first + i] >> 32);
+#endif
+        }
+        target_word word;
+        JOIN(MERGE, TARGET_WORD)(word, parts);
+#if TARGET_ACCESS == WORDS
+        *(GLOBAL target_word *)(ADDRESS(target, place, texel, channel) + first * TARGET_SIZE) = word;
+#elif VOLUME
+        surf3Dwrite(word, target, COLUMN(place, texel) * TARGET_WORD, place.y, place.z);
+#else
+        surf2Dwrite(word, target, COLUMN(place, texel) * TARGET_WORD, place.y);
 #endif
     }
 #endif
 }
 
-FUNCTION void store(target_bits *values, TARGET_MEMORY target, signed8 at, signed8 step, int x, int y, int z) {
-#if TARGET_ACCESS == IMAGE && OPENCL
-    bits4 parts[4] = {0, 0, 0, 0};
-    for (int c = 0; c < TARGET_CHANNELS; c++)
-        parts[c] = TARGET_KIND == HALF     ? FLOAT_BITS(from_half(values[c]))
-                   : TARGET_KIND == SIGNED ? (bits4)(int)(JOIN(signed, TARGET_SIZE))values[c]
-                                           : values[c];
-    uint4 word;
-    MERGE16(word, parts);
-#if NORMALIZED
-    write_imagef(target, (int2)(x, y), convert_float4(word) / (float)HIGHEST(UNSIGNED, TARGET_SIZE));
-#elif TARGET_KIND == UNSIGNED
-    write_imageui(target, (int2)(x, y), word);
-#elif TARGET_KIND == SIGNED
-    write_imagei(target, (int2)(x, y), as_int4(word));
-#else
-    write_imagef(target, (int2)(x, y), as_float4(word));
-#endif
-#elif TARGET_ACCESS >= TEXELS
-    typedef JOIN(word, TARGET_TEXEL) texel;
-    bits4 parts[4] = {0, 0, 0, 0};
-    for (int c = 0; c < TARGET_CHANNELS; c++)
-        parts[c * TARGET_SIZE / 4] |= (bits4)values[c] << c * TARGET_SIZE % 4 * 8;
-    texel word;
-    JOIN(MERGE, TARGET_TEXEL)(word, parts);
-#if TARGET_ACCESS == TEXELS
-    *(GLOBAL texel *)(target + at) = word;
-#elif VOLUME
-    surf3Dwrite(word, target, x * TARGET_TEXEL, y, z);
-#else
-    surf2Dwrite(word, target, x * TARGET_TEXEL, y);
-#endif
-#else
-    for (int c = 0; c < TARGET_CHANNELS; c++) {
-        GLOBAL bits1 *element = target + at + c * step;
-#if TARGET_ACCESS == ELEMENTS
-        *(GLOBAL target_bits *)element = values[c];
-#else
-        for (int b = 0; b < TARGET_SIZE; b++)
-            element[TARGET_SWAPPED ? TARGET_SIZE - 1 - b : b] = (bits1)(values[c] >> 8 * b);
-#endif
+/* Every load comes before the first store, so that all of them are in flight together. */
+FUNCTION void convert_group(SOURCE_MEMORY source, Place from, TARGET_MEMORY target, Place to, target_bits opaque,
+                            real subtract, real divide, real multiply, real add) {
+    source_bits given[GROUP][SOURCE_CHANNELS];
+    EACH(texel, GROUP, SOURCE_RUN_TEXELS) EACH(channel, SOURCE_CHANNELS, SOURCE_RUN_CHANNELS) {
+        source_bits run[SOURCE_RUN_TEXELS * SOURCE_RUN_CHANNELS];
+        load_run(run, source, from, texel, channel);
+        EACH(t, SOURCE_RUN_TEXELS, 1) EACH(c, SOURCE_RUN_CHANNELS, 1) {
+            given[texel + t][channel + c] = run[t * SOURCE_RUN_CHANNELS + c];
+        }
     }
-#endif
+    EACH(texel, GROUP, TARGET_RUN_TEXELS) EACH(channel, TARGET_CHANNELS, TARGET_RUN_CHANNELS) {
+        target_bits run[TARGET_RUN_TEXELS * TARGET_RUN_CHANNELS];
+        EACH(t, TARGET_RUN_TEXELS, 1) EACH(c, TARGET_RUN_CHANNELS, 1) {
+            const int lane = LANE(channel + c);
+            run[t * TARGET_RUN_CHANNELS + c] =
+                lane < 0 ? opaque : convert_value(given[texel + t][lane], subtract, divide, multiply, add);
+        }
+        store_run(run, target, to, texel, channel);
+    }
 }
 
 KERNEL void convert(SOURCE_MEMORY source, signed8 source_start, TARGET_MEMORY target, signed8 target_start,
                     const Parameters p) {
-    const int lanes[TARGET_CHANNELS] = {LANES};
-    for (signed8 row = ITEM_Y; row < p.rows; row += ITEMS_Y) {
-        signed8 source_row = source_start, target_row = target_start, rest = row, index[OUTER];
-        for (int axis = OUTER - 1; axis >= 0; axis--) {
-            index[axis] = axis ? rest % p.extents[axis] : rest;
-            if (axis) rest /= p.extents[axis];
-            source_row += index[axis] * p.source_strides[axis];
-            target_row += index[axis] * p.target_strides[axis];
+    const position steps = (position)p.steps, gap = APART ? steps : 1;
+#if SOURCE_ACCESS != IMAGE
+    source += source_start;
+#endif
+#if TARGET_ACCESS != IMAGE
+    target += target_start;
+#endif
+    for (position row = ITEM_Y; row < (position)p.rows; row += ITEMS_Y) {
+        position source_row = 0, target_row = 0, index[OUTER];
+        counter rest = row;
+        EACH(inner, OUTER, 1) {
+            const int axis = OUTER - 1 - inner;
+            index[axis] = axis ? rest % (counter)p.extents[axis] : rest;
+            if (axis) rest /= (counter)p.extents[axis];
+            source_row += index[axis] * (position)p.source_strides[axis];
+            target_row += index[axis] * (position)p.target_strides[axis];
         }
         const int y = (int)(p.y + index[OUTER - 1]), z = (int)(p.z + index[0]);
 
 #if SERIAL
-        const signed8 first = ITEM_X * SERIAL, end = first + SERIAL < p.width ? first + SERIAL : p.width;
-        for (signed8 x = first; x < end; x++) {
+        const position first = ITEM_X * SERIAL, end = first + SERIAL < steps ? first + SERIAL : steps;
+        for (position step = first; step < end; step++) {
 #else
-        const signed8 x = ITEM_X;
-        if (x < p.width) {
+        const position step = ITEM_X;
+        if (step < steps) {
 #endif
-            source_bits given[SOURCE_CHANNELS];
-            target_bits made[TARGET_CHANNELS];
-            load(given, source, source_row + x * SOURCE_STEP, SOURCE_CHANNEL_STEP, (int)(p.x + x), y, z);
-            for (int c = 0; c < TARGET_CHANNELS; c++)
-                made[c] = lanes[c] < 0 ? (target_bits)p.opaque
-                                       : convert_value(given[lanes[c] < 0 ? 0 : lanes[c]], p.subtract,
-                                                       p.divide, p.multiply, p.add);
-            store(made, target, target_row + x * TARGET_STEP, TARGET_CHANNEL_STEP, (int)(p.x + x), y, z);
+            const position x = APART ? step : step * GROUP;
+            const int column = (int)(p.x + x);
+            const Place from = {source_row + x * SOURCE_STEP, SOURCE_STEP, SOURCE_CHANNEL_STEP, gap, column, y, z};
+            const Place to = {target_row + x * TARGET_STEP, TARGET_STEP, TARGET_CHANNEL_STEP, gap, column, y, z};
+            convert_group(source, from, target, to, (target_bits)p.opaque, p.subtract, p.divide, p.multiply, p.add);
         }
     }
 }

@@ -9,8 +9,13 @@ from .._core.hostmem import array_at
 from .._core.layout import MAX_AXES, c_strides
 
 CPU, CUDA, CUDA_HOST, ROCM, ROCM_HOST, CUDA_MANAGED = 1, 2, 3, 10, 11, 13
-_KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
 _BFLOAT = 4
+_TYPES_BY_CODE = {0: "i1 i2 i4 i8", 1: "u1 u2 u4 u8", 2: "f2 f4 f8", _BFLOAT: "u2", 5: "c8 c16", 6: "b1"}
+_DTYPES = {
+    (code, 8 * dtype.itemsize): dtype
+    for code, names in _TYPES_BY_CODE.items()
+    for dtype in map(np.dtype, names.split())
+}
 _READ_ONLY, _COPIED = 1, 2
 
 
@@ -78,15 +83,15 @@ def consume(array: Any, stream: int | None) -> Imported:
         capsule = array.__dlpack__(**keywords)
     tensor, flags = _open(capsule)
 
-    bfloat16 = (tensor.code, tensor.bits) == (_BFLOAT, 16)
-    if not (bfloat16 or tensor.code in _KINDS) or tensor.bits % 8 or tensor.lanes != 1:
+    bfloat16 = tensor.code == _BFLOAT
+    dtype = _DTYPES.get((tensor.code, tensor.bits))
+    if dtype is None or tensor.lanes != 1:
         raise TypeError(
             f"crossbuf cannot read DLPack type code {tensor.code} with {tensor.bits} bits and "
             f"{tensor.lanes} lanes. Cast the array to a standard dtype."
         )
     if not 0 <= tensor.ndim <= MAX_AXES:
         raise ValueError(f"An array has at most {MAX_AXES} axes, not {tensor.ndim}.")
-    dtype = np.dtype(f"{'u' if bfloat16 else _KINDS[tensor.code]}{tensor.bits // 8}")
     shape = tuple(tensor.shape[: tensor.ndim])
     if tensor.strides:
         strides = tuple(stride * dtype.itemsize for stride in tensor.strides[: tensor.ndim])

@@ -2,20 +2,23 @@
 
 import math
 import struct
-from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from .._core.layout import Layout
 from .passes import Pass, Side, flattened
-from .scalars import BFLOAT, Scalar, Scaling
+from .scalars import BFLOAT, Scaling
 
 _GROUP_ITEMS = 256
 _MAX_GROUPS_DOWN = 65535
 _SERIAL_RUN = 16384
 # Strides up to this are compiled in. Longer ones vary with an array's size, so they are passed.
 _COMPILED_STRIDE = 64
+# The widest load or store of a GPU, in bytes.
+_WIDEST_WORD = 16
+# Counts and offsets below this fit 32 bits, even in the work items past the end.
+_SHORT_INDEX_LIMIT = 1 << 30
 
 Macros = tuple[tuple[str, object], ...]
 
@@ -36,6 +39,15 @@ class Launch(NamedTuple):
     group_size: tuple[int, int]
 
 
+class _Access(NamedTuple):
+    """How one side moves: see convert.c."""
+
+    kind: str
+    word: int
+    run_texels: int = 1
+    run_channels: int = 1
+
+
 @cache
 def _template() -> str:
     return Path(__file__).with_name("convert.c").read_text("utf-8")
@@ -52,19 +64,36 @@ def specialise(
     """The starts are addresses modulo 16. `image` is the resource's layout if it is not linear."""
     if image is None:
         step = flattened(step)
-        if not dialect.serial:
-            step = _in_wide_steps(step, array_start, resource_start)
+    starts = (array_start, resource_start) if step.writing else (resource_start, array_start)
+    images = (bool(image) and not step.writing, bool(image) and step.writing)
+
+    def accesses(neighbours: int) -> list[_Access]:
+        sides = zip((step.source, step.target), starts, images, strict=True)
+        return [_access(*side, neighbours, dialect) for side in sides]
+
+    group = 1 if dialect.serial else _group(step)
+    # Neighbours in one work item pay off only as wider words; in an image they would scatter the stores.
+    widens = any(wide.word > one.word for wide, one in zip(accesses(group), accesses(1), strict=True))
+    apart = group > 1 and (images[1] or not widens)
+    source_access, target_access = accesses(1 if apart else group)
+    group = min(group, 4) if apart else group
+
     outer = step.extents[1:-1] if image and not image.volume else step.extents[:-1]
     rank = max(len(outer), 1)
     scaling = step.scaling or Scaling()
-    roles = ("SOURCE", "TARGET") if step.writing else ("TARGET", "SOURCE")
+    lowest, highest = step.limits or (0, 0)
     macros = (
-        *_side_macros(roles[0], step.array, array_start, False),
-        *_side_macros(roles[1], step.resource, resource_start, image is not None),
+        *_side_macros("SOURCE", step.source, source_access),
+        *_side_macros("TARGET", step.target, target_access),
         ("OPENCL", int(dialect.opencl)),
         ("SERIAL", _SERIAL_RUN if dialect.serial else 0),
         ("OUTER", rank),
-        ("LANES", ", ".join(map(str, step.lanes))),
+        ("INDEX_SIZE", 8 if dialect.serial or _reach(step) >= _SHORT_INDEX_LIMIT else 4),
+        ("GROUP", group),
+        ("APART", int(apart)),
+        ("LANE(c)", f"({''.join(f'(c) == {c} ? {lane} : ' for c, lane in enumerate(step.lanes))}0)"),
+        ("LOWEST", lowest),
+        ("HIGHEST", highest),
         ("SCALED", int(step.scaling is not None)),
         ("DIVIDES", int(scaling.divide != 1)),
         ("FLOORED", int(scaling.floored)),
@@ -73,7 +102,7 @@ def specialise(
         ("NORMALIZED", int(bool(image and image.normalized))),
     )
 
-    width, rows = step.extents[-1], math.prod(outer)
+    width, rows = step.extents[-1] // group, math.prod(outer)
     source, target = step.source, step.target
     parameters = struct.pack(
         f"={9 + 3 * rank}qQ4{'d' if dict(macros)['DOUBLES'] else 'f'}",
@@ -101,54 +130,66 @@ def _grid(width: int, rows: int, dialect: Dialect) -> tuple[tuple[int, int], tup
     return (-(-width // across), min(-(-rows // down), _MAX_GROUPS_DOWN)), (across, down)
 
 
-def _in_wide_steps(step: Pass, array_start: int, resource_start: int) -> Pass:
-    """Give each work item up to 16 bytes of a row that is consecutive on both sides."""
-    sides = (step.array, step.resource)
-    if step.lanes != (0,) or any(side.strides[-1] != side.scalar.size or side.channels > 1 for side in sides):
-        return step
-    width, scalars = step.extents[-1], [side.scalar for side in sides]
-    if step.moves_bits:
-        row_starts = (array_start + step.array.offset, resource_start + step.resource.offset)
-        row_strides = step.array.strides[:-1] + step.resource.strides[:-1]
-        size = math.gcd(4, width * scalars[0].size, *row_starts, *row_strides)
-        width, scalars = width * scalars[0].size // size, [Scalar("u", size)] * 2
-    count = math.gcd(4, width)
-    array, resource = (
-        Side(scalar, side.offset, (*side.strides[:-1], count * scalar.size), count, scalar.size)
-        for side, scalar in zip(sides, scalars, strict=True)
+def _reach(step: Pass) -> int:
+    """A bound on every count, and on every offset from either side's first texel."""
+    spans = (
+        sum(extent * abs(stride) for extent, stride in zip(step.extents, side.strides, strict=True))
+        + side.channels * abs(side.channel_stride)
+        for side in (step.array, step.resource)
     )
-    extents = (*step.extents[:-1], width // count)
-    return replace(step, extents=extents, array=array, resource=resource, lanes=tuple(range(count)))
+    return max(math.prod(step.extents), *spans)
 
 
-def _side_macros(role: str, side: Side, start: int, image: bool) -> Macros:
-    scalar = side.scalar
-    texel = side.channels * scalar.size
-    alignment = side.alignment(start)
+def _group(step: Pass) -> int:
+    """As many texels as fill the widest word on one side, and divide a row."""
+    units = (
+        side.scalar.size * (side.channels if side.dense_channels and side.channels != 3 else 1)
+        for side in (step.array, step.resource)
+    )
+    most = 16 if len(step.lanes) == 1 else 4
+    return math.gcd(step.extents[-1], most, max(_WIDEST_WORD // max(units), 1))
+
+
+def _access(side: Side, start: int, image: bool, neighbours: int, dialect: Dialect) -> _Access:
+    size, step = side.scalar.size, side.strides[-1]
     if image:
-        access = "IMAGE"
-    elif scalar.swapped or math.gcd(alignment, side.channel_stride) < scalar.size:
-        access = "BYTES"
-    elif side.channels in (2, 4) and side.dense_channels and scalar.size <= 4 and alignment >= texel:
-        access = "TEXELS"
-    else:
-        access = "ELEMENTS"
+        return _Access("IMAGE", side.channels * size, 1, side.channels)
+    channels = side.channels if side.dense_channels else 1
+    texels = neighbours if step == channels * size else 1
+    word = math.gcd(
+        # A CPU's compiler vectorises loops over scalars only.
+        max(size, 4) if dialect.serial else _WIDEST_WORD,
+        texels * channels * size,
+        start + side.offset,
+        *side.strides[:-1],
+        texels * step,
+        0 if side.dense_channels else side.channel_stride,
+    )
+    if side.scalar.swapped or word < size:
+        return _Access("BYTES", 1)
+    return _Access("WORDS", word, texels, channels)
+
+
+def _side_macros(role: str, side: Side, access: _Access) -> Macros:
+    scalar = side.scalar
     if scalar.kind == "f":
         kind = {2: "HALF", 4: "SINGLE", 8: "DOUBLE"}[scalar.size]
     else:
         kind = {"u": "UNSIGNED", "i": "SIGNED", "b": "BOOLEAN", BFLOAT: "BFLOAT"}[scalar.kind]
 
     def stride(value: int, name: str) -> str:
-        return f"({value})" if abs(value) <= _COMPILED_STRIDE else f"p.{role.lower()}_{name}"
+        return f"({value})" if abs(value) <= _COMPILED_STRIDE else f"(position)p.{role.lower()}_{name}"
 
     values = {
         "KIND": kind,
         "SIZE": scalar.size,
         "CHANNELS": side.channels,
-        "TEXEL": texel,
         "SWAPPED": int(scalar.swapped),
-        "ACCESS": access,
+        "ACCESS": access.kind,
+        "WORD": access.word,
+        "RUN_TEXELS": access.run_texels,
+        "RUN_CHANNELS": access.run_channels,
         "STEP": stride(side.strides[-1], "step"),
-        "CHANNEL_STEP": stride(side.channel_stride, "channel_step"),
+        "CHANNEL_STEP": stride(side.channel_stride if side.channels > 1 else 0, "channel_step"),
     }
     return tuple((f"{role}_{name}", value) for name, value in values.items())

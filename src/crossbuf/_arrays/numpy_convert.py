@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._core.hostmem import array_at
+from .._core.hostmem import address_of, array_at
+from . import rgba8
 from .passes import OPAQUE, Pass, Side, flattened
-from .scalars import BFLOAT, Scalar, Scaling, opaque_level
-
-Array = NDArray[Any]
+from .rgba8 import Array
+from .scalars import BFLOAT, Scaling, opaque_level
 
 _STRIP_TEXELS = 32768
+_CACHE_LINE = 64
 # Adding this leaves a float's value, rounded to nearest even, in the low bits.
-_ROUNDING_BIAS = {4: 1.5 * 2**23, 8: 1.5 * 2**52}
+_ROUNDING_BIAS: dict[int, Any] = {4: np.float32(1.5 * 2**23), 8: np.float64(1.5 * 2**52)}
 
 
 def convert(step: Pass, array_address: int, resource_address: int) -> None:
@@ -24,29 +24,40 @@ def convert(step: Pass, array_address: int, resource_address: int) -> None:
     array = _view(step.array, array_address, step.extents)
     resource = _view(step.resource, resource_address, step.extents)
     source, target = (array, resource) if step.writing else (resource, array)
-    kinds = (step.source.scalar.kind, step.target.scalar.kind)
-    only_cast = step.scaling is None and (BFLOAT not in kinds or kinds[0] == kinds[1])
 
     with np.errstate(all="ignore"):
-        if only_cast and step.lanes == (0,):
+        if not _only_casts(step):
+            stages = _Stages(step, min(math.prod(step.extents), _STRIP_TEXELS))
+            for strip in _strips(step.extents):
+                stages.run(source[strip], target[strip])
+        elif step.lanes == (0,):
             np.copyto(target[..., 0], source[..., 0], casting="unsafe")
-            return
-        # Only the channels that the target takes.
-        source = source[..., : max(step.lanes) + 1]
-        scratch = None if only_cast else _scratch(step, source.shape[-1])
-        for strip in _strips(step.extents):
-            values = source[strip] if scratch is None else _converted(step, source[strip], scratch)
-            _store(step, values, target[strip], own_values=scratch is not None)
+        elif _adds_alpha(step) and rgba8.holds(step.source, 3) and step.source.strides[-1] == 3:
+            rgba8.add_alpha(source, target)
+        else:
+            for strip in _strips(step.extents):
+                _store(step, source[strip], target[strip])
 
 
 def opaque_bits(step: Pass) -> int:
     """The target's bits for a full alpha."""
-    native = step.target.scalar._replace(swapped=False).dtype
+    resource, native = step.resource.scalar, step.target.scalar._replace(swapped=False).dtype
     with np.errstate(all="ignore"):
-        value = np.full((1, 1), opaque_level(step.resource.scalar), step.resource.scalar.dtype)
-        if not step.writing and (step.scaling or step.target.scalar.kind == BFLOAT):
-            value = _converted(step, value, _scratch(step, 1))
+        value = np.full((1, step.source.channels), opaque_level(resource), resource.dtype)
+        if not step.writing and not _only_casts(step):
+            stages = _Stages(step, 1)
+            value = stages.encoded(stages.scaled(value))
         return int(value.astype(native).view(f"u{native.itemsize}")[0, 0])
+
+
+def _only_casts(step: Pass) -> bool:
+    """Whether NumPy's own cast is all that happens to a value."""
+    kinds = {step.source.scalar.kind, step.target.scalar.kind}
+    return step.scaling is None and (BFLOAT not in kinds or len(kinds) == 1)
+
+
+def _adds_alpha(step: Pass) -> bool:
+    return step.lanes == (0, 1, 2, OPAQUE) and step.opaque == 0xFF and rgba8.holds(step.target)
 
 
 def _view(side: Side, address: int, extents: tuple[int, ...]) -> Array:
@@ -62,87 +73,121 @@ def _strips(extents: tuple[int, ...]) -> Iterator[tuple[Any, ...]]:
             yield (*outer, slice(start, start + length))
 
 
-def _scratch(step: Pass, channels: int) -> Array:
-    texels = min(math.prod(step.extents), _STRIP_TEXELS)
-    return np.empty(texels * channels, np.float64 if step.doubles and step.scaling else np.float32)
+def _operations(scaling: Scaling, lowest: int) -> list[tuple[np.ufunc, float]]:
+    steps = (
+        (np.maximum, lowest, 0),
+        (np.subtract, scaling.subtract, 0),
+        (np.divide, scaling.divide, 1),
+        (np.multiply, scaling.multiply, 1),
+        (np.add, scaling.add, 0),
+    )
+    return [(ufunc, operand) for ufunc, operand, neutral in steps if operand != neutral]
 
 
-def _converted(step: Pass, source: Array, scratch: Array) -> Array:
-    """A strip's values, in `scratch`, as a type that casts to the target's bits."""
-    flat = scratch[: source.size]
-    if step.source.dense_channels and step.target.dense_channels and len(step.lanes) == source.shape[-1]:
-        values = flat.reshape(source.shape)
-    else:
-        planes = flat.reshape(source.shape[-1], *source.shape[:-1])
-        values = planes.transpose(*range(1, source.ndim), 0)
-    scaling = step.scaling or Scaling()
-    _load(step.source.scalar, source, values, scaling)
+class _Stages:
+    """A pass with arithmetic, and the scratch memory for one strip of it."""
 
-    if scaling.floored:
-        np.maximum(flat, step.source.scalar.levels[0], out=flat)
-    if scaling.subtract:
-        flat -= scaling.subtract
-    if scaling.divide != 1:
-        flat /= scaling.divide
-    if scaling.multiply != 1:
-        flat *= scaling.multiply
-    if scaling.add:
-        flat += scaling.add
+    def __init__(self, step: Pass, texels: int) -> None:
+        self._step = step
+        scaling = step.scaling or Scaling()
+        self._operations = _operations(scaling, step.source.scalar.levels[0] if scaling.floored else 0)
+        self._limits = step.limits
+        self._channels = channels = max(step.lanes) + 1
 
-    if step.target.scalar.kind == BFLOAT:
-        bits = values.astype(np.float32, copy=False).view(np.uint32)
-        return np.where(np.isnan(values), 0x7FC0, (bits + (0x7FFF + (bits >> 16 & 1))) >> 16)
-    if step.target.scalar.floating:
-        return values
-    flat.clip(*step.target.scalar.levels, out=flat)
-    if math.isnan(flat.max()):
-        flat[np.isnan(flat)] = 0
-    flat += _ROUNDING_BIAS[flat.itemsize]
-    return values.view(f"u{flat.itemsize}")
+        real = np.dtype(np.float64 if step.doubles and step.scaling else np.float32)
+        size = texels * channels * real.itemsize
+        # Vector instructions take twice as long on memory that straddles cache lines.
+        block = np.empty(size + _CACHE_LINE, np.uint8)
+        self._scratch = block[-address_of(block) % _CACHE_LINE :][:size].view(real)
+        self._bias = _ROUNDING_BIAS[real.itemsize]
+        self._bias_bits = self._bias.view(f"i{real.itemsize}")
+
+        # Scratch is laid out so that NumPy's innermost loops run along rows, never across a few channels.
+        self._unpacks = rgba8.holds(step.source)
+        self._packs = rgba8.holds(step.target) and real == np.float32
+        regroups = self._unpacks or (self._packs and _adds_alpha(step))
+        dense = step.source.dense_channels and step.target.dense_channels
+        self._interleaved = dense and (step.keeps_channels or regroups)
+        self._loads_whole = self._interleaved or step.source.strides[-1] == step.source.scalar.size
+        # The first operation can do the loading, and the last the storing.
+        self._direct_source = self._loads_whole and step.source.scalar.dtype == real
+        self._direct_target = (
+            step.target.scalar.dtype == real
+            and step.lanes == tuple(range(channels))
+            and (self._interleaved or step.target.strides[-1] == real.itemsize)
+        )
+
+    def run(self, source: Array, target: Array) -> None:
+        step = self._step
+        values = self.scaled(source, target if self._direct_target else None)
+        if values is target:
+            return
+        values = self.encoded(values)
+        if self._packs and not self._interleaved:
+            rgba8.pack(values.view(np.uint32), int(self._bias_bits), step.lanes, step.opaque, target)
+        elif self._packs and not step.keeps_channels:
+            rgba8.add_alpha(values.astype(np.uint8), target)
+        else:
+            _store(step, values, target)
+
+    def scaled(self, source: Array, out: Array | None = None) -> Array:
+        """A strip's values as floats: in `out`, if it is given and an operation fills it, else in scratch."""
+        shape = (*source.shape[:-1], self._channels)
+        flat = self._scratch[: math.prod(shape)]
+        if self._interleaved:
+            values = flat.reshape(shape)
+        else:
+            values = flat.reshape(shape[-1], *shape[:-1]).transpose(*range(1, len(shape)), 0)
+
+        if self._direct_source and self._operations:
+            source = source[..., : self._channels]
+        else:
+            self._load(source, values)
+            source = values
+        for count, (ufunc, operand) in enumerate(self._operations, 1):
+            last = count == len(self._operations)
+            source = ufunc(source, operand, out=out if last and out is not None else values)
+        return source
+
+    def _load(self, source: Array, values: Array) -> None:
+        if self._step.source.scalar.kind == BFLOAT:
+            source = (source.astype(np.uint32) << 16).view(np.float32)
+        if self._unpacks and not self._interleaved:
+            rgba8.unpack(source, values)
+        elif self._unpacks and self._channels == 3:
+            rgb = np.empty(values.shape, np.uint8)
+            rgba8.drop_alpha(source, rgb)
+            np.copyto(values, rgb)
+        elif self._loads_whole:
+            np.copyto(values, source[..., : self._channels], casting="unsafe")
+        else:
+            for channel in range(self._channels):
+                np.copyto(values[..., channel], source[..., channel], casting="unsafe")
+
+    def encoded(self, values: Array) -> Array:
+        """`values`, which are in scratch, as a type that casts to the target's bits."""
+        if self._step.target.scalar.kind == BFLOAT:
+            bits = values.astype(np.float32, copy=False).view(np.uint32)
+            return np.where(np.isnan(values), 0x7FC0, (bits + (0x7FFF + (bits >> 16 & 1))) >> 16)
+        if self._limits is None:
+            return values
+        flat = self._scratch[: values.size]
+        if math.isnan(flat.max()):
+            flat[np.isnan(flat)] = 0
+        flat += self._bias
+        # The sums' bits are in the order of their values, and integers clip faster than floats.
+        levels, (lowest, highest) = flat.view(self._bias_bits.dtype), self._limits
+        levels.clip(self._bias_bits + lowest, self._bias_bits + highest, out=levels)
+        return values.view(f"i{values.itemsize}")
 
 
-def _load(scalar: Scalar, source: Array, values: Array, scaling: Scaling) -> None:
-    if scalar.kind == BFLOAT:
-        source = (source.astype(np.uint32) << 16).view(np.float32)
-    if values.flags.c_contiguous:
-        np.copyto(values, source, casting="unsafe")
-        return
-    # NumPy would loop over the few channels innermost.
-    for channel in range(source.shape[-1]):
-        np.copyto(values[..., channel], source[..., channel], casting="unsafe")
-
-
-def _store(step: Pass, values: Array, target: Array, own_values: bool) -> None:
+def _store(step: Pass, values: Array, target: Array) -> None:
     scalar = step.target.scalar
     if step.keeps_channels and step.target.dense_channels and values.flags.c_contiguous:
         np.copyto(target, values, casting="unsafe")
-    elif own_values and values.dtype == np.uint32 and _is_rgba8(step):
-        _pack_rgba8(step, values, target.view("<u4")[..., 0])
+    elif step.moves_bits and rgba8.holds(step.source) and rgba8.holds(step.target, 3):
+        rgba8.drop_alpha(values, target)
     else:
         opaque = np.array(step.opaque, f"u{scalar.size}").view(scalar._replace(swapped=False).dtype)
         for channel, lane in enumerate(step.lanes):
             np.copyto(target[..., channel], opaque if lane == OPAQUE else values[..., lane], casting="unsafe")
-
-
-def _is_rgba8(step: Pass) -> bool:
-    return step.target.scalar[:2] == ("u", 1) and len(step.lanes) == 4 and step.target.dense_channels
-
-
-def _pack_rgba8(step: Pass, values: Array, texels: Array) -> None:
-    """Assemble whole texels with vector instructions, which strided byte stores would not use."""
-    bias = int(np.float32(_ROUNDING_BIAS[4]).view(np.uint32))
-    weights = [0] * values.shape[-1]
-    constant = 0
-    for channel, lane in enumerate(step.lanes):
-        if lane == OPAQUE:
-            constant += step.opaque << 8 * channel
-        else:
-            weights[lane] += 1 << 8 * channel
-    total = values[..., 0]
-    for lane, weight in enumerate(weights):
-        plane = values[..., lane]
-        if weight != 1:
-            plane *= np.uint32(weight)
-        if lane:
-            total += plane
-    np.add(total, np.uint32((constant - bias * sum(weights)) % 2**32), out=texels)

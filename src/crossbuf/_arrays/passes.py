@@ -1,6 +1,5 @@
 """One sweep over an array and a resource that converts, reorders and flips together."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -22,10 +21,6 @@ class Side(NamedTuple):
     @property
     def dense_channels(self) -> bool:
         return self.channels == 1 or self.channel_stride == self.scalar.size
-
-    def alignment(self, start: int) -> int:
-        """The largest power of two, up to 16, that divides the address of every texel."""
-        return math.gcd(16, start + self.offset, *self.strides)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +53,14 @@ class Pass:
     @property
     def moves_bits(self) -> bool:
         return self.scaling is None and self.array.scalar == self.resource.scalar
+
+    @property
+    def limits(self) -> tuple[int, int] | None:
+        """What scaled values are clamped to. An image's signed levels are symmetric, and an array's not."""
+        if self.scaling is None or self.target.scalar.floating:
+            return None
+        lowest, highest = self.target.scalar.levels
+        return lowest - 1 if lowest and not self.writing else lowest, highest
 
     @property
     def doubles(self) -> bool:

@@ -150,11 +150,14 @@ def identity_pass(layout: Layout, box: Box, writing: bool) -> Pass:
 
 
 def _check_distinct_elements(array: _View) -> None:
-    if 0 not in array.shape and any(
-        extent > 1 and abs(stride) < array.dtype.itemsize
-        for extent, stride in zip(array.shape, array.strides, strict=True)
-    ):
-        raise ValueError(f"out's elements overlap (its strides are {array.strides}), as a broadcast's do.")
+    """Refuse any set of axes, taken by rising stride, that has more bytes of elements than it spans."""
+    span = filled = array.dtype.itemsize
+    for stride, extent in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        span, filled = span + (extent - 1) * stride, filled * extent
+        if filled > span and 0 not in array.shape:
+            raise ValueError(
+                f"out's elements overlap (its strides are {array.strides}), as a broadcast's do."
+            )
 
 
 def _bounding_box(layout: Layout, options: Options) -> Box:

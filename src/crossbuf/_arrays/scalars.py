@@ -1,6 +1,5 @@
 """What happens to one value on its way between an array and a resource."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,11 +61,12 @@ class Scaling(NamedTuple):
 
 def as_value_range(value_range: Any) -> ValueRange:
     try:
-        low, high = map(float, value_range)
+        low, high = map(float, () if isinstance(value_range, str | bytes) else value_range)
     except (TypeError, ValueError):
         raise TypeError(f"value_range is a pair of numbers, not {value_range!r}.") from None
-    if not (1e-30 < abs(high - low) < 1e30 and math.isfinite(low)):
-        raise ValueError(f"value_range needs two different, finite numbers, not {(low, high)}.")
+    # Both the span and its reciprocal must stay finite in float32.
+    if not (abs(high - low) > 1e-30 and abs(low) < 1e30 and abs(high) < 1e30):
+        raise ValueError(f"value_range needs two different numbers within ±1e30, not {(low, high)}.")
     return low, high
 
 

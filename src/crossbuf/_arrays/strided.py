@@ -28,6 +28,8 @@ class Strided:
     # NumPy has no such dtype: `dtype` is then uint16.
     bfloat16: bool = False
     on_written: Callable[[], None] | None = None
+    # If `data` is a part of another buffer object: that object, and where in it the part starts.
+    parent: tuple[Any, int] | None = None
 
     def extent(self) -> tuple[int, int]:
         """The offsets of the lowest byte, and of the one after the highest."""
@@ -42,7 +44,8 @@ class Strided:
         return low, high + self.dtype.itemsize
 
     def overlaps(self, memory: Memory) -> bool:
-        if memory.image or not memory.stable or self.data != memory.data:
+        data, start = self.parent or (self.data, 0)
+        if memory.image or not memory.stable or data != memory.data:
             return False
         low, high = self.extent()
-        return low < memory.offset + memory.layout.nbytes and memory.offset < high
+        return start + low < memory.offset + memory.layout.nbytes and memory.offset < start + high

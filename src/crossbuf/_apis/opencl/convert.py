@@ -2,6 +2,7 @@
 
 import threading
 from collections import deque
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,7 +33,20 @@ class CLConverter(Converter):
         self._lock = threading.RLock()
 
     def addresses(self, image: Memory) -> bool:
-        return not image.layout.volume
+        layout = image.layout
+        # Kernels see a signed normalised image as floats, in which its two lowest levels are one.
+        if layout.volume or (layout.normalized and layout.dtype.kind == "i"):
+            return False
+        return image.data.format in self._kernel_formats
+
+    @cached_property
+    def _kernel_formats(self) -> list[Any]:
+        """A driver can share and copy images of more formats than these."""
+        query = partial(cl.get_supported_image_formats, self._context.cl_context)
+        with pyopencl_errors():
+            readable = query(cl.mem_flags.READ_ONLY, cl.mem_object_type.IMAGE2D)
+            writable = query(cl.mem_flags.WRITE_ONLY, cl.mem_object_type.IMAGE2D)
+        return [format for format in readable if format in writable]
 
     def borrow(self, array: Strided, layout: Layout) -> Memory | None:
         if not isinstance(array.data, cl.MemoryObjectHolder):
@@ -75,6 +89,8 @@ class CLConverter(Converter):
 
     def begin(self, array: Strided, queue: Queue) -> None:
         self.let_go()
+        if isinstance(array.data, cl.MemoryObjectHolder) and (parent := array.data.associated_memobject):
+            array.parent = parent, array.data.offset
         if array.queue is not queue:
             self._context.order(array.queue, queue)
         if hasattr(array.owner, "events"):
