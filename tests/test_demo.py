@@ -60,20 +60,22 @@ def test_every_kernel_moves_the_particles_alike(opencl_standin):
         np.testing.assert_allclose(particles, results[0], atol=1e-4)
 
 
-def test_the_real_nvrtc_compiles_the_kernel():
+def test_the_real_nvrtc_compiles_the_kernel(tmp_path):
     script = (
-        "from crossbuf._apis.cuda.compiler import compile_source\n"
+        "from crossbuf._apis.cuda.compiler import code_for\n"
         "from crossbuf._cli.demo.kernels import SOURCE\n"
-        "code = compile_source(SOURCE, 86)\n"
+        "code = code_for(SOURCE, 86)\n"
         "assert code.startswith(b'\\x7fELF') and b'.text.advance' in code"
     )
-    subprocess.run([sys.executable, "-c", script], check=True)
+    subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | {"XDG_CACHE_HOME": str(tmp_path)}, check=True
+    )
 
 
 def test_a_device_that_fails_gives_way_to_the_next(cuda_standin, tmp_path, capsys):
-    cuda_standin.fail("nvrtcCompileProgram", 6)
+    cuda_standin.fail("cuModuleLoadData", 200)
     assert main([*SMALL, "--out", str(tmp_path / "frame.png")]) == 0
-    assert re.search(r"Not on cuda: nvrtcCompileProgram.*with opencl on", capsys.readouterr().out, re.DOTALL)
+    assert re.search(r"Not on cuda: cuModuleLoadData.*with opencl on", capsys.readouterr().out, re.DOTALL)
 
 
 @pytest.mark.parametrize(

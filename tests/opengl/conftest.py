@@ -14,10 +14,13 @@ PROFILES = os.environ.get("TEST_GL_PROFILES", "core compatibility es").split()
 
 
 def pytest_generate_tests(metafunc):
-    """`@pytest.mark.profiles(...)` keeps a test to those named."""
+    """`@pytest.mark.profiles(...)` keeps a test to those named.
+
+    Others meet the compatibility profile only through GLX, to save time.
+    """
     if "profile" in metafunc.fixturenames:
         only = metafunc.definition.get_closest_marker("profiles")
-        names = [name for name in PROFILES if not only or name in only.args]
+        names = [name for name in PROFILES if (name in only.args if only else name != "compatibility")]
         metafunc.parametrize("profile", names, indirect=True)
 
 

@@ -19,7 +19,7 @@ PERSISTENT = READ_WRITE | GL.MAP_PERSISTENT_BIT | GL.MAP_COHERENT_BIT
 
 @pytest.fixture
 def immutable_storage(profile):
-    if not profile.es and profile.version < (4, 4):
+    if profile.version < ((3, 1) if profile.es else (4, 4)):
         pytest.skip("this context has no immutable buffers")
 
 

@@ -21,6 +21,8 @@ CONTEXTS = {
     "es 3.0": {"TEST_GL_PROFILES": "es", "TEST_GL_VERSION": "3.0", "MESA_GLES_VERSION_OVERRIDE": "3.0"},
     "glx": {"TEST_GL_PROFILES": "glx"},
 }
+# Guests that would only repeat there what another shows.
+LEFT_OUT = {"3.3": "cuda or opencl_standin", "es 3.0": "cuda or pocl", "glx": "pocl"}
 FILES = ("buffers", "textures", "framebuffers", "state", "misuse")
 
 
@@ -29,6 +31,7 @@ FILES = ("buffers", "textures", "framebuffers", "state", "misuse")
 def test_context(name):
     files = [Path(__file__).with_name(f"test_{file}.py") for file in FILES]
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", *files]
+    command += ["-k", f"not ({LEFT_OUT[name]})"]
     result = subprocess.run(
         ["xvfb-run", "-a", *command] if name == "glx" else command,
         env=os.environ | CONTEXTS[name],

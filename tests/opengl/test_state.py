@@ -182,6 +182,8 @@ def test_legacy_pixel_transfer(profile):
 
 @pytest.mark.profiles("core")
 def test_each_viewport_keeps_its_scissor_test(profile):
+    if profile.version < (4, 1):
+        pytest.skip("this context has one viewport")
     native, values = GLRenderbuffer(renderbuffer(RGBA8, 3, 5)), noise((3, 5, 4))
     GL.Scissor(1, 1, 1, 1)
     GL.Enablei(GL.SCISSOR_TEST, 0)

@@ -46,6 +46,10 @@ def test_every_format(profile, guest):
     for suffix, dtype in SUFFIXES.items():
         if profile.es and "SNORM" in suffix:
             continue
+        if suffix == "16" and profile.version == (3, 0):
+            with pytest.raises(crossbuf.Unsupported, match="norm16"):
+                crossbuf.image((3, 5), dtype, home="opengl")
+            continue
         # ES reads only through framebuffers, which take few three-channel formats.
         for channels in (1, 2, 4) if profile.es and suffix != "8" else (1, 2, 3, 4):
             format = sized(channels, suffix)

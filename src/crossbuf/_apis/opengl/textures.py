@@ -20,6 +20,8 @@ from .pixels import Pixels, set_packing, set_unpacking
 if TYPE_CHECKING:
     from .context import GLContext
 
+_NORM16 = "GL_EXT_texture_norm16"
+
 
 class Storage(NamedTuple):
     """What the driver says of a texture level or a renderbuffer."""
@@ -195,6 +197,8 @@ def new_texture(context: "GLContext", layout: Layout) -> tuple[GLTexture, Lease]
     gl, size = context.gl, layout.whole[3:]
     if max(size) > (limit := context.limits[layout.volume]):
         raise Unsupported(f"Shape {layout.shape} is past the limit of {context}, {limit} texels a side.")
+    if gl.es and layout.normalized and layout.dtype.itemsize == 2 and _NORM16 not in gl.extensions:
+        raise Unsupported(f"{context} lacks {_NORM16}. Use float16, or normalized=False.")
     name = gl.generate(gl.GenTextures)
     if not name:
         raise null_handle("opengl", "glGenTextures")
