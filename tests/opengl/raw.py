@@ -86,7 +86,7 @@ def _attributes(**values):
 
 
 def _create(display, config, name, shared=0):
-    EGL.BindAPI(EGL.OPENGL_ES_API if name == "es" else EGL.OPENGL_API)
+    assert EGL.BindAPI(EGL.OPENGL_ES_API if name == "es" else EGL.OPENGL_API)
     wanted = {"CONTEXT_MAJOR_VERSION": 3}
     if name != "es":
         mask = getattr(EGL, f"CONTEXT_OPENGL_{name.upper()}_PROFILE_BIT")
@@ -102,7 +102,13 @@ def egl_context(name, samples=0):
     display = EGL.GetPlatformDisplay(EGL.PLATFORM_SURFACELESS_MESA, 0, 0)
     assert EGL.Initialize(display, 0, 0)
     configs, count = np.zeros(256, np.uint64), np.zeros(1, np.int32)
-    wanted = _attributes(SURFACE_TYPE=EGL.PBUFFER_BIT, ALPHA_SIZE=8, STENCIL_SIZE=8, SAMPLES=samples)
+    wanted = _attributes(
+        SURFACE_TYPE=EGL.PBUFFER_BIT,
+        RENDERABLE_TYPE=EGL.OPENGL_BIT,
+        ALPHA_SIZE=8,
+        STENCIL_SIZE=8,
+        SAMPLES=samples,
+    )
     EGL.ChooseConfig(display, wanted, configs, len(configs), count)
 
     def has_8_bits(config):
