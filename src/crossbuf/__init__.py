@@ -12,11 +12,16 @@ from ._core.errors import (
     Unsupported,
     WaitTimeout,
 )
+from ._core.handles import Handle
 from ._core.natives import GLBuffer, GLFramebuffer, GLRenderbuffer, GLTexture
+from ._core.vulkan_natives import VulkanBuffer, VulkanImage
 from ._resources.create import buffer, image, share, stats
-from ._resources.devices import Device, device, devices
+from ._resources.device import Device
+from ._resources.devices import device, devices
+from ._resources.importing import from_handle
 from ._resources.pointer import from_pointer
 from ._resources.resource import Buffer, Image, access
+from ._resources.vulkan_device import VulkanDevice
 from ._routes.route import Route
 
 __version__ = "0.1.0"
@@ -32,15 +37,20 @@ __all__ = [
     "GLFramebuffer",
     "GLRenderbuffer",
     "GLTexture",
+    "Handle",
     "Image",
     "Route",
     "StateError",
     "Unsupported",
+    "VulkanBuffer",
+    "VulkanDevice",
+    "VulkanImage",
     "WaitTimeout",
     "access",
     "buffer",
     "device",
     "devices",
+    "from_handle",
     "from_pointer",
     "image",
     "share",

@@ -1,8 +1,11 @@
 """Ownership and counting of driver objects."""
 
 import threading
+import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING
+
+from .errors import DriverError
 
 if TYPE_CHECKING:
     from .protocol import Context
@@ -28,19 +31,28 @@ class Lease:
     `needs` stay alive until the object is freed.
     """
 
-    __slots__ = ("_context", "_free")
+    __slots__ = ("_context", "_free", "_needs")
 
     def __init__(self, context: "Context", kind: str, free: Callable[[], object], *needs: object) -> None:
-        def free_and_count(_needs: object = needs) -> None:
+        held = list(needs)
+
+        def free_and_count() -> None:
             try:
                 if not context.lost:
                     free()
+            except DriverError as error:
+                warnings.warn(f"crossbuf could not free a {kind}: {error}", ResourceWarning, stacklevel=1)
             finally:
                 _count(kind, -1)
+                held.clear()
 
         _count(kind, 1)
         self._context = context
+        self._needs = held
         self._free: Callable[[], None] | None = free_and_count
+
+    def keep(self, needed: object) -> None:
+        self._needs.append(needed)
 
     def release(self) -> None:
         free, self._free = self._free, None

@@ -7,22 +7,27 @@ the API orders work by (a CUDA stream, an OpenCL queue); contexts with a single 
 import warnings
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from weakref import WeakSet
 
 from .errors import Error, Unsupported
 from .hostmem import zeroed_pages
+from .identity import Identity
 from .layout import Box, Bytes, Layout
 
 if TYPE_CHECKING:
     from .._arrays.passes import Pass
     from .._arrays.strided import Strided
+    from .external import ExternalSharing
+    from .handles import Handle
 
 Queue = Any
 
 # Contexts with something left to free.
 _untidy: set["Context"] = set()
+_contexts: WeakSet["Context"] = WeakSet()
 
 
 class GLHandles(NamedTuple):
@@ -47,6 +52,9 @@ class Context(ABC):
     name: str
     driver = ""
     uuid: bytes | None = None
+    luid: bytes | None = None
+    pci: tuple[int, int, int, int] | None = None
+    driver_uuid: bytes | None = None
     software = False
     # Graphics APIs take images as images; compute APIs take them as arrays.
     graphics = False
@@ -60,14 +68,20 @@ class Context(ABC):
     gl_handles: GLHandles | None = None
 
     converter: "Converter | None" = None
+    external: "ExternalSharing | None" = None
     host_sharing: "HostSharing | None" = None
     registrar: "Registrar | None" = None
 
     def __init__(self) -> None:
         self.retired: deque[Callable[[], None]] = deque()
+        _contexts.add(self)
 
     def __str__(self) -> str:
         return f"{self.api} on {self.name}"
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(self.uuid, self.luid, self.pci)
 
     def usable(self) -> bool:
         """Whether this thread may use the context now."""
@@ -112,6 +126,10 @@ class Context(ABC):
     def copy(self, source: "Memory", target: "Memory", box: Box, queue: Queue) -> None:
         """Queue a copy between two memories of this context that have one layout."""
 
+    def copies_to_images(self, image: "Memory") -> bool:
+        """Whether `copy` takes `image` with an imported image, and not only with linear memory."""
+        return False
+
     @abstractmethod
     def wait(self, queue: Queue) -> None:
         """Wait on the host until the queue's work is done."""
@@ -129,6 +147,8 @@ class Context(ABC):
 
 def collect_everywhere() -> None:
     """Free what was retired in every context that this thread can use."""
+    # These may be holding arrays whose copies have finished.
+    _untidy.update(context for context in _contexts.copy() if context.converter)
     while ready := [context for context in list(_untidy) if context.usable() or context.lost]:
         for context in ready:
             context.collect()
@@ -139,6 +159,19 @@ def staging_memory(nbytes: int, *contexts: Context) -> Bytes:
         if (memory := context.allocate_staging(nbytes)) is not None:
             return memory
     return zeroed_pages(nbytes)
+
+
+class Exporter(ABC):
+    """Makes handles to one allocation."""
+
+    kinds: tuple[str, ...]
+
+    @abstractmethod
+    def export(self, kind: str) -> "Handle":
+        """A handle that the caller closes."""
+
+    def close(self) -> None:  # noqa: B027
+        """Called once the memory that it exports is closed."""
 
 
 class Memory(ABC):
@@ -156,6 +189,7 @@ class Memory(ABC):
     copy_steps = 1
     # Why the memory cannot be written, if it cannot.
     read_only: str | None = None
+    exporter: Exporter | None = None
 
     def __init__(self, context: Context, layout: Layout) -> None:
         self.context = context
@@ -191,6 +225,27 @@ class Memory(ABC):
     @abstractmethod
     def close(self) -> None:
         """Give up the memory. No queue has work on it any more."""
+
+    def dispose(self) -> None:
+        """Close the memory, and then what it was made from."""
+        exporter, self.exporter = self.exporter, None
+        try:
+            self.close()
+        finally:
+            if exporter:
+                exporter.close()
+
+
+AnyMemory = TypeVar("AnyMemory", bound=Memory)
+
+
+@contextmanager
+def closed_on_failure(memory: AnyMemory) -> Iterator[AnyMemory]:
+    try:
+        yield memory
+    except BaseException:
+        memory.dispose()
+        raise
 
 
 class HostSharing(ABC):

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from .errors import WaitTimeout
 
@@ -16,10 +17,10 @@ _yield_processor: Callable[[], None] = getattr(os, "sched_yield", lambda: time.s
 
 def _timeout() -> float:
     text = os.environ.get("CROSSBUF_TIMEOUT") or DEFAULT_TIMEOUT
-    try:
-        return float(text)
-    except ValueError:
-        raise ValueError(f"CROSSBUF_TIMEOUT is a number of seconds, not {text!r}.") from None
+    with suppress(ValueError):
+        if float(text) > 0:
+            return float(text)
+    raise ValueError(f"CROSSBUF_TIMEOUT is a positive number of seconds, not {text!r}.")
 
 
 def wait_until(done: Callable[[], bool], device: object) -> None:

@@ -10,7 +10,8 @@ from .._core.errors import Unsupported
 from .._core.protocol import Memory, Queue
 from .._routes.link import Link, abandon, lend, reclaim
 from .._routes.share import Turn
-from .devices import Device, DeviceSpec
+from .device import Device
+from .devices import DeviceSpec
 from .state import State
 
 if TYPE_CHECKING:
@@ -21,9 +22,11 @@ _MODES = {"read": (True, False), "readwrite": (True, True), "overwrite": (False,
 
 
 class _Request:
-    __slots__ = ("_device", "_raw", "_reads", "_stream", "_writes")
+    __slots__ = ("_device", "_raw", "_reads", "_signal", "_stream", "_wait", "_writes")
 
-    def __init__(self, device: DeviceSpec, mode: str, stream: object, raw: bool) -> None:
+    def __init__(
+        self, device: DeviceSpec, mode: str, stream: object, raw: bool, wait: Any, signal: Any
+    ) -> None:
         try:
             self._reads, self._writes = _MODES[mode]
         except (KeyError, TypeError):
@@ -31,14 +34,12 @@ class _Request:
         self._device = device
         self._stream = stream
         self._raw = raw
+        self._wait = wait
+        self._signal = signal
 
     def _prepare(self, state: State, device: Device) -> tuple[Link, Turn]:
         guest, memory, raw = device._context, state.memory, self._raw
         queue = device._queue if self._stream is None else guest.queue_for(self._stream)
-        if raw and (guest.is_host or not memory.layout.image):
-            raise ValueError(
-                "raw=True gives an image in a device's own image type. A buffer, or the CPU, has none."
-            )
         if memory.read_only and self._writes and guest is not state.context:
             raise Unsupported(f'This resource takes mode "read" only: {memory.read_only}.')
         link = state.link(guest, queue, raw)
@@ -82,9 +83,16 @@ class Block(_Request):
     __slots__ = ("_link", "_native", "_resource", "_turn")
 
     def __init__(
-        self, resource: "Resource", device: DeviceSpec, mode: str, stream: object, raw: bool
+        self,
+        resource: "Resource",
+        device: DeviceSpec,
+        mode: str,
+        stream: object,
+        raw: bool,
+        wait: Any,
+        signal: Any,
     ) -> None:
-        super().__init__(device, mode, stream, raw)
+        super().__init__(device, mode, stream, raw, wait, signal)
         self._resource = resource
 
     def __enter__(self) -> Any:
@@ -92,6 +100,7 @@ class Block(_Request):
         state.begin()
         try:
             link, turn = self._prepare(state, state.device(self._device))
+            state.take_turn(self._wait, self._signal)
             lend((link,), turn)
             try:
                 self._link, self._turn, self._native = link, turn, _present(state, link, turn)
@@ -125,9 +134,16 @@ class Batch(_Request):
     __slots__ = ("_exits", "_resources")
 
     def __init__(
-        self, resources: Sequence["Resource"], device: DeviceSpec, mode: str, stream: object, raw: bool
+        self,
+        resources: Sequence["Resource"],
+        device: DeviceSpec,
+        mode: str,
+        stream: object,
+        raw: bool,
+        wait: Any,
+        signal: Any,
     ) -> None:
-        super().__init__(device, mode, stream, raw)
+        super().__init__(device, mode, stream, raw, wait, signal)
         self._resources = resources
 
     def __enter__(self) -> list[Any]:
@@ -140,12 +156,18 @@ class Batch(_Request):
             for state in states:
                 state.begin()
                 begun.append(state)
+            for home in {state.context for state in states}:
+                # Making one resource's context current may have displaced another's.
+                home.check()
             for state in states:
                 link, turn = self._prepare(state, states[0].device(self._device))
                 key = (type(link.share), state.home)
                 group = groups.get(key) or groups.setdefault(key, _Group(turn))
                 group.states.append(state)
                 group.links.append(link)
+            for state in states:
+                # The first to begin is the last to end.
+                state.take_turn(self._wait, self._signal if state is states[0] else None)
 
             with ExitStack() as undo:
                 for group in groups.values():
@@ -165,5 +187,9 @@ class Batch(_Request):
 
 
 def _end_all(states: list[State]) -> None:
-    for state in reversed(states):
-        state.end()
+    try:
+        while states:
+            states.pop().end()
+    finally:
+        if states:
+            _end_all(states)

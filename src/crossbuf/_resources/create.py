@@ -7,25 +7,31 @@ from typing import Any, Literal
 from numpy.typing import DTypeLike
 
 from .. import _adapters, _apis
+from .._core.handles import MEMORY_KINDS
 from .._core.layout import Layout, ShapeLike, buffer_layout, image_layout
 from .._core.lease import live_objects
 from .._core.natives import GLBuffer, GLFramebuffer, GLRenderbuffer, GLTexture
 from .._core.protocol import collect_everywhere
-from .devices import Device, DeviceSpec, resolve
+from .._core.vulkan_natives import VulkanBuffer, VulkanImage
+from .device import Device
+from .devices import DeviceSpec, resolve
 from .resource import Buffer, Image
 from .state import State, allocate, check_require
 
 Require = Literal["zero-copy", "on-device"] | None
 
-_NATIVE_APIS = dict.fromkeys((GLBuffer, GLTexture, GLRenderbuffer, GLFramebuffer), "opengl")
+_NATIVE_APIS = {
+    **dict.fromkeys((GLBuffer, GLTexture, GLRenderbuffer, GLFramebuffer), "opengl"),
+    **dict.fromkeys((VulkanBuffer, VulkanImage), "vulkan"),
+}
 
 
-def _resolve_guests(guests: Iterable[DeviceSpec], home: Device) -> list[Device]:
+def resolve_guests(guests: Iterable[DeviceSpec], home: Device) -> list[Device]:
     listed = guests if isinstance(guests, Iterable) and not isinstance(guests, str) else [guests]
     return [home if guest == home.api else resolve(guest, home._context) for guest in listed]
 
 
-def _invited(state: State, guests: list[Device]) -> State:
+def invited(state: State, guests: list[Device]) -> State:
     try:
         state.invite(guests)
     except BaseException:
@@ -34,12 +40,20 @@ def _invited(state: State, guests: list[Device]) -> State:
     return state
 
 
-def _allocated(layout: Layout, home: DeviceSpec, guests: Iterable[DeviceSpec], require: Require) -> State:
+def _allocated(
+    layout: Layout, home: DeviceSpec, guests: Iterable[DeviceSpec], require: Require, exportable: bool | str
+) -> State:
     check_require(require)
+    if exportable not in (True, False, *MEMORY_KINDS):
+        raise ValueError(
+            f"exportable is True, False or one of {', '.join(MEMORY_KINDS)}; not {exportable!r}."
+        )
     where = resolve(home, None)
     where._context.check()
-    invited = _resolve_guests(guests, where)
-    return _invited(State(where, allocate(where, layout, invited), require), invited)
+    visitors = resolve_guests(guests, where)
+    state = State(where, allocate(where, layout, visitors, exportable), require)
+    state.exportable = exportable
+    return invited(state, visitors)
 
 
 def buffer(
@@ -49,6 +63,7 @@ def buffer(
     home: DeviceSpec,
     guests: Iterable[DeviceSpec] = (),
     require: Require = None,
+    exportable: bool | str = False,
 ) -> Buffer:
     """Allocate a zeroed buffer.
 
@@ -58,8 +73,9 @@ def buffer(
         home: The device that uses it outside `access` blocks.
         guests: The devices to serve best. Others get whatever route is left.
         require: `"zero-copy"` or `"on-device"`: raise `Unsupported` rather than take a lesser route.
+        exportable: Whether `export` will be called; or the kind of `Handle` to export, such as `"dma-buf"`.
     """
-    return Buffer(_allocated(buffer_layout(shape, dtype), home, guests, require))
+    return Buffer(_allocated(buffer_layout(shape, dtype), home, guests, require, exportable))
 
 
 def image(
@@ -69,6 +85,7 @@ def image(
     home: DeviceSpec,
     guests: Iterable[DeviceSpec] = (),
     require: Require = None,
+    exportable: bool | str = False,
     normalized: bool | None = None,
 ) -> Image:
     """Allocate a zeroed image. The other arguments are those of `buffer`.
@@ -78,7 +95,7 @@ def image(
         dtype: An 8-, 16- or 32-bit integer, `float16` or `float32`.
         normalized: Whether integers stand for 0 to 1. By default those of 8 and 16 bits do.
     """
-    return Image(_allocated(image_layout(shape, dtype, normalized), home, guests, require))
+    return Image(_allocated(image_layout(shape, dtype, normalized), home, guests, require, exportable))
 
 
 def share(
@@ -95,7 +112,7 @@ def share(
 
     Args:
         obj: A moderngl buffer, texture, renderbuffer or framebuffer, or a `GLBuffer`, `GLTexture`,
-            `GLRenderbuffer` or `GLFramebuffer`, of the current context.
+            `GLRenderbuffer` or `GLFramebuffer`, of the current context; or a `VulkanBuffer` or `VulkanImage`.
         shape: How to see a buffer; one extent may be -1. An image's comes from the driver.
         dtype: A buffer's element type; `uint8` by default.
         guests: Devices to plan routes for now.
@@ -116,11 +133,15 @@ def share(
                 f"renderbuffers and framebuffers, and {', '.join(kind.__name__ for kind in _NATIVE_APIS)}."
             )
         api = _NATIVE_APIS[type(native)]
-        home = resolve(api, None)
-        invited = _resolve_guests(guests, home)
-        state = State(home, _apis.load(api).adopt(native, shape, dtype, mipmaps), require)
+        home = resolve(getattr(native, "device", api), None)
+        if home.api != api or (activation and api != "opengl"):
+            raise ValueError(f"A {type(native).__name__} needs a {api} device, and no context=.")
+        home._context.check()
+        visitors = resolve_guests(guests, home)
+        state = State(home, _apis.load(api).adopt(home._context, native, shape, dtype, mipmaps), require)
         state.adopted, state.activation = obj, activation
-        return (Image if state.memory.layout.image else Buffer)(_invited(state, invited))
+        state.exportable = True
+        return (Image if state.memory.layout.image else Buffer)(invited(state, visitors))
 
 
 def stats() -> dict[str, int]:

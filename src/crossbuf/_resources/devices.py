@@ -5,63 +5,18 @@ from typing import Any
 
 from .. import _adapters, _apis
 from .._core.errors import Unsupported
-from .._core.protocol import Context, Queue
+from .._core.protocol import Context
+from .device import Device
+from .vulkan_device import VulkanDevice
 
 DeviceSpec = Any
 
 
-class Device:
-    """One queue of one API: an OpenGL context, a CUDA stream, an OpenCL queue, or the CPU.
-
-    Get one from `device` or `devices`.
-    """
-
-    __slots__ = ("_context", "_queue", "_spec")
-
-    def __init__(self, context: Context, queue: Queue, spec: object = None) -> None:
-        self._context = context
-        self._queue = queue
-        # A library's stream lives only as long as its object.
-        self._spec = spec
-
-    @property
-    def api(self) -> str:
-        """The API's name, as in a spec."""
-        return self._context.api
-
-    @property
-    def name(self) -> str:
-        """The driver's name for the hardware."""
-        return self._context.name
-
-    @property
-    def uuid(self) -> bytes | None:
-        """The 16 bytes by which every API knows one GPU, if the driver gives them."""
-        return self._context.uuid
-
-    @property
-    def software(self) -> bool:
-        """Whether the device runs on the CPU."""
-        return self._context.software
-
-    @property
-    def native(self) -> Any:
-        """A `pyopencl.CommandQueue`, the handle of a CUDA stream or OpenGL context, or `None`."""
-        return self._context.native(self._queue)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Device) and self._context is other._context and self._queue == other._queue
-
-    def __hash__(self) -> int:
-        return hash((self._context, self._queue))
-
-    def __repr__(self) -> str:
-        return f"<crossbuf.Device {self._context}>"
-
-
-def _default_device(context: Context) -> Device:
+def default_device(context: Context) -> Device:
     if context.default_device is None:
-        context.default_device = Device(context, context.default_queue)
+        made = object.__new__(VulkanDevice if context.api == "vulkan" else Device)
+        Device.__init__(made, context, context.default_queue)
+        context.default_device = made
     return context.default_device  # type: ignore[no-any-return]
 
 
@@ -69,7 +24,7 @@ def resolve(spec: DeviceSpec, near: Context | None) -> Device:
     if isinstance(spec, Device):
         return spec
     if isinstance(spec, str):
-        return _default_device(_named(spec, near))
+        return default_device(_named(spec, near))
     if (found := _adapters.ask("device", spec)) is not None:
         return Device(*found, spec)  # type: ignore[call-arg]
     if hasattr(spec, "__cuda_stream__") or hasattr(spec, "cuda_stream"):
@@ -106,9 +61,9 @@ def device(spec: DeviceSpec, *, near: DeviceSpec = None) -> Device:
     """The device that `spec` names. Whatever takes a device takes a spec too.
 
     Args:
-        spec: `"cpu"`, `"opengl"` (the current context), `"cuda"`, `"opencl"`, a numbered name such
-            as `"cuda:1"`, or a library's own object: a `pyopencl.CommandQueue`, a `torch.device`,
-            a CUDA stream.
+        spec: `"cpu"`, `"opengl"` (the current context), `"vulkan"`, `"cuda"`, `"opencl"`, a numbered name
+            such as `"cuda:1"`, or a library's own object: a `pyopencl.CommandQueue`, a
+            `torch.device`, a CUDA stream.
         near: A device whose GPU a bare name should prefer. `"opencl"` shares with `near`, or with
             the current OpenGL context, where its driver can.
 
@@ -123,5 +78,5 @@ def devices() -> list[Device]:
     found: list[Device] = []
     for name in _apis.NAMES:
         with suppress(Unsupported):
-            found += map(_default_device, _apis.load(name).contexts())
+            found += map(default_device, _apis.load(name).contexts())
     return found

@@ -9,10 +9,13 @@ from numpy.typing import DTypeLike
 
 from .._arrays.plan import check_options, result_form
 from .._core.errors import StateError
+from .._core.handles import Handle
 from .._core.layout import ShapeLike, buffer_layout
+from .._routes.outside import Timepoint
 from .._routes.route import Route
 from .block import Batch, Block
-from .devices import Device, DeviceSpec
+from .device import Device
+from .devices import DeviceSpec
 from .state import State
 from .transfer import describe, transfer
 
@@ -44,22 +47,26 @@ class Resource:
     @property
     def home(self) -> Device:
         """The device that uses the resource outside `access` blocks."""
-        return self._state.home
+        return self._state.owner
 
     @property
     def native(self) -> Any:
         """The home's own object, such as a `GLBuffer` with its `id`."""
-        state = self._state
-        if state.closed:
-            raise StateError("The resource is closed.")
-        return state.memory.native(state.home._queue)
+        return self._state.native()
 
     @property
     def closed(self) -> bool:
         return self._state.closed
 
     def access(
-        self, device: DeviceSpec, mode: Mode = "readwrite", *, stream: object = None, raw: bool = False
+        self,
+        device: DeviceSpec,
+        mode: Mode = "readwrite",
+        *,
+        stream: object = None,
+        raw: bool = False,
+        wait: Timepoint | None = None,
+        signal: Timepoint | None = None,
     ) -> AbstractContextManager[Any, None]:
         """Lend the resource to `device` for a `with` block.
 
@@ -70,13 +77,15 @@ class Resource:
             mode: `"read"`, `"readwrite"`, or `"overwrite"`, which may discard the contents.
             stream: The CUDA stream or OpenCL queue to order, in place of the device's.
             raw: Give an image as a `CUarray` or `pyopencl.Image`, not as an array.
+            wait: For a resource shared by handle, a semaphore `Handle` and a value to wait for on entry.
+            signal: Likewise, to signal on exit. Without one, exit waits on the host.
 
         Returns:
             A context manager. It yields a `numpy.ndarray` on the CPU, a `pyopencl.array.Array` on
             OpenCL, an array with DLPack, `__cuda_array_interface__`, `ptr` and `stream` on CUDA, and
             a graphics API's own object.
         """
-        return Block(self, device, mode, stream, raw)
+        return Block(self, device, mode, stream, raw, wait, signal)
 
     def write(
         self,
@@ -88,6 +97,8 @@ class Resource:
         field: str | None = None,
         value_range: tuple[float, float] | None = None,
         stream: object = None,
+        wait: Timepoint | None = None,
+        signal: Timepoint | None = None,
     ) -> None:
         """Copy `array` in, converting it on its own device.
 
@@ -99,11 +110,13 @@ class Resource:
             field: One field of a structured buffer.
             value_range: The array's values for an image's black and white; 0 to 1 for floats.
             stream: Where a device array's copy runs, in place of its library's current stream.
+            wait: As for `access`.
+            signal: As for `access`.
         """
         state = self._state
         with state:
             options = check_options(state.memory.layout, flip, channels, region, field, value_range)
-            transfer(state, describe(array, stream), options, stream, writing=True)
+            transfer(state, describe(array, stream), options, stream, wait, signal, writing=True)
 
     def read(
         self,
@@ -117,6 +130,8 @@ class Resource:
         field: str | None = None,
         value_range: tuple[float, float] | None = None,
         stream: object = None,
+        wait: Timepoint | None = None,
+        signal: Timepoint | None = None,
     ) -> Any:
         """Copy the contents out: the reverse of `write`, with the same options.
 
@@ -144,7 +159,7 @@ class Resource:
                 out = context.converter.empty(
                     buffer_layout(shape, natural_dtype if dtype is None else dtype), queue
                 )
-            transfer(state, describe(out, stream), options, stream, writing=False)
+            transfer(state, describe(out, stream), options, stream, wait, signal, writing=False)
         return out
 
     def route(self, device: DeviceSpec, *, raw: bool = False) -> Route:
@@ -156,10 +171,23 @@ class Resource:
             guest = state.device(device)
             return state.link(guest._context, guest._queue, raw).route(raw)
 
+    def export(self, kind: str | None = None) -> Handle:
+        """A new handle to the memory, for `from_handle` or another program. Close it when it has been used.
+
+        From then on, use the resource only through `access`, `write` and `read`, even on its home.
+
+        Args:
+            kind: The kind of handle, if the resource can export several.
+        """
+        with self._state:
+            return self._state.export(kind)
+
     def resize(self, shape: ShapeLike) -> None:
         """Wait for all work, and replace the memory, and `native`, with zeros of a new shape."""
         state = self._state
         with state:
+            if state.outside:
+                raise StateError("A resource that is shared by handle cannot be resized. Make a new one.")
             if state.adopted is not None:
                 raise StateError(
                     "A shared object is its owner's to resize. Close this, resize, and share again."
@@ -219,6 +247,8 @@ def access(
     *,
     stream: object = None,
     raw: bool = False,
+    wait: Timepoint | None = None,
+    signal: Timepoint | None = None,
 ) -> AbstractContextManager[list[Any], None]:
     """Lend several resources in one hand-over. The block gets a list; the rest is as for one resource."""
     if isinstance(resources, Resource):
@@ -229,4 +259,4 @@ def access(
             raise TypeError(f"crossbuf.access takes buffers and images, not {type(resource).__name__}.")
     if len(set(listed)) != len(listed):
         raise ValueError("A resource is listed twice.")
-    return Batch(listed, device, mode, stream, raw)
+    return Batch(listed, device, mode, stream, raw, wait, signal)

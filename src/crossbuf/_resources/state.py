@@ -11,13 +11,16 @@ from typing import Any
 
 from .._apis.cpu.context import HOST
 from .._core.errors import ContextError, DriverError, FallbackWarning, StateError, Unsupported
+from .._core.handles import COUNTER_KINDS, Handle
 from .._core.layout import Layout
 from .._core.protocol import Context, Memory
-from .._routes import planner
+from .._routes import allocation, planner
 from .._routes.link import Link, reclaim
+from .._routes.outside import Outside, Timepoint
 from .._routes.route import Route
 from .._routes.share import Turn
-from .devices import Device, DeviceSpec, resolve
+from .device import Device
+from .devices import DeviceSpec, resolve
 
 _PACKAGE = str(Path(__file__).parents[1])
 
@@ -27,11 +30,9 @@ def check_require(require: str | None) -> None:
         raise ValueError(f'require is "zero-copy", "on-device" or None, not {require!r}.')
 
 
-def allocate(home: Device, layout: Layout, guests: Sequence[Device]) -> Memory:
-    context = home._context
-    host_visible = planner.wants_host_visible(context, [guest._context for guest in guests])
-    return context.allocate(
-        layout, home._queue, image=layout.image and context.graphics, host_visible=host_visible
+def allocate(home: Device, layout: Layout, guests: Sequence[Device], exportable: bool | str) -> Memory:
+    return allocation.allocate(
+        home._context, layout, home._queue, [guest._context for guest in guests], exportable
     )
 
 
@@ -41,10 +42,16 @@ class State:
     def __init__(self, home: Device, memory: Memory, require: str | None) -> None:
         self.home = home
         self.context = home._context
+        # The home that users see. It is a guest of `home` if it could not import the handle itself.
+        self.owner = home
         self.memory = memory
         self.require = require
         self.guests: list[Device] = []
         self.closed = False
+        self.exportable: bool | str = False
+        # Once the resource is shared by handle; and while it is ours, what to signal on leaving.
+        self.outside: Outside | None = None
+        self._visit: tuple[Timepoint | None] | None = None
         self.debug = os.environ.get("CROSSBUF_DEBUG", "") not in ("", "0")
         # For an adopted resource: the user's object, and what makes its context current.
         self.adopted: object = None
@@ -78,12 +85,42 @@ class State:
             raise
 
     def end(self) -> None:
-        try:
-            if self._deactivate:
-                deactivate, self._deactivate = self._deactivate, None
-                deactivate()
-        finally:
+        if self._visit or self._deactivate:
+            visit, deactivate, self._visit, self._deactivate = self._visit, self._deactivate, None, None
+            with ExitStack() as steps:
+                steps.callback(self._busy.release)
+                if deactivate:
+                    steps.callback(deactivate)
+                if visit and self.outside:
+                    self.context.check()
+                    self.outside.leave(*visit)
+        else:
             self._busy.release()
+
+    def take_turn(self, wait: Any, signal: Any) -> None:
+        """Take the resource from the parties that share it by handle, until `end`."""
+        if self.outside:
+            signal = _timepoint(signal, "signal")
+            self.outside.enter(_timepoint(wait, "wait"), signal)
+            self._visit = (signal,)
+        elif wait is not None or signal is not None:
+            raise ValueError(
+                "wait= and signal= apply to a resource that has been exported, or imported by handle."
+            )
+
+    def export(self, kind: str | None) -> Handle:
+        exporter = self.memory.exporter
+        if exporter is None or not self.exportable:
+            raise Unsupported("The resource was not made for export. Allocate it with exportable=True.")
+        if kind not in (None, *exporter.kinds):
+            raise Unsupported(
+                f"It exports {', '.join(exporter.kinds)} handles. Allocate it with exportable={kind!r}."
+            )
+        handle = exporter.export(kind or exporter.kinds[0])
+        if self.outside is None:
+            self.outside = Outside(self.memory, self.home._queue)
+            self._visit = (None,)
+        return handle
 
     def __enter__(self) -> None:
         self.begin()
@@ -104,24 +141,41 @@ class State:
 
     def device(self, spec: DeviceSpec) -> Device:
         if spec.__class__ is not str:
-            return resolve(spec, self.context)
+            return resolve(spec, self.owner._context)
         found = self._named.get(spec)
         if found is None:
-            found = self.home if spec == self.context.api else resolve(spec, self.context)
+            found = self.owner if spec == self.owner.api else resolve(spec, self.owner._context)
             # As a guest, "opengl" is whichever context is current at the time.
-            if found is self.home or found._context.gl_handles is None:
+            if found is self.owner or found._context.gl_handles is None:
                 self._named[spec] = found
         return found
 
     def link(self, guest: Context, queue: Any, raw: bool = False) -> Link:
-        if guest is not self.context and (guest.graphics or guest.retired):
+        if guest is not self.context:
             guest.check()
         link = self._links.get(guest) or self._plan(guest, queue)
         if guest.graphics and guest is not self.context:
             link.share.view.check()
-        if self.require == "zero-copy" and (route := link.route(raw)).copies:
-            raise Unsupported(f'require="zero-copy" cannot be met for {guest}. The best route is {route}')
+        if self.require or raw:
+            self._check_allowed(link, raw)
         return link
+
+    def _check_allowed(self, link: Link, raw: bool) -> None:
+        if raw and (link.guest.is_host or not self.memory.layout.image):
+            raise ValueError(
+                "raw=True gives an image in a device's own image type. A buffer, or the CPU, has none."
+            )
+        if self.require == "zero-copy" and (route := link.route(raw)).copies:
+            raise Unsupported(
+                f'require="zero-copy" cannot be met for {link.guest}. The best route is {route}'
+            )
+
+    def native(self) -> Any:
+        if self.closed:
+            raise StateError("The resource is closed.")
+        if self.owner is self.home:
+            return self.memory.native(self.home._queue)
+        return self._links[self.owner._context].resting_target(self.owner._queue).native(self.owner._queue)
 
     def _plan(self, guest: Context, queue: Any) -> Link:
         turn = Turn(self.home._queue, queue)
@@ -133,9 +187,12 @@ class State:
 
     def planned_route(self, spec: DeviceSpec, raw: bool) -> Route | None:
         """The route, if it is known without a driver call, and so inside a block too."""
-        known = self._named.get(spec) if isinstance(spec, str) else resolve(spec, self.context)
+        known = self._named.get(spec) if isinstance(spec, str) else resolve(spec, self.owner._context)
         link = self._links.get(known._context) if known else None
-        return link.route(raw) if link else None
+        if link is None:
+            return None
+        self._check_allowed(link, raw)
+        return link.route(raw)
 
     def host_link(self) -> Link:
         if self._host_link is None:
@@ -150,7 +207,7 @@ class State:
     def resize(self, layout: Layout) -> None:
         """The old memory stays, whole, unless the new and all its routes could be had."""
         self.context.wait(self.home._queue)
-        fresh = State(self.home, allocate(self.home, layout, self.guests), self.require)
+        fresh = State(self.home, allocate(self.home, layout, self.guests, self.exportable), self.require)
         fresh._warned = self._warned
         try:
             fresh.invite(self.guests)
@@ -170,7 +227,7 @@ class State:
                     with suppress(ContextError):
                         self._finish()
                 # Every guest's work was ordered before the home's.
-                if self._links or not context.graphics:
+                if self._links or self.outside or context.gl_handles is None:
                     context.wait(self.home._queue)
         elif not context.lost:
             context.check()
@@ -181,13 +238,30 @@ class State:
         with ExitStack() as parts:
             for involved in (context, *(link.guest for link in links), context):
                 parts.callback(_collect, involved)
-            parts.callback(self.memory.close)
+            parts.callback(self.memory.dispose)
+            if self.outside:
+                parts.callback(self.outside.close)
             while links:
                 parts.callback(_close_link, links.pop())
 
     def close_later(self) -> None:
         if not self.closed:
             self.context.retire(self.close)
+
+
+def _timepoint(given: Any, name: str) -> Timepoint | None:
+    match given:
+        case None:
+            return None
+        case (Handle() as handle, value) if hasattr(value, "__index__"):
+            if handle.kind not in COUNTER_KINDS:
+                raise ValueError(
+                    f"{name}= takes a handle of kind {', '.join(COUNTER_KINDS)}; not {handle.kind}."
+                )
+            if not 0 <= value < 1 << 64:
+                raise ValueError(f"{name}= cannot have the value {value}.")
+            return handle, int(value)
+    raise TypeError(f"{name}= is a pair (Handle, value), not {given!r}.")
 
 
 def _collect(context: Context) -> None:

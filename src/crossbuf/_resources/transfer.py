@@ -32,7 +32,9 @@ def describe(array: Any, stream: object) -> Strided:
     return described
 
 
-def transfer(state: State, array: Strided, options: Options, stream: object, *, writing: bool) -> None:
+def transfer(
+    state: State, array: Strided, options: Options, stream: object, wait: Any, signal: Any, *, writing: bool
+) -> None:
     memory = state.memory
     if writing and memory.read_only:
         raise Unsupported(f"This resource cannot be written: {memory.read_only}.")
@@ -41,6 +43,7 @@ def transfer(state: State, array: Strided, options: Options, stream: object, *, 
     plan = plan_transfer(
         memory.layout, options, writing, array.shape, array.strides, array.dtype, array.bfloat16
     )
+    state.take_turn(wait, signal)
     if not plan.passes:
         return
     if array.context.is_host:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from types import MappingProxyType
 
-from .._core.errors import Error
+from .._core.errors import DriverError, Error
 from .._core.protocol import Memory, Queue
 from .route import Route
 from .share import Share, Turn
@@ -38,12 +38,17 @@ class Link:
 
     def select(self, queue: Queue, image: bool, indirect: bool = False) -> None:
         """Choose the next turn's `target`. An `indirect` one is never the shared memory itself."""
-        if image == self.share.view.image and not indirect:
-            self.twin = None
-            return
+        self.twin = None if image == self.share.view.image and not indirect else self._twin(queue, image)
+
+    def resting_target(self, queue: Queue) -> Memory:
+        """What an ordinary block would give the guest."""
+        image = self.wants_image(raw=False)
+        return self.share.view if image == self.share.view.image else self._twin(queue, image)
+
+    def _twin(self, queue: Queue, image: bool) -> Memory:
         if image not in self._twins:
             self._twins[image] = self.guest.allocate(self.memory.layout, queue, image=image)
-        self.twin = self._twins[image]
+        return self._twins[image]
 
     def check_ends(self) -> None:
         """Raise unless both contexts are still usable: a block may have switched them."""
@@ -69,9 +74,15 @@ class Link:
 
     def close(self) -> None:
         with ExitStack() as parts:
-            for part in (self.proxy, self.share, *self._twins.values()):
-                if part is not None:
-                    parts.callback(part.close)
+            if self.proxy:
+                parts.callback(self.proxy.dispose)
+            parts.callback(self.share.close)
+            for twin in self._twins.values():
+                parts.callback(twin.close)
+            # A graphics guest may still be reading an object of its own.
+            if self.guest.graphics and self.guest is not self.memory.context and not self.guest.lost:
+                with suppress(DriverError):
+                    self.guest.wait(self.guest.default_queue)
 
 
 def _copy(source: Memory, target: Memory, queue: Queue, turn: Turn) -> None:
@@ -104,8 +115,10 @@ def reclaim(links: Sequence[Link], turn: Turn) -> None:
             for link in links:
                 if link.twin:
                     _copy(link.twin, link.share.view, turn.queue, turn)
-                    link.twin = None
     finally:
+        # The share is about to go home, so a second try must not copy into it.
+        for link in links:
+            link.twin = None
         shares[0].reclaim(shares, turn)
     if turn.writes:
         for link in links:

@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import partial
 from typing import NamedTuple
 
 from .._core.errors import DriverError, Unsupported
-from .._core.protocol import Context, Memory
+from .._core.protocol import Context, Memory, closed_on_failure
 from .direct import Direct
+from .external import External
 from .link import Link
 from .mapped import Mapped
 from .registered import Registered
@@ -18,7 +18,7 @@ from .share import Aliasing, Turn
 from .staged import Staged
 
 # Best first, where their costs are equal.
-ROUTES: tuple[type[Aliasing], ...] = (Registered, Mapped)
+ROUTES: tuple[type[Aliasing], ...] = (External, Registered, Mapped)
 NAMES = (*(route.name for route in ROUTES), Staged.name)
 
 _forced: ContextVar[str | None] = ContextVar("forced", default=None)
@@ -42,11 +42,17 @@ def forced_route() -> str | None:
 
 
 class _Attempt(NamedTuple):
+    """One way to use a route, with what it is expected to cost."""
+
     copies: int
     blocks: bool
-    route: str
-    # Takes the reason why the same route could not do with fewer copies.
-    connect: Callable[[str], Link]
+    route: type[Aliasing]
+    # The last argument is the reason why the same route could not do with fewer copies.
+    connect: Callable[[type[Aliasing], Memory, Context, Turn, str], Link]
+
+    def cost(self) -> tuple[int, ...]:
+        # Sharing the memory itself also lets `write` convert in one pass.
+        return self.copies, self.blocks, self.connect is not _in_place, ROUTES.index(self.route)
 
 
 def plan(memory: Memory, guest: Context, turn: Turn, *, may_stage: bool) -> Link:
@@ -61,22 +67,9 @@ def plan(memory: Memory, guest: Context, turn: Turn, *, may_stage: bool) -> Link
         if forced not in (None, route.name):
             reasons[route.name] = f"CROSSBUF_ROUTE asks for {forced}"
         else:
-            attempts += _attempts(route, memory, guest, turn, reasons)
-
-    for attempt in sorted(attempts, key=lambda attempt: attempt[:2]):
-        try:
-            link = attempt.connect(reasons.get(attempt.route, ""))
-        except (Unsupported, DriverError) as error:
-            earlier, reason = reasons.get(attempt.route), str(error).rstrip(".")
-            reasons[attempt.route] = (
-                f"{earlier}; and with a copy, {reason}" if earlier not in (None, reason) else reason
-            )
-        else:
-            better = NAMES[: NAMES.index(attempt.route)]
-            link.rejected = {
-                name: reasons.get(name, "it would copy more, or make the host wait") for name in better
-            }
-            return link
+            attempts += _attempts(route, memory, guest, reasons)
+    if link := _best(attempts, memory, guest, turn, reasons):
+        return link
 
     if not may_stage or forced not in (None, Staged.name):
         demand = (
@@ -91,7 +84,38 @@ def plan(memory: Memory, guest: Context, turn: Turn, *, may_stage: bool) -> Link
     return link
 
 
-def _obstacle(route: type[Aliasing], home: Context, guest: Context) -> str | None:
+def _best(
+    attempts: list[_Attempt], memory: Memory, guest: Context, turn: Turn, reasons: dict[str, str]
+) -> Link | None:
+    while attempts:
+        attempts.sort(key=_Attempt.cost)
+        attempt = attempts.pop(0)
+        name = attempt.route.name
+        try:
+            link = attempt.connect(attempt.route, memory, guest, turn, reasons.get(name, ""))
+        except (Unsupported, DriverError) as error:
+            earlier, reason = reasons.get(name), str(error).rstrip(".")
+            reasons[name] = (
+                reason
+                if earlier is None
+                else earlier
+                if reason in earlier
+                else f"{earlier}; and with a copy, {reason}"
+            )
+            continue
+        # Whether a route blocks is certain only once it has been tried.
+        actual = attempt._replace(blocks=link.share.blocks)
+        if attempts and attempts[0].cost() < actual.cost():
+            link.close()
+            attempts.append(actual)
+            continue
+        better = NAMES[: NAMES.index(name)]
+        link.rejected = {name: reasons.get(name, "it would be no faster here") for name in better}
+        return link
+    return None
+
+
+def obstacle_to(route: type[Aliasing], home: Context, guest: Context) -> str | None:
     try:
         return route.obstacle(home, guest)
     except (Unsupported, DriverError) as error:
@@ -99,26 +123,20 @@ def _obstacle(route: type[Aliasing], home: Context, guest: Context) -> str | Non
 
 
 def _attempts(
-    route: type[Aliasing], memory: Memory, guest: Context, turn: Turn, reasons: dict[str, str]
+    route: type[Aliasing], memory: Memory, guest: Context, reasons: dict[str, str]
 ) -> Iterator[_Attempt]:
     home = memory.context
     image = memory.layout.image and guest.graphics
-    obstacle = _obstacle(route, home, guest)
+    obstacle = obstacle_to(route, home, guest)
     if obstacle is None:
         blocks = route.would_block(home, guest)
-        yield _Attempt(
-            memory.image != image, blocks, route.name, partial(_in_place, route, memory, guest, turn)
-        )
+        yield _Attempt(memory.image != image, blocks, route, _in_place)
         if home.graphics:
-            copies = memory.copy_steps + image
-            yield _Attempt(copies, blocks, route.name, partial(_by_proxy, route, memory, guest, turn))
+            yield _Attempt(memory.copy_steps + image, blocks, route, _by_proxy)
     if guest.graphics:
-        reverse_obstacle = _obstacle(route, guest, home)
+        reverse_obstacle = obstacle_to(route, guest, home)
         if reverse_obstacle is None:
-            blocks = route.would_block(guest, home)
-            yield _Attempt(
-                memory.copy_steps, blocks, route.name, partial(_in_reverse, route, memory, guest, turn)
-            )
+            yield _Attempt(memory.copy_steps, route.would_block(guest, home), route, _in_reverse)
             return
         obstacle = obstacle and (obstacle if home.graphics else reverse_obstacle)
     if obstacle:
@@ -143,27 +161,25 @@ def _in_place(route: type[Aliasing], memory: Memory, guest: Context, turn: Turn,
 
 def _by_proxy(route: type[Aliasing], memory: Memory, guest: Context, turn: Turn, reason: str) -> Link:
     memory.check_copyable()
-    with ExitStack() as undo:
-        proxy = route.allocate(memory.context, memory, turn.home_queue, image=False)
-        undo.callback(proxy.close)
+    with closed_on_failure(
+        route.allocate(memory.context, guest, memory.layout, turn.home_queue, image=False)
+    ) as proxy:
         share = route(proxy, guest, turn)
-        undo.pop_all()
     return _completed(Link(memory, share, proxy, reason), turn)
 
 
 def _in_reverse(route: type[Aliasing], memory: Memory, guest: Context, turn: Turn, reason: str) -> Link:
-    home, back_turn = memory.context, Turn(turn.queue, turn.home_queue)
+    home, layout, back_turn = memory.context, memory.layout, Turn(turn.queue, turn.home_queue)
     memory.check_copyable()
-    with ExitStack() as undo:
-        view = route.allocate(guest, memory, turn.queue, image=memory.layout.image)
-        undo.callback(view.close)
+    with closed_on_failure(route.allocate(guest, home, layout, turn.queue, image=layout.image)) as view:
         try:
+            if memory.image and not home.copies_to_images(memory):
+                raise Unsupported("the image is copied only to and from a buffer")
             back = Link(view, route(view, home, back_turn))
         except (Unsupported, DriverError):
             if not view.image:
                 raise
             back = _by_proxy(route, view, home, back_turn, "")
-        undo.pop_all()
     return Link(
         memory, Reversed(memory, back), detail=reason or f"{guest.api} cannot address {home.api}'s memory"
     )
@@ -175,18 +191,3 @@ def host_link(memory: Memory, host: Context, turn: Turn) -> Link:
         return Link(memory, Direct(memory))
     mapped = memory.host is not None and memory.stable
     return Link(memory, (Mapped if mapped else Staged)(memory, host, turn))
-
-
-def wants_host_visible(home: Context, guests: list[Context]) -> bool:
-    """Whether to allocate in host-visible memory: some guest would map it, and none does better."""
-    forced = forced_route()
-    best = [
-        next(
-            (route for route in ROUTES if forced in (None, route.name) and not _obstacle(route, home, guest)),
-            None,
-        )
-        for guest in guests
-        if guest is not home
-    ]
-    usable = [route for route in best if route is not None]
-    return bool(usable) and all(route.host_visible for route in usable)

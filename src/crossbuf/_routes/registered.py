@@ -1,9 +1,10 @@
 """The guest registers a graphics object once, and maps it for each block."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Self
 
+from .._core.errors import Error
 from .._core.protocol import Context, Memory
 from .share import Aliasing, Turn
 
@@ -30,11 +31,16 @@ class Registered(Aliasing):
         # Some drivers accept a registration and fail only when it is mapped.
         with ExitStack() as undo:
             undo.callback(self.close)
+            undo.callback(self._settle, turn)
             try:
                 self.lend([self], turn)
             finally:
                 self.reclaim([self], turn)
             undo.pop_all()
+
+    def _settle(self, turn: Turn) -> None:
+        with suppress(Error):
+            self.reclaim([self], turn)
 
     @classmethod
     def lend(cls, shares: Sequence[Self], turn: Turn) -> None:

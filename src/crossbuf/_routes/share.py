@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Self
 
-from .._core.layout import Box
+from .._core.layout import Box, Layout
 from .._core.protocol import Context, Memory, Queue
 
 
@@ -56,7 +56,7 @@ class Share(ABC):
         """Order the home's queue after the guest's."""
 
     def close(self) -> None:
-        self.view.close()
+        self.view.dispose()
 
 
 class Aliasing(Share):
@@ -76,6 +76,6 @@ class Aliasing(Share):
     def would_block(home: Context, guest: Context) -> bool: ...
 
     @classmethod
-    def allocate(cls, home: Context, like: Memory, queue: Queue, *, image: bool) -> Memory:
-        """Memory on `home` that this route can share."""
-        return home.allocate(like.layout, queue, image=image, host_visible=cls.host_visible)
+    def allocate(cls, home: Context, guest: Context, layout: Layout, queue: Queue, *, image: bool) -> Memory:
+        """Memory on `home` that this route can share with `guest`."""
+        return home.allocate(layout, queue, image=image, host_visible=cls.host_visible)

@@ -12,6 +12,7 @@ from ..._arrays.strided import Strided
 from ..._core.hostmem import array_at, zeroed_pages
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.protocol import Context, Converter, HostSharing, Memory, Queue
+from .external import HostExternalSharing
 from .memory import HostMemory
 
 
@@ -43,6 +44,10 @@ class HostContext(Context):
     is_host = True
     converter = _Converter()
     host_sharing = _Sharing()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.external = HostExternalSharing(self)
 
     def allocate(self, layout: Layout, queue: Queue, *, image: bool, host_visible: bool = False) -> Memory:
         return HostMemory(self, layout, zeroed_pages(layout.nbytes))

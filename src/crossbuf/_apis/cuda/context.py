@@ -11,6 +11,7 @@ from ..._core.protocol import Context, Memory
 from ..._core.waiting import wait_until
 from .binding import LEGACY_STREAM, call, create, cu, is_done
 from .convert import CudaConverter
+from .external import CudaExternalSharing
 from .host import CudaHostSharing
 from .memory import CudaMemory, allocate_array, allocate_linear, copy_box
 from .registration import CudaRegistrar
@@ -18,7 +19,14 @@ from .streams import Events, as_stream
 
 _ALREADY_CURRENT = nullcontext()
 # Users' work on any stream may still use these. Drivers wait before freeing, but do not promise to.
-_SEEN_BY_USERS = (cu.cuMemFree, cu.cuMemFreeHost, cu.cuMemHostUnregister, cu.cuArrayDestroy)
+_SEEN_BY_USERS = (
+    cu.cuMemFree,
+    cu.cuMemFreeHost,
+    cu.cuMemHostUnregister,
+    cu.cuMemUnmap,
+    cu.cuArrayDestroy,
+    cu.cuMipmappedArrayDestroy,
+)
 
 
 class _Pushed:
@@ -50,6 +58,7 @@ class CudaContext(Context):
         self.converter = CudaConverter(self)
         self.host_sharing = CudaHostSharing(self)
         self.registrar = CudaRegistrar(self)
+        self.external = CudaExternalSharing(self)
 
     @cached_property
     def handle(self) -> int:
@@ -71,7 +80,7 @@ class CudaContext(Context):
             with self.current():
                 if destroy in _SEEN_BY_USERS:
                     call(cu.cuCtxSynchronize)
-                call(destroy, handle)
+                call(destroy, *(handle if isinstance(handle, tuple) else (handle,)))
 
         return Lease(owner or self, f"cuda {kind}", free, *needs)
 
@@ -104,6 +113,13 @@ class CudaContext(Context):
     def order(self, first: int, then: int) -> None:
         if first != then:
             self.events.order(first, then)
+
+    def copies_to_images(self, image: Memory) -> bool:
+        return True
+
+    def check(self) -> None:
+        self.events.let_go()
+        super().check()
 
     def collect(self) -> None:
         self.events.let_go()

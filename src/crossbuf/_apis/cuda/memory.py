@@ -143,10 +143,14 @@ class Array(CudaMemory):
         super().close()
 
 
+def check_size(context: "CudaContext", layout: Layout) -> None:
+    if layout.nbytes > (total := call(cu.cuDeviceTotalMem, context.device)):
+        raise Unsupported(f"{layout.nbytes:,} bytes are past the limit of {context}, which has {total:,}.")
+
+
 def allocate_linear(context: "CudaContext", layout: Layout, stream: int, *, zeroed: bool = True) -> Linear:
     size = max(layout.nbytes, 1)
-    if size > (total := call(cu.cuDeviceTotalMem, context.device)):
-        raise Unsupported(f"{size:,} bytes are past the limit of {context}, which has {total:,}.")
+    check_size(context, layout)
     with context.current():
         address = int(create(cu.cuMemAlloc, size))
         memory = Linear(context, layout, address, context.lease("memory", cu.cuMemFree, address))

@@ -21,6 +21,7 @@ SIGNATURES = {
     "GetContextInfo": f"int({_H}, unsigned, {_SIZE}, void *, {_SIZES})",
     "GetDeviceInfo": f"int({_H}, unsigned, {_SIZE}, void *, {_SIZES})",
     "GetEventInfo": f"int({_H}, unsigned, {_SIZE}, void *, {_SIZES})",
+    "CreateBufferWithProperties": f"{_H}({_H}, uint64_t *, uint64_t, {_SIZE}, {_H}, int *)",
     "ReleaseEvent": f"int({_H})",
     "ReleaseMemObject": f"int({_H})",
     "Flush": f"int({_H})",
@@ -61,11 +62,11 @@ CL_GL_CONTEXT_KHR, CL_EGL_DISPLAY_KHR, CL_GLX_DISPLAY_KHR = 0x2008, 0x2009, 0x20
 calls = Functions("cl", SIGNATURES, symbols_of(ctypes.CDLL(cl._cl.__file__)))
 
 
-def extension_calls(platform: Any) -> Functions:
+def extension_calls(platform: Any, signatures: dict[str, str] = EXTENSION_SIGNATURES) -> Functions:
     def find(name: str) -> int:
         return int(calls.GetExtensionFunctionAddressForPlatform(platform.int_ptr, name.encode()))
 
-    return Functions("cl", EXTENSION_SIGNATURES, find)
+    return Functions("cl", signatures, find)
 
 
 def failure(call: str, code: int) -> DriverError:

@@ -14,6 +14,7 @@ from ..._core.layout import Box, Layout
 from ..._core.protocol import Context, Memory
 from .binding import CL_DEVICE_UUID_KHR, calls, pyopencl_errors
 from .convert import CLConverter
+from .external import CLExternalSharing
 from .host import CLHostSharing
 from .memory import Buffer, Image, allocate_buffer, allocate_image
 from .queues import Queue
@@ -47,6 +48,7 @@ class CLContext(Context):
         self.extensions = set(device.extensions.split())
         self.software = bool(device.type & cl.device_type.CPU)
         self.uuid = device_uuid(device)
+        self.external = CLExternalSharing(self)
         self.converter = CLConverter(self)
         self.host_sharing = CLHostSharing(self)
         self.registrar = CLRegistrar(self)
@@ -113,6 +115,10 @@ class CLContext(Context):
             return then.barrier([event])
         finally:
             calls.ReleaseEvent(event)
+
+    def check(self) -> None:
+        self.converter.let_go()
+        super().check()
 
     def collect(self) -> None:
         self.converter.let_go()

@@ -1,5 +1,6 @@
 """OpenCL's part in the `mapped` route: buffers over host memory, mapped while the host has them."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
 
@@ -8,6 +9,7 @@ import pyopencl as cl
 
 from ..._core.errors import Unsupported
 from ..._core.ffi import ffi
+from ..._core.hostmem import PAGE, address_of, zeroed_pages
 from ..._core.layout import Bytes, Layout
 from ..._core.protocol import HostSharing, Memory
 from .binding import CL_MAP_READ, CL_MAP_WRITE, calls, check, pyopencl_errors
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 class CLHostSharing(HostSharing):
     def __init__(self, context: "CLContext") -> None:
         self._context = context
+        self._probed: dict[int, bool] = {}
 
     def obstacle(self) -> str | None:
         context = self._context
@@ -33,35 +36,32 @@ class CLHostSharing(HostSharing):
         if not stable and not context.software:
             raise Unsupported("a GPU cannot keep hold of memory that is mapped anew for each block")
         with pyopencl_errors():
-            data = cl.Buffer(
-                context.cl_context, cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR, hostbuf=host
-            )
-            if not self._aliases(data, host, queue):
+            if not self._aliases(math.gcd(address_of(host), PAGE)):
                 raise Unsupported(f"a probe showed that {context} keeps a copy of host memory")
-        buffer = Buffer(context, layout, data, counted(context, "buffer"))
+            buffer = Buffer(context, layout, self._over(host), counted(context, "buffer"))
         buffer.host, buffer.stable = host, stable
         self.to_host([buffer], queue)
         return buffer
 
-    def _aliases(self, data: object, host: Bytes, queue: Queue) -> bool:
-        """Whether the device sees a host write that it was not told of. The byte is put back."""
-        witness = cl.Buffer(self._context.cl_context, cl.mem_flags.READ_WRITE, 1)
+    def _over(self, host: Bytes) -> object:
+        return cl.Buffer(
+            self._context.cl_context, cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR, hostbuf=host
+        )
 
-        def seen_by_device() -> int:
-            seen = np.empty(1, np.uint8)
-            cl.enqueue_copy(probing, witness, data, byte_count=1)
-            cl.enqueue_copy(probing, seen, witness)
-            return int(seen[0])
-
-        # A queue of its own, so that the probe waits behind nobody's work.
-        probing = cl.CommandQueue(self._context.cl_context, self._context.cl_device)
-        original = int(host[0])
-        try:
-            before = seen_by_device()
-            host[0] = original ^ 0xFF
-            return (before, seen_by_device()) == (original, original ^ 0xFF)
-        finally:
-            host[0] = original
+    def _aliases(self, alignment: int) -> bool:
+        """Whether the device sees a host write that it was not told of, to memory so aligned."""
+        if alignment not in self._probed:
+            context = self._context.cl_context
+            host, seen = zeroed_pages(2 * PAGE)[alignment:][:PAGE], np.empty(1, np.uint8)
+            data, witness = self._over(host), cl.Buffer(context, cl.mem_flags.READ_WRITE, 1)
+            # A queue of its own, so that the probe waits behind nobody's work.
+            queue = cl.CommandQueue(context, self._context.cl_device)
+            for value in (1, 2):
+                host[0] = value
+                cl.enqueue_copy(queue, witness, data, byte_count=1)
+                cl.enqueue_copy(queue, seen, witness)
+            self._probed[alignment] = seen[0] == host[0]
+        return self._probed[alignment]
 
     def to_host(self, memories: Sequence[Memory], queue: Queue) -> None:
         code, event = ffi.new("int *"), ffi.new("uintptr_t *")
@@ -79,6 +79,7 @@ class CLHostSharing(HostSharing):
         queue.wait(self._context, event[0])
 
     def to_device(self, memories: Sequence[Memory], queue: Queue) -> None:
+        queue.keep_order()
         for buffer in cast("Sequence[Buffer]", memories):
             if buffer.mapped_at:
                 code = calls.EnqueueUnmapMemObject(

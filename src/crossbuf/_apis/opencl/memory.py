@@ -138,11 +138,11 @@ class Image(CLMemory):
     def exchange(self, buffer: Buffer, box: Box, queue: Queue, *, fill: bool) -> None:
         """Copy from `buffer`, to `fill` the image, or else to it."""
         layout = self.layout
-        if self.swizzled or not (layout.volume or layout.run_length(box)):
+        if self.swizzled or (not layout.run_length(box) and self.context.converter.addresses(self)):
             step = identity_pass(layout, box, fill)
             self.context.converter.launch(step, buffer.data, buffer.offset, self, queue)
             return
-        # These calls take no pitch, so a part of a volume goes row by row.
+        # These calls take no pitch, so any other part goes row by row.
         parts = [box]
         if not layout.run_length(box):
             rows = ((y, z) for z in range(box.z, box.z + box.depth) for y in range(box.y, box.y + box.height))

@@ -1,5 +1,6 @@
 """A command queue, and waiting for it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pyopencl as cl
@@ -40,6 +41,13 @@ class Queue:
         self.keep_order()
         check(call, getattr(table, call)(self.handle, *arguments, 0, NULL, NULL))
         self.keep_order()
+
+    def pass_objects(self, call: str, memories: Sequence[Any], acquired: bool, table: Any = calls) -> None:
+        """Acquire or release those of another API's objects that are not so already."""
+        if due := [memory for memory in memories if memory.acquired != acquired]:
+            self.enqueue(call, len(due), [memory.handle for memory in due], table=table)
+            for memory in due:
+                memory.acquired = acquired
 
     def flush(self) -> None:
         check("Flush", calls.Flush(self.handle))

@@ -1,7 +1,7 @@
 """OpenCL's part in the `registered` route: `cl_khr_gl_sharing`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import pyopencl as cl
 
@@ -102,14 +102,8 @@ class CLRegistrar(Registrar):
             raise Unsupported(f"OpenCL sees the texture as {found}, not {expected}")
 
     def acquire(self, views: Sequence[Memory], queue: Queue) -> None:
-        self._pass("EnqueueAcquireGLObjects", views, queue, acquired=True)
+        queue.pass_objects("EnqueueAcquireGLObjects", views, acquired=True)
 
     def release(self, views: Sequence[Memory], queue: Queue) -> None:
-        self._pass("EnqueueReleaseGLObjects", views, queue, acquired=False)
+        queue.pass_objects("EnqueueReleaseGLObjects", views, acquired=False)
         queue.flush()
-
-    def _pass(self, call: str, views: Sequence[Memory], queue: Queue, acquired: bool) -> None:
-        if due := [view for view in cast("Sequence[CLMemory]", views) if view.acquired != acquired]:
-            queue.enqueue(call, len(due), [view.handle for view in due])
-            for view in due:
-                view.acquired = acquired

@@ -9,12 +9,14 @@ from ..._core.layout import Box, Layout
 from ..._core.protocol import Context, GLHandles, Memory, Queue
 from ..._core.waiting import SLICE_NANOSECONDS, wait_until
 from . import constants as c
+from . import formats
 from .buffers import Buffer, allocate_buffer
-from .driver import Driver
+from .driver import CUBE_FACES, Changes, Driver
+from .external import GLExternalSharing
 from .host import GLHostSharing
 from .images import Image
 from .systems import WindowSystem, current_system, installed
-from .textures import allocate_texture
+from .textures import Texture, allocate_texture
 
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swrast", "swiftshader", "software rasterizer")
 _known: dict[tuple[str, int], "GLContext"] = {}
@@ -24,6 +26,7 @@ class GLContext(Context):
     api = "opengl"
     graphics = True
     gl_handles: GLHandles
+    external: GLExternalSharing
 
     def __init__(self, system: WindowSystem) -> None:
         super().__init__()
@@ -38,6 +41,9 @@ class GLContext(Context):
             uuid = ffi.new("unsigned char[16]")
             gl.GetUnsignedBytei_vEXT(c.DEVICE_UUID_EXT, 0, uuid)
             self.uuid = bytes(uuid)
+            gl.GetUnsignedBytevEXT(c.DRIVER_UUID_EXT, uuid)
+            self.driver_uuid = bytes(uuid)
+        self.external = GLExternalSharing(self)
         self.host_sharing = GLHostSharing(self)
 
         # Window systems reuse a destroyed context's handle, and drivers reuse the names of sync
@@ -90,7 +96,11 @@ class GLContext(Context):
 
     def copy(self, source: Memory, target: Memory, box: Box, queue: Queue) -> None:
         self.publish(queue)
-        if isinstance(target, Image):
+        if isinstance(source, Texture) and isinstance(target, Texture):
+            with Changes(self.gl, "glCopyImageSubData"):
+                ends = [(texture.name, texture.target, 0, *box[:3]) for texture in (source, target)]
+                self.external.calls.CopyImageSubData(*ends[0], *ends[1], *box[3:])
+        elif isinstance(target, Image):
             assert isinstance(source, Buffer)
             target.copy_from(source, box)
         elif isinstance(source, Image):
@@ -99,6 +109,16 @@ class GLContext(Context):
         else:
             assert isinstance(source, Buffer) and isinstance(target, Buffer)
             target.copy_from(source.name, box.x, box)
+
+    def copies_to_images(self, image: Memory) -> bool:
+        if not isinstance(image, Texture) or self.gl.version < ((3, 2) if self.gl.es else (4, 3)):
+            return False
+        try:
+            return image.gl_object().target not in CUBE_FACES and image.format == formats.of_layout(
+                image.layout
+            )
+        except Unsupported:
+            return False
 
     def publish(self, queue: Queue) -> None:
         if self.gl.has_barrier:

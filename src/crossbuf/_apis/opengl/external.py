@@ -1,0 +1,162 @@
+"""OpenGL's part in the `external` route: `EXT_memory_object` and `EXT_semaphore`, which only import."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from ..._core import handles
+from ..._core.errors import Unsupported, null_handle
+from ..._core.external import ExternalSharing, Point, Semaphore, is_tiled
+from ..._core.ffi import Functions, ffi
+from ..._core.handles import Handle
+from ..._core.layout import Layout
+from ..._core.lease import Lease
+from ..._core.protocol import Memory, Queue
+from . import constants as c
+from . import formats
+from .buffers import Buffer, buffer_parameter, new_buffer_name
+from .driver import Changes
+from .textures import Texture, new_texture, set_filters
+
+if TYPE_CHECKING:
+    from .context import GLContext
+
+_BARRIER = "void(unsigned, unsigned, unsigned *, unsigned, unsigned *, unsigned *)"
+SIGNATURES = {
+    "CreateMemoryObjectsEXT": "void(int, unsigned *)",
+    "DeleteMemoryObjectsEXT": "void(int, unsigned *)",
+    "MemoryObjectParameterivEXT": "void(unsigned, unsigned, int *)",
+    "ImportMemoryFdEXT": "void(unsigned, uint64_t, unsigned, int)",
+    "ImportMemoryWin32HandleEXT": "void(unsigned, uint64_t, unsigned, uintptr_t)",
+    "BufferStorageMemEXT": "void(unsigned, intptr_t, unsigned, uint64_t)",
+    "TexStorageMem2DEXT": "void(unsigned, int, unsigned, int, int, unsigned, uint64_t)",
+    "TexStorageMem3DEXT": "void(unsigned, int, unsigned, int, int, int, unsigned, uint64_t)",
+    "CopyImageSubData": f"void({'unsigned, unsigned, int, int, int, int, ' * 2}int, int, int)",
+    "GenSemaphoresEXT": "void(int, unsigned *)",
+    "DeleteSemaphoresEXT": "void(int, unsigned *)",
+    "ImportSemaphoreFdEXT": "void(unsigned, unsigned, int)",
+    "ImportSemaphoreWin32HandleEXT": "void(unsigned, unsigned, uintptr_t)",
+    "WaitSemaphoreEXT": _BARRIER,
+    "SignalSemaphoreEXT": _BARRIER,
+}
+TEXTURE_TILING_EXT = 0x9580
+DEDICATED_MEMORY_OBJECT_EXT = 0x9581
+OPTIMAL_TILING_EXT = 0x9584
+LINEAR_TILING_EXT = 0x9585
+HANDLE_TYPE_OPAQUE_FD_EXT = 0x9586
+HANDLE_TYPE_OPAQUE_WIN32_EXT = 0x9587
+HANDLE_TYPE_OPAQUE_WIN32_KMT_EXT = 0x9588
+LAYOUT_GENERAL_EXT = 0x958D
+LAYOUT_COLOR_ATTACHMENT_EXT = 0x958E
+LAYOUT_SHADER_READ_ONLY_EXT = 0x9591
+LAYOUT_TRANSFER_SRC_EXT = 0x9592
+LAYOUT_TRANSFER_DST_EXT = 0x9593
+
+_HANDLE_TYPES = {
+    **dict.fromkeys(("opaque-fd", "binary-fd"), HANDLE_TYPE_OPAQUE_FD_EXT),
+    **dict.fromkeys(("opaque-win32", "binary-win32"), HANDLE_TYPE_OPAQUE_WIN32_EXT),
+    handles.KMT: HANDLE_TYPE_OPAQUE_WIN32_KMT_EXT,
+}
+# By VkImageLayout.
+_LAYOUTS = {
+    1: LAYOUT_GENERAL_EXT,
+    2: LAYOUT_COLOR_ATTACHMENT_EXT,
+    5: LAYOUT_SHADER_READ_ONLY_EXT,
+    6: LAYOUT_TRANSFER_SRC_EXT,
+    7: LAYOUT_TRANSFER_DST_EXT,
+}
+
+
+class _ImportedTexture(Texture):
+    exchange_layout = LAYOUT_GENERAL_EXT
+
+
+class GLExternalSharing(ExternalSharing):
+    def __init__(self, context: "GLContext") -> None:
+        self._context = context
+        self.calls = Functions("gl", SIGNATURES, context.system.find)
+        # Wine lists the fd extensions too, so the operating system decides.
+        suffix = "win32" if handles.WINDOWS else "fd"
+        self.lack = f"the OpenGL driver lacks GL_EXT_memory_object_{suffix}"
+        if f"GL_EXT_memory_object_{suffix}" in context.gl.extensions:
+            self.memory_imports = (handles.OPAQUE, handles.KMT) if handles.WINDOWS else (handles.OPAQUE,)
+        if f"GL_EXT_semaphore_{suffix}" in context.gl.extensions:
+            self.semaphore_imports = (handles.BINARY,)
+
+    def _new(self, kind: str, generate: Any, delete: Any) -> tuple[int, Lease]:
+        name = self._context.gl.generate(generate)
+        if not name:
+            raise null_handle("opengl", f"Making a {kind}")
+        return name, Lease(self._context, f"opengl {kind}", lambda: delete(1, [name]))
+
+    def _import(self, what: str, handle: Handle, *arguments: int) -> None:
+        call = f"Import{what}{'Fd' if handle.kind in handles.FD_KINDS else 'Win32Handle'}EXT"
+        with handles.consumed(handle) as value, Changes(self._context.gl, f"gl{call}"):
+            getattr(self.calls, call)(*arguments, _HANDLE_TYPES[handle.kind], value)
+
+    def import_memory(self, handle: Handle, layout: Layout, queue: Queue) -> Memory:
+        context, calls = self._context, self.calls
+        if handle.offset and context.software:
+            raise Unsupported(f"{context} would ignore the offset of {handle.offset} bytes")
+        if handle.tiling == "drm" or handle.layout not in _LAYOUTS:
+            raise Unsupported("OpenGL cannot import an image with this tiling or layout")
+        # Mesa crashes if this goes before the buffer or texture, whose lease therefore holds it.
+        memory, lease = self._new("memory object", calls.CreateMemoryObjectsEXT, calls.DeleteMemoryObjectsEXT)
+        if handle.dedicated:
+            calls.MemoryObjectParameterivEXT(memory, DEDICATED_MEMORY_OBJECT_EXT, [1])
+        self._import("Memory", handle, memory, handle.size)
+        return (self._texture if is_tiled(handle) else self._buffer)(handle, layout, memory, lease)
+
+    def _buffer(self, handle: Handle, layout: Layout, memory: int, memory_lease: Lease) -> Memory:
+        name, lease = new_buffer_name(self._context, memory_lease)
+        size = max(layout.nbytes, 1)
+        with Changes(self._context.gl, "glBufferStorageMemEXT") as changes:
+            changes.bind(c.COPY_WRITE_BUFFER, name)
+            self.calls.BufferStorageMemEXT(c.COPY_WRITE_BUFFER, size, memory, handle.offset)
+        flags = (
+            buffer_parameter(self._context.gl, name, c.BUFFER_STORAGE_FLAGS)
+            if self._context.gl.has_storage
+            else 0
+        )
+        return Buffer(self._context, layout, name, size, flags & c.DYNAMIC_STORAGE_BIT, lease)
+
+    def _texture(self, handle: Handle, layout: Layout, memory: int, memory_lease: Lease) -> Memory:
+        context, format = self._context, formats.of_layout(layout)
+        native, lease = new_texture(context, layout)
+        lease.keep(memory_lease)
+        call, size = ("TexStorageMem3DEXT", 6) if layout.volume else ("TexStorageMem2DEXT", 5)
+        with Changes(context.gl, f"gl{call}") as changes:
+            changes.bind(native.target, native.id)
+            tiling = OPTIMAL_TILING_EXT if handle.tiling == "optimal" else LINEAR_TILING_EXT
+            context.gl.TexParameteri(native.target, TEXTURE_TILING_EXT, tiling)
+            getattr(self.calls, call)(
+                native.target, 1, format.internal, *layout.whole[3:size], memory, handle.offset
+            )
+            set_filters(context.gl, native.target, format)
+        texture = _ImportedTexture(context, layout, format, native)
+        texture.exchange_layout = _LAYOUTS[handle.layout]
+        texture.leases.append(lease)
+        return texture
+
+    def import_semaphore(self, handle: Handle) -> Semaphore:
+        name, lease = self._new("semaphore", self.calls.GenSemaphoresEXT, self.calls.DeleteSemaphoresEXT)
+        self._import("Semaphore", handle, name)
+        return Semaphore(handle.kind, name, lease)
+
+    def acquire(self, memories: Sequence[Memory], queue: Queue, wait: Point | None) -> None:
+        if wait:
+            self.calls.WaitSemaphoreEXT(wait.semaphore.value, *_barrier_lists(memories))
+
+    def release(self, memories: Sequence[Memory], queue: Queue, signal: Point | None) -> None:
+        if signal:
+            self._context.publish(queue)
+            self.calls.SignalSemaphoreEXT(signal.semaphore.value, *_barrier_lists(memories))
+            self._context.gl.Flush()
+        else:
+            self._context.wait(queue)
+
+
+def _barrier_lists(memories: Sequence[Memory]) -> tuple[Any, ...]:
+    buffers = [memory.name for memory in memories if isinstance(memory, Buffer)]
+    textures = [memory for memory in memories if isinstance(memory, _ImportedTexture)]
+    names, layouts = [texture.name for texture in textures], [texture.exchange_layout for texture in textures]
+    return len(buffers), buffers or ffi.NULL, len(names), names or ffi.NULL, layouts or ffi.NULL

@@ -1,0 +1,75 @@
+"""Turns a user's Vulkan buffer or image into memory."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..._core import handles
+from ..._core.layout import ShapeLike, as_shape, fit_buffer, image_layout
+from ..._core.protocol import Memory, closed_on_failure
+from ..._core.vulkan_natives import VulkanBuffer, VulkanImage
+from . import formats
+from .allocation import Allocation, requirements
+from .buffers import Buffer, BufferExporter
+from .context import VulkanContext
+from .images import Image
+from .imaging import ImageExporter, add_carrier
+from .memory import VulkanMemory
+
+
+def adopt(
+    context: VulkanContext, native: Any, shape: ShapeLike | None, dtype: DTypeLike | None, mipmaps: bool
+) -> Memory:
+    if mipmaps:
+        raise ValueError("mipmaps=True applies to OpenGL textures only.")
+    if isinstance(native, VulkanBuffer):
+        with closed_on_failure(Buffer(context, fit_buffer(native.size, shape, dtype))) as buffer:
+            buffer.size = native.size
+            if _take(buffer, native, native.size):
+                buffer.exporter = BufferExporter(buffer)
+        return buffer
+
+    format = formats.of_code(native.format)
+    full = (*native.extent[::-1], format.channels)
+    natural = full[:-1] if full[2:] == (1,) else full
+    if shape is not None and as_shape(shape) not in (natural, full):
+        raise ValueError(f"The image has shape {natural}, not {as_shape(shape)}.")
+    if dtype is not None and np.dtype(dtype) != format.dtype:
+        raise ValueError(f"The image holds {format.dtype}, not {np.dtype(dtype)}.")
+    layout = image_layout(natural if shape is None else shape, format.dtype, format.normalized)
+    with closed_on_failure(Image(context, layout, format)) as image:
+        image.tiling, image.resting_layout = native.tiling, native.layout
+        if _take(image, native, layout.nbytes) and not format.oddity and native.exportable != handles.DMA_BUF:
+            image.exporter = ImageExporter(image)
+        add_carrier(image)
+    return image
+
+
+def _take(memory: VulkanMemory, native: VulkanBuffer | VulkanImage, nbytes: int) -> bool:
+    """Take note of the object, and say whether the device can export its memory."""
+    memory.handle, memory.usage, memory.shared_as = native.handle, native.usage, native
+    needs, _ = requirements(memory)
+    if nbytes > needs.size:
+        raise ValueError(
+            f"The {type(native).__name__} is said to hold {nbytes} bytes, but takes only {needs.size}."
+        )
+    if not native.exportable:
+        return False
+    kind = handles.OPAQUE if native.exportable is True else native.exportable
+    if kind not in handles.MEMORY_KINDS:
+        raise ValueError(f"exportable is True or a kind of memory handle, not {kind!r}.")
+    if native.offset + needs.size > native.allocation_size:
+        raise ValueError(
+            f"{needs.size} bytes at offset {native.offset} are past allocation_size={native.allocation_size}."
+        )
+    memory.allocation = Allocation(
+        memory.context,
+        native.memory,
+        native.allocation_size,
+        native.memory_type,
+        native.dedicated,
+        (kind,),
+        native.offset,
+    )
+    return kind in memory.context.external.memory_exports

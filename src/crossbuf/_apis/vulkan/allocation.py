@@ -1,0 +1,200 @@
+"""Device memory: allocating, importing, mapping and exporting it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+from typing import TYPE_CHECKING, Any
+
+from ..._core import handles
+from ..._core.errors import Unsupported
+from ..._core.ffi import ffi
+from ..._core.handles import Handle
+from ..._core.hostmem import array_at
+from ..._core.layout import Bytes
+from ..._core.lease import Lease
+from . import generated as c
+from .binding import call, create, struct
+from .physical import MAPPABLE, MEMORY_TYPES
+
+if TYPE_CHECKING:
+    from .context import VulkanContext
+    from .memory import VulkanMemory
+
+
+def type_bits(kinds: Sequence[str]) -> int:
+    return reduce(or_, (MEMORY_TYPES[kind] for kind in kinds), 0)
+
+
+def exportable_together(sharing: Any, kinds: Sequence[str]) -> tuple[str, ...]:
+    """Those of `kinds` that one allocation can have, given the first one's `VkExternalMemoryProperties`."""
+    if not sharing.externalMemoryFeatures & c.EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT:
+        raise Unsupported(f"the Vulkan driver cannot export this as {kinds[0]}")
+    return (kinds[0], *(kind for kind in kinds[1:] if MEMORY_TYPES[kind] & sharing.compatibleHandleTypes))
+
+
+def must_be_dedicated(sharing: Any) -> bool:
+    return bool(sharing.externalMemoryFeatures & c.EXTERNAL_MEMORY_FEATURE_DEDICATED_ONLY_BIT)
+
+
+def check_importable(sharing: Any, handle: Handle) -> None:
+    if not sharing.externalMemoryFeatures & c.EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT:
+        raise Unsupported(f"the Vulkan driver cannot import this as {handle.kind}")
+    if must_be_dedicated(sharing) and not handle.dedicated and handle.kind != handles.DMA_BUF:
+        raise Unsupported("the Vulkan driver imports only dedicated allocations, and the handle's is not")
+
+
+@dataclass
+class Allocation:
+    """A `VkDeviceMemory`, and where one object is bound in it. Without a `lease` it is the user's."""
+
+    context: "VulkanContext"
+    handle: int
+    size: int
+    memory_type: int | None
+    dedicated: bool
+    kinds: tuple[str, ...]
+    offset: int = 0
+    lease: Lease | None = None
+    # A Win32 handle can be had only once.
+    _exported: Handle | None = None
+
+    def map(self, nbytes: int) -> Bytes | None:
+        """The object's bytes, if the host can have them. The array keeps the memory alive."""
+        context = self.context
+        if self.memory_type is None or context.physical.memory_types[self.memory_type] & MAPPABLE != MAPPABLE:
+            return None
+        address = create(context.vk, "vkMapMemory", context.device, self.handle, 0, c.WHOLE_SIZE, 0)
+        return array_at(address + self.offset, (nbytes,), owner=self.lease)
+
+    def export(self, kind: str, **details: Any) -> Handle:
+        vk, device = self.context.vk, self.context.device
+        which = {"memory": self.handle, "handleType": MEMORY_TYPES[kind]}
+        details |= {"offset": self.offset, "dedicated": self.dedicated, "memory_type": self.memory_type}
+        if kind in handles.FD_KINDS:
+            descriptor = ffi.new("int *", -1)
+            call(vk, "vkGetMemoryFdKHR", device, struct("VkMemoryGetFdInfoKHR", **which), descriptor)
+            return handles.owning(Handle(kind, descriptor[0], self.size, **details))
+        if self._exported is None:
+            value = create(
+                vk, "vkGetMemoryWin32HandleKHR", device, struct("VkMemoryGetWin32HandleInfoKHR", **which)
+            )
+            self._exported = handles.owning(Handle(kind, value, self.size, **details))
+        return handles.duplicate(self._exported)
+
+    def close(self) -> None:
+        if self._exported:
+            self._exported.close()
+        self.lease = None
+
+
+def requirements(memory: "VulkanMemory") -> tuple[Any, bool]:
+    """The object's `VkMemoryRequirements`, and whether it needs memory of its own."""
+    vk, device = memory.context.vk, memory.context.device
+    dedication = struct("VkMemoryDedicatedRequirements")
+    found = struct("VkMemoryRequirements2", dedication)
+    if memory.image:
+        vk.GetImageMemoryRequirements2(
+            device, struct("VkImageMemoryRequirementsInfo2", image=memory.handle), found
+        )
+    else:
+        vk.GetBufferMemoryRequirements2(
+            device, struct("VkBufferMemoryRequirementsInfo2", buffer=memory.handle), found
+        )
+    return ffi.new("VkMemoryRequirements *", found.memoryRequirements), bool(
+        dedication.requiresDedicatedAllocation
+    )
+
+
+def _allocate(memory: "VulkanMemory", allocation: Allocation, source: Any, *needs: object) -> None:
+    context = memory.context
+    vk = context.vk
+    owner = {"image" if memory.image else "buffer": memory.handle}
+    dedication = struct("VkMemoryDedicatedAllocateInfo", **owner) if allocation.dedicated else None
+    info = struct(
+        "VkMemoryAllocateInfo",
+        source,
+        dedication,
+        allocationSize=allocation.size,
+        memoryTypeIndex=allocation.memory_type,
+    )
+    allocation.handle = create(vk, "vkAllocateMemory", context.device, info, 0)
+    allocation.lease = context.lease("memory", vk.FreeMemory, allocation.handle, *needs)
+    memory.allocation = allocation
+
+
+def _bind(memory: "VulkanMemory", allocation: Allocation) -> None:
+    name = "vkBindImageMemory" if memory.image else "vkBindBufferMemory"
+    call(memory.context.vk, name, memory.context.device, memory.handle, allocation.handle, allocation.offset)
+
+
+def bind_new(
+    memory: "VulkanMemory", kinds: tuple[str, ...], *, dedicated: bool, host_visible: bool
+) -> Allocation:
+    context = memory.context
+    needs, must_dedicate = requirements(memory)
+    memory_type = context.physical.memory_type(
+        needs.memoryTypeBits, host_visible=host_visible, shared=bool(kinds)
+    )
+    allocation = Allocation(context, 0, needs.size, memory_type, dedicated or must_dedicate, kinds)
+    _allocate(
+        memory,
+        allocation,
+        struct("VkExportMemoryAllocateInfo", handleTypes=type_bits(kinds)) if kinds else None,
+    )
+    _bind(memory, allocation)
+    return allocation
+
+
+def _check_fit(needs: Any, size: int, offset: int) -> None:
+    if offset % needs.alignment:
+        raise Unsupported(
+            f"offset {offset} is not a multiple of {needs.alignment}, as the Vulkan driver needs"
+        )
+    if offset + needs.size > size:
+        raise Unsupported(
+            f"Vulkan needs {needs.size} bytes at offset {offset}, past the allocation's size of {size}"
+        )
+
+
+def bind_imported(memory: "VulkanMemory", handle: Handle, offset: int, dedicated: bool) -> Allocation:
+    context, handle_type = memory.context, MEMORY_TYPES[handle.kind]
+    needs, _ = requirements(memory)
+    _check_fit(needs, handle.size, offset)
+    allowed, memory_type = needs.memoryTypeBits, handle.memory_type
+    if handle.kind == handles.DMA_BUF:
+        found = struct("VkMemoryFdPropertiesKHR")
+        call(context.vk, "vkGetMemoryFdPropertiesKHR", context.device, handle_type, handle.value, found)
+        allowed, memory_type = allowed & found.memoryTypeBits, None
+    if memory_type is None:
+        memory_type = context.physical.memory_type(allowed, host_visible=False, shared=True)
+    elif not allowed >> memory_type & 1:
+        raise Unsupported(f"the handle's memory type, {memory_type}, cannot hold this on {context.name}")
+
+    allocation = Allocation(context, 0, handle.size, memory_type, dedicated, (handle.kind,), offset)
+    with handles.consumed(handle) as value:
+        if handle.kind in handles.FD_KINDS:
+            source = struct("VkImportMemoryFdInfoKHR", handleType=handle_type, fd=value)
+        else:
+            source = struct("VkImportMemoryWin32HandleInfoKHR", handleType=handle_type, handle=value)
+        _allocate(memory, allocation, source)
+    _bind(memory, allocation)
+    memory.acquired = False
+    return allocation
+
+
+def bind_host(memory: "VulkanMemory", start: int, size: int, offset: int, owner: object) -> None:
+    context, handle_type = memory.context, MEMORY_TYPES[handles.HOST]
+    needs, _ = requirements(memory)
+    _check_fit(needs, size, offset)
+    found = struct("VkMemoryHostPointerPropertiesEXT")
+    call(context.vk, "vkGetMemoryHostPointerPropertiesEXT", context.device, handle_type, start, found)
+    memory_type = context.physical.memory_type(
+        needs.memoryTypeBits & found.memoryTypeBits, host_visible=True, shared=False
+    )
+    if context.physical.memory_types[memory_type] & MAPPABLE != MAPPABLE:
+        raise Unsupported("the Vulkan driver would not keep imported host memory coherent")
+    allocation = Allocation(context, 0, size, memory_type, False, (), offset)
+    source = struct("VkImportMemoryHostPointerInfoEXT", handleType=handle_type, pHostPointer=start)
+    _allocate(memory, allocation, source, owner)
+    _bind(memory, allocation)

@@ -1,0 +1,138 @@
+"""Vulkan buffers."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ..._core.errors import Unsupported
+from ..._core.external import describe
+from ..._core.handles import DMA_BUF, Handle
+from ..._core.hostmem import round_up
+from ..._core.layout import Box, Bytes, Layout
+from ..._core.protocol import Exporter, Queue, closed_on_failure
+from ..._core.vulkan_natives import VulkanBuffer
+from . import generated as c
+from .allocation import (
+    bind_imported,
+    bind_new,
+    check_importable,
+    exportable_together,
+    must_be_dedicated,
+    type_bits,
+)
+from .binding import NULL, create, struct
+from .memory import VulkanMemory
+from .physical import BUFFER_USAGE
+from .queues import ALL_COMMANDS, ANY_ACCESS
+
+if TYPE_CHECKING:
+    from .context import VulkanContext
+
+# llvmpipe refuses to import a buffer unless a few spare bytes follow it.
+_SPARE_BYTES = 16
+
+
+class Buffer(VulkanMemory):
+    size = 0
+    usage: int | None = BUFFER_USAGE
+
+    def create(self, size: int, kinds: Sequence[str]) -> None:
+        context = self.context
+        if size > (limit := context.physical.max_allocation):
+            raise Unsupported(f"{size:,} bytes are past the limit of {context}, {limit:,} at a time.")
+        sharing = struct("VkExternalMemoryBufferCreateInfo", handleTypes=type_bits(kinds)) if kinds else None
+        info = struct("VkBufferCreateInfo", sharing, size=size, usage=self.usage)
+        vk = context.vk
+        self.size, self.handle = size, create(vk, "vkCreateBuffer", context.device, info, 0)
+        self.lease = context.lease("buffer", vk.DestroyBuffer, self.handle)
+
+    def describe(self) -> VulkanBuffer:
+        return VulkanBuffer(
+            self.context.default_device, self.handle, self.layout.nbytes, **self.memory_details()
+        )
+
+    def record_copy(self, commands: int, other: VulkanMemory, box: Box, inward: bool) -> None:
+        vk, layout = self.context.vk, self.layout
+        if length := layout.run_length(box):
+            starts = [layout.offset(box)]
+        else:
+            length, first = box.width * layout.texel, layout.offset(box)
+            starts = [
+                first + z * layout.slice_pitch + y * layout.row_pitch
+                for z in range(box.depth)
+                for y in range(box.height)
+            ]
+        ends = (other.handle, self.handle) if inward else (self.handle, other.handle)
+        vk.CmdCopyBuffer(commands, *ends, len(starts), [(start, start, length) for start in starts])
+
+    def record_transfer(self, commands: int, families: tuple[int, int], inward: bool) -> None:
+        vk = self.context.vk
+        barrier = struct(
+            "VkBufferMemoryBarrier",
+            srcAccessMask=0 if inward else c.ACCESS_MEMORY_WRITE_BIT,
+            dstAccessMask=ANY_ACCESS if inward else 0,
+            srcQueueFamilyIndex=families[0],
+            dstQueueFamilyIndex=families[1],
+            buffer=self.handle,
+            size=c.WHOLE_SIZE,
+        )
+        vk.CmdPipelineBarrier(commands, ALL_COMMANDS, ALL_COMMANDS, 0, 0, NULL, 1, barrier, 0, NULL)
+
+    def _host_rows(self, host: Bytes, box: Box) -> Bytes:
+        submitter = self.context.submitter
+        submitter.submit([submitter.barrier()], host_waits=True)
+        return self.layout.rows(host, box)
+
+    def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
+        if self.host is None:
+            super().upload(rows, box, queue)
+        else:
+            self._host_rows(self.host, box)[...] = rows
+
+    def download(self, rows: Bytes, box: Box, queue: Queue) -> None:
+        if self.host is None:
+            super().download(rows, box, queue)
+        else:
+            rows[...] = self._host_rows(self.host, box)
+
+
+class BufferExporter(Exporter):
+    def __init__(self, buffer: Buffer) -> None:
+        assert buffer.allocation is not None
+        self.kinds = buffer.allocation.kinds
+        self._buffer = buffer
+
+    def export(self, kind: str) -> Handle:
+        buffer = self._buffer
+        assert buffer.allocation is not None
+        return describe(buffer.allocation.export(kind, buffer_size=buffer.size, usage=buffer.usage), buffer)
+
+
+def allocate_buffer(
+    context: "VulkanContext", layout: Layout, kinds: Sequence[str] = (), *, host_visible: bool
+) -> Buffer:
+    vk, size, dedicated = context.vk, max(layout.nbytes, 1), False
+    host_visible = host_visible or context.software
+    if kinds:
+        sharing = context.physical.buffer_sharing(kinds[0])
+        kinds, dedicated = exportable_together(sharing, kinds), must_be_dedicated(sharing)
+    with closed_on_failure(Buffer(context, layout)) as buffer:
+        buffer.create(round_up(size + _SPARE_BYTES if kinds else size, 4), kinds)
+        allocation = bind_new(buffer, tuple(kinds), dedicated=dedicated, host_visible=host_visible)
+        buffer.run_once(lambda commands: vk.CmdFillBuffer(commands, buffer.handle, 0, c.WHOLE_SIZE, 0))
+        buffer.host = allocation.map(size) if host_visible else None
+        buffer.exporter = BufferExporter(buffer) if kinds else None
+    return buffer
+
+
+def import_buffer(context: "VulkanContext", handle: Handle, layout: Layout) -> Buffer:
+    size = max(layout.nbytes, 1)
+    with closed_on_failure(Buffer(context, layout)) as buffer:
+        # A dedicated allocation takes only a buffer just like the exporter's.
+        buffer.usage = (handle.dedicated and handle.usage) or BUFFER_USAGE
+        sharing = context.physical.buffer_sharing(handle.kind, buffer.usage)
+        check_importable(sharing, handle)
+        buffer.create(max(size, (handle.dedicated and handle.buffer_size) or 0), [handle.kind])
+        dedicated = must_be_dedicated(sharing) if handle.kind == DMA_BUF else handle.dedicated
+        allocation = bind_imported(buffer, handle, handle.offset, dedicated)
+        buffer.host = None if context.physical.discrete or handle.kind == DMA_BUF else allocation.map(size)
+    return buffer

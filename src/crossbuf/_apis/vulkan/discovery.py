@@ -1,0 +1,118 @@
+"""Finds Vulkan devices, and opens crossbuf's own."""
+
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, suppress
+from functools import cache
+from typing import Any
+
+from ..._core.errors import DriverError, Unsupported
+from ..._core.ffi import Functions, ffi
+from ..._core.protocol import Context
+from ..._core.vulkan_natives import WANTED_EXTENSIONS
+from . import generated as c
+from .binding import create, device_functions, instance_functions, listed, struct
+from .context import VulkanContext
+from .physical import PhysicalDevice, packed_version
+
+_VERSION = packed_version(1, 2)
+_WORKING = c.QUEUE_GRAPHICS_BIT | c.QUEUE_COMPUTE_BIT
+
+
+def _instance() -> tuple[Functions, int]:
+    application = struct("VkApplicationInfo", pEngineName=ffi.new("char[]", b"crossbuf"), apiVersion=_VERSION)
+    try:
+        info = struct("VkInstanceCreateInfo", pApplicationInfo=application)
+        instance = create(instance_functions(0), "vkCreateInstance", info, 0)
+    except DriverError as error:
+        raise Unsupported(
+            f"Vulkan has no driver: {error}. Install your GPU's or, on Debian, mesa-vulkan-drivers."
+        ) from error
+    return instance_functions(instance), instance
+
+
+def _opener(
+    physical: PhysicalDevice, family: int, extensions: list[str], timeline: bool
+) -> Callable[[], tuple[int, int]]:
+    def open_device() -> tuple[int, int]:
+        names = [ffi.new("char[]", name.encode()) for name in extensions]
+        queues = struct(
+            "VkDeviceQueueCreateInfo", queueFamilyIndex=family, queueCount=1, pQueuePriorities=[1.0]
+        )
+        info = struct(
+            "VkDeviceCreateInfo",
+            struct("VkPhysicalDeviceTimelineSemaphoreFeatures", timelineSemaphore=1) if timeline else None,
+            queueCreateInfoCount=1,
+            pQueueCreateInfos=queues,
+            enabledExtensionCount=len(names),
+            ppEnabledExtensionNames=names,
+        )
+        device = create(physical.vk_instance, "vkCreateDevice", physical.handle, info, 0)
+        vk, queue = device_functions(physical.vk_instance, device), ffi.new("uint64_t *")
+        vk.GetDeviceQueue(device, family, 0, queue)
+        return device, queue[0]
+
+    return open_device
+
+
+def _own_context(physical: PhysicalDevice) -> VulkanContext:
+    families = physical.queue_families
+    family = max(range(len(families)), key=lambda index: (families[index] & _WORKING).bit_count())
+    version = min(physical.api_version, _VERSION)
+    timeline = version >= _VERSION
+    # DRM modifiers need what Vulkan 1.2 made core.
+    extensions = [
+        name for name in WANTED_EXTENSIONS if name in physical.extensions and (timeline or "drm" not in name)
+    ]
+    opener = _opener(physical, family, extensions, timeline)
+    features = ["timelineSemaphore"] if timeline else []
+    return VulkanContext(physical, opener, family, extensions, features, version, lock=None, own=True)
+
+
+@cache
+def contexts() -> list[VulkanContext]:
+    vk_instance, instance = _instance()
+    found = []
+    for handle in listed(vk_instance.EnumeratePhysicalDevices, "uint64_t", instance):
+        with suppress(Unsupported):
+            found.append(_own_context(PhysicalDevice(vk_instance, instance, handle)))
+    if not found:
+        vk_instance.DestroyInstance(instance, 0)
+        raise Unsupported(
+            "Vulkan has no device. Install your GPU's driver or, on Debian, mesa-vulkan-drivers."
+        )
+    return found
+
+
+def choose(near: Context | None) -> Context:
+    def preference(context: VulkanContext) -> tuple[bool, ...]:
+        same_gpu = near is not None and context.identity.matches(near.identity)
+        same_driver = near is not None and context.driver_uuid == near.driver_uuid
+        return same_gpu, same_driver, context.physical.discrete, not context.software
+
+    return max(contexts(), key=preference)
+
+
+def users_context(
+    handles: tuple[int, int, int, int],
+    family: int,
+    extensions: Iterable[str],
+    features: Iterable[str],
+    version: int,
+    lock: AbstractContextManager[Any] | None,
+) -> VulkanContext:
+    instance, physical_handle, device, queue = handles
+    if version < packed_version(1, 1):
+        raise Unsupported("crossbuf needs a Vulkan instance and device of version 1.1 or later.")
+    vk_instance = instance_functions(instance)
+    if physical_handle not in listed(vk_instance.EnumeratePhysicalDevices, "uint64_t", instance):
+        raise ValueError("physical_device is not one of the instance's.")
+    physical = PhysicalDevice(vk_instance, instance, physical_handle)
+    if family >= len(physical.queue_families):
+        raise ValueError(f"{physical.name} has no queue family {family}.")
+    if unknown := set(extensions).intersection(WANTED_EXTENSIONS) - physical.extensions:
+        raise ValueError(
+            f"{physical.name} does not have {', '.join(sorted(unknown))}, so cannot have it enabled."
+        )
+    return VulkanContext(
+        physical, lambda: (device, queue), family, extensions, features, version, lock, own=False
+    )

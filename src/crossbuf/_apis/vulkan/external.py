@@ -1,0 +1,148 @@
+"""Vulkan's part in the `external` route."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, cast
+
+from ..._core import handles
+from ..._core.errors import Unsupported
+from ..._core.external import ExternalSharing, Point, Semaphore, is_tiled
+from ..._core.ffi import ffi
+from ..._core.handles import Handle
+from ..._core.layout import Layout
+from ..._core.protocol import Memory, Queue
+from ..._core.vulkan_natives import MEMORY_EXTENSION, SEMAPHORE_EXTENSION
+from ..._core.waiting import SLICE_NANOSECONDS, wait_until
+from . import generated as c
+from .binding import call, check, create, struct
+from .buffers import allocate_buffer, import_buffer
+from .imaging import allocate_image, import_image
+from .memory import VulkanMemory
+from .physical import SEMAPHORE_TYPES, packed_version, semaphore_type_info
+
+if TYPE_CHECKING:
+    from .context import VulkanContext
+
+
+class VulkanExternalSharing(ExternalSharing):
+    def __init__(self, context: "VulkanContext") -> None:
+        self._context = context
+        enabled, physical = context.extensions, context.physical
+        self.lack = f"the Vulkan device does not have {MEMORY_EXTENSION} enabled"
+
+        kinds: list[str] = []
+        if MEMORY_EXTENSION in enabled:
+            kinds.append(handles.OPAQUE)
+            if handles.WINDOWS or "VK_EXT_external_memory_dma_buf" in enabled:
+                kinds.append(handles.KMT if handles.WINDOWS else handles.DMA_BUF)
+        features = {kind: physical.buffer_sharing(kind).externalMemoryFeatures for kind in kinds}
+        self.memory_imports = _with(features, c.EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT)
+        self.memory_exports = _with(features, c.EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT)
+
+        kinds = []
+        if SEMAPHORE_EXTENSION in enabled:
+            has_timelines = (
+                context.api_version >= packed_version(1, 2) or "VK_KHR_timeline_semaphore" in enabled
+            )
+            kinds = [handles.TIMELINE] if has_timelines and "timelineSemaphore" in context.features else []
+            kinds.append(handles.BINARY)
+        features = {kind: physical.semaphore_features(kind) for kind in kinds}
+        self.semaphore_imports = _with(features, c.EXTERNAL_SEMAPHORE_FEATURE_IMPORTABLE_BIT)
+        self.semaphore_exports = _with(features, c.EXTERNAL_SEMAPHORE_FEATURE_EXPORTABLE_BIT)
+
+    def allocate(
+        self, layout: Layout, queue: Queue, kinds: Sequence[str], *, image: bool, host_visible: bool
+    ) -> Memory:
+        if image:
+            return allocate_image(self._context, layout, kinds)
+        return allocate_buffer(self._context, layout, kinds, host_visible=host_visible)
+
+    def import_memory(self, handle: Handle, layout: Layout, queue: Queue) -> Memory:
+        return (import_image if is_tiled(handle) else import_buffer)(self._context, handle, layout)
+
+    def acquire(self, memories: Sequence[Memory], queue: Queue, wait: Point | None) -> None:
+        self._transfer(memories, True, wait, None)
+
+    def release(self, memories: Sequence[Memory], queue: Queue, signal: Point | None) -> None:
+        self._transfer(memories, False, None, signal)
+
+    def _transfer(
+        self, memories: Sequence[Memory], inward: bool, wait: Point | None, signal: Point | None
+    ) -> None:
+        due = [memory for memory in cast("Sequence[VulkanMemory]", memories) if memory.acquired != inward]
+
+        def note_owner() -> None:
+            for memory in due:
+                memory.acquired = inward
+
+        commands = [memory.transfer_command(inward) for memory in due]
+        host_waits = not inward and signal is None
+        if commands or wait or not inward:
+            self._context.submitter.submit(
+                commands, wait, signal, host_waits=host_waits, submitted=note_owner
+            )
+
+    def _semaphore(self, kind: str, export: Any = None) -> Semaphore:
+        context = self._context
+        vk, info = context.vk, struct("VkSemaphoreCreateInfo", semaphore_type_info(kind), export)
+        value = create(vk, "vkCreateSemaphore", context.device, info, 0)
+        return Semaphore(kind, value, context.lease("semaphore", vk.DestroySemaphore, value))
+
+    def new_semaphore(self, kind: str) -> tuple[Semaphore, Handle]:
+        vk, device, handle_type = self._context.vk, self._context.device, SEMAPHORE_TYPES[kind]
+        semaphore = self._semaphore(kind, struct("VkExportSemaphoreCreateInfo", handleTypes=handle_type))
+        which = {"semaphore": semaphore.value, "handleType": handle_type}
+        if kind in handles.FD_KINDS:
+            descriptor = ffi.new("int *", -1)
+            call(vk, "vkGetSemaphoreFdKHR", device, struct("VkSemaphoreGetFdInfoKHR", **which), descriptor)
+            value = descriptor[0]
+        else:
+            value = create(
+                vk,
+                "vkGetSemaphoreWin32HandleKHR",
+                device,
+                struct("VkSemaphoreGetWin32HandleInfoKHR", **which),
+            )
+        return semaphore, handles.owning(Handle(kind, value))
+
+    def import_semaphore(self, handle: Handle) -> Semaphore:
+        vk, device = self._context.vk, self._context.device
+        if handle.kind not in self.semaphore_imports:
+            raise Unsupported(f"{self._context} cannot import a {handle.kind} semaphore")
+        semaphore = self._semaphore(handle.kind)
+        which = {"semaphore": semaphore.value, "handleType": SEMAPHORE_TYPES[handle.kind]}
+        with handles.consumed(handle) as value:
+            if handle.kind in handles.FD_KINDS:
+                call(
+                    vk,
+                    "vkImportSemaphoreFdKHR",
+                    device,
+                    struct("VkImportSemaphoreFdInfoKHR", fd=value, **which),
+                )
+            else:
+                info = struct("VkImportSemaphoreWin32HandleInfoKHR", handle=value, **which)
+                call(vk, "vkImportSemaphoreWin32HandleKHR", device, info)
+        return semaphore
+
+    def wait_on_host(self, point: Point) -> None:
+        vk, device = self._context.vk, self._context.device
+        info = struct(
+            "VkSemaphoreWaitInfo",
+            semaphoreCount=1,
+            pSemaphores=[point.semaphore.value],
+            pValues=[point.value],
+        )
+
+        def reached() -> bool:
+            code = vk.WaitSemaphores(device, info, SLICE_NANOSECONDS)
+            check("vkWaitSemaphores", code)
+            return not code
+
+        wait_until(reached, "The party that signals wait=")
+
+    def signal_on_host(self, point: Point) -> None:
+        info = struct("VkSemaphoreSignalInfo", semaphore=point.semaphore.value, value=point.value)
+        call(self._context.vk, "vkSignalSemaphore", self._context.device, info)
+
+
+def _with(features: dict[str, int], wanted: int) -> tuple[str, ...]:
+    return tuple(kind for kind, flags in features.items() if flags & wanted)

@@ -1,0 +1,101 @@
+"""A context's part in the `external` route, and in `export` and `from_handle`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .errors import Unsupported
+from .handles import Handle, duplicate
+from .layout import Layout
+from .lease import Lease
+from .protocol import Exporter, Memory, Queue
+
+
+class Semaphore:
+    """One context's end of a semaphore. `value` is the API's handle for it."""
+
+    def __init__(self, kind: str, value: object, lease: Lease) -> None:
+        self.kind = kind
+        self.value = value
+        self.close = lease.release
+
+
+class Point(NamedTuple):
+    """A semaphore and, unless it is binary, a value on it."""
+
+    semaphore: Semaphore
+    value: int
+
+
+class ExternalSharing(ABC):
+    """Allocated memory starts with the context, and imported memory outside it.
+
+    `acquire` and `release` pass over memory that is already where they would put it.
+    """
+
+    # The kinds of handle that it takes and makes, best first.
+    memory_imports: tuple[str, ...] = ()
+    memory_exports: tuple[str, ...] = ()
+    semaphore_imports: tuple[str, ...] = ()
+    semaphore_exports: tuple[str, ...] = ()
+    # What it lacks, if it takes no handles.
+    lack = ""
+
+    def allocate(
+        self, layout: Layout, queue: Queue, kinds: Sequence[str], *, image: bool, host_visible: bool
+    ) -> Memory:
+        """Zeroed memory with an `exporter` for the first of `kinds`, and for the rest if it can."""
+        raise Unsupported("it cannot export memory")
+
+    @abstractmethod
+    def import_memory(self, handle: Handle, layout: Layout, queue: Queue) -> Memory:
+        """An image if the handle's is tiled, else linear memory. The handle stays the caller's."""
+
+    @abstractmethod
+    def acquire(self, memories: Sequence[Memory], queue: Queue, wait: Point | None) -> None:
+        """Take memory from outside, once `wait` is reached."""
+
+    @abstractmethod
+    def release(self, memories: Sequence[Memory], queue: Queue, signal: Point | None) -> None:
+        """Give memory up, and then signal or, with nothing to signal, wait on the host."""
+
+    def new_semaphore(self, kind: str) -> tuple[Semaphore, Handle]:
+        raise Unsupported("it cannot export semaphores")
+
+    def import_semaphore(self, handle: Handle) -> Semaphore:
+        raise Unsupported("it cannot import semaphores")
+
+    def wait_on_host(self, point: Point) -> None:
+        raise Unsupported("the host cannot wait for its semaphores")
+
+    def signal_on_host(self, point: Point) -> None:
+        raise Unsupported("the host cannot signal its semaphores")
+
+
+def is_tiled(handle: Handle) -> bool:
+    return handle.tiling not in (None, "packed")
+
+
+def describe(handle: Handle, memory: Memory) -> Handle:
+    """Fill in what every exporter says of its memory."""
+    layout, context = memory.layout, memory.context
+    handle.shape, handle.dtype = layout.shape, layout.dtype
+    handle.device_uuid, handle.driver_uuid, handle.exporter = context.uuid, context.driver_uuid, context.api
+    handle.device_luid = context.luid
+    if layout.image:
+        handle.normalized, handle.tiling = layout.normalized, handle.tiling or "packed"
+    return handle
+
+
+class KeptHandle(Exporter):
+    """Exports memory by duplicating a handle that it owns."""
+
+    def __init__(self, handle: Handle) -> None:
+        self.kinds = (handle.kind,)
+        self._handle = handle
+
+    def export(self, kind: str) -> Handle:
+        return duplicate(self._handle)
+
+    def close(self) -> None:
+        self._handle.close()

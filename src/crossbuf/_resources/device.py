@@ -1,0 +1,54 @@
+"""A device, as users see it."""
+
+from typing import Any
+
+from .._core.protocol import Context, Queue
+
+
+class Device:
+    """One queue of one API: an OpenGL context, a CUDA stream, an OpenCL or Vulkan queue, or the CPU.
+
+    Get one from `device` or `devices`.
+    """
+
+    __slots__ = ("_context", "_queue", "_spec")
+
+    def __init__(self, context: Context, queue: Queue, spec: object = None) -> None:
+        self._context = context
+        self._queue = queue
+        # A library's stream lives only as long as its object.
+        self._spec = spec
+
+    @property
+    def api(self) -> str:
+        """The API's name, as in a spec."""
+        return self._context.api
+
+    @property
+    def name(self) -> str:
+        """The driver's name for the hardware."""
+        return self._context.name
+
+    @property
+    def uuid(self) -> bytes | None:
+        """The 16 bytes by which every API knows one GPU, if the driver gives them."""
+        return self._context.uuid
+
+    @property
+    def software(self) -> bool:
+        """Whether the device runs on the CPU."""
+        return self._context.software
+
+    @property
+    def native(self) -> Any:
+        """A `pyopencl.CommandQueue`; the handle of a CUDA stream, Vulkan queue or OpenGL context."""
+        return self._context.native(self._queue)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Device) and self._context is other._context and self._queue == other._queue
+
+    def __hash__(self) -> int:
+        return hash((self._context, self._queue))
+
+    def __repr__(self) -> str:
+        return f"<crossbuf.Device {self._context}>"

@@ -1,0 +1,116 @@
+"""`from_handle`."""
+
+from collections.abc import Iterable
+
+from numpy.typing import DTypeLike
+
+from .. import _apis
+from .._core import handles
+from .._core.handles import Handle
+from .._core.layout import Layout, ShapeLike, as_shape, fit_buffer, image_layout
+from .._routes.outside import Outside, import_handle
+from .create import Require, invited, resolve_guests
+from .devices import DeviceSpec, default_device, resolve
+from .resource import Buffer, Image
+from .state import State, check_require
+
+
+def _layout(handle: Handle, shape: ShapeLike | None, dtype: DTypeLike | None) -> Layout:
+    if not handle.size:
+        raise ValueError("The handle needs the size of its allocation.")
+    if handle.offset >= handle.size:
+        raise ValueError(f"The handle's offset, {handle.offset}, is past its size of {handle.size}.")
+    room = handle.size - handle.offset
+    if handle.tiling is None:
+        if shape is None and dtype is not None and handle.shape is not None:
+            room = fit_buffer(room, handle.shape, handle.dtype).nbytes
+        elif shape is None:
+            shape = handle.shape
+        try:
+            return fit_buffer(room, shape, handle.dtype if dtype is None else dtype)
+        except ValueError as error:
+            raise ValueError(
+                f"{error} (The handle's size is {handle.size}, and its offset {handle.offset}.)"
+            ) from None
+
+    if handle.tiling == "drm":
+        if handle.kind != handles.DMA_BUF or None in (handle.drm_format, handle.modifier, handle.row_pitch):
+            raise ValueError(
+                'An image with a DRM modifier is a "dma-buf" with drm_format, modifier and row_pitch.'
+            )
+        format = _apis.load("vulkan.formats").of_fourcc(handle.drm_format)
+        dtype = format.dtype if dtype is None else dtype
+        if shape is not None and len(as_shape(shape)) == 2 and format.channels > 1:
+            shape = (*as_shape(shape), format.channels)
+    shape, dtype = handle.shape if shape is None else shape, handle.dtype if dtype is None else dtype
+    if shape is None or dtype is None:
+        raise ValueError("The handle does not describe its image: pass shape= and dtype=.")
+    layout = image_layout(shape, dtype, handle.normalized)
+    if handle.shape is not None and handle.dtype is not None:
+        exported = image_layout(handle.shape, handle.dtype)
+        if (exported.whole, exported.channels, exported.dtype) != (
+            layout.whole,
+            layout.channels,
+            layout.dtype,
+        ):
+            raise ValueError(
+                f"The handle's image is {exported.shape} {exported.dtype}, not {layout.shape} {layout.dtype}."
+            )
+    if handle.row_pitch is not None and handle.tiling == "drm" and handle.row_pitch < layout.row_pitch:
+        raise ValueError(f"row_pitch={handle.row_pitch} is shorter than a row, of {layout.row_pitch} bytes.")
+    if handle.row_pitch not in (None, layout.row_pitch) and handle.tiling != "drm":
+        raise ValueError("row_pitch goes with a DRM modifier.")
+    nbytes = layout.nbytes + (layout.whole.height - 1) * (
+        (handle.row_pitch or layout.row_pitch) - layout.row_pitch
+    )
+    if nbytes > room:
+        raise ValueError(
+            f"The image's {nbytes} bytes at offset {handle.offset} are past the size of {handle.size}."
+        )
+    return layout
+
+
+def from_handle(
+    handle: Handle,
+    *,
+    home: DeviceSpec,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike | None = None,
+    guests: Iterable[DeviceSpec] = (),
+    require: Require = None,
+) -> Buffer | Image:
+    """Import memory that another API or process exported. The handle stays yours to close.
+
+    Use the result only through `access`, `write` and `read`, even on its home.
+
+    Args:
+        handle: From `export`, or made from another program's descriptor.
+        home: The device to use it on.
+        shape: Its shape, if the handle does not say. A buffer is flat by default.
+        dtype: Its dtype, likewise; `uint8` by default for a buffer.
+        guests: Devices to plan routes for now.
+        require: As for `buffer`. It applies to `home` too, if that cannot import the handle itself.
+    """
+    if not isinstance(handle, Handle):
+        raise TypeError(
+            f"from_handle takes a crossbuf.Handle, with a kind and a size, not {type(handle).__name__}."
+        )
+    if handle.kind not in handles.MEMORY_KINDS:
+        raise ValueError(
+            f"A {handle.kind} handle is of the wrong kind: it is a semaphore, for wait= and signal=."
+        )
+    check_require(require)
+    handles.check_open(handle)
+    layout = _layout(handle, shape, dtype)
+    owner = resolve(home, None)
+    owner._context.check()
+    visitors = resolve_guests(guests, owner)
+
+    memory = import_handle(handle, layout, owner._context, owner._queue)
+    importer = owner if memory.context is owner._context else default_device(memory.context)
+    state = State(importer, memory, require)
+    state.owner, state.outside = owner, Outside(memory, importer._queue)
+    state.exportable = True
+    return (Image if layout.image else Buffer)(
+        invited(state, visitors if importer is owner else [owner, *visitors])
+    )

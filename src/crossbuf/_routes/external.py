@@ -1,0 +1,141 @@
+"""One allocation, exported by one API and imported by the other."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from typing import Self
+
+from .. import _apis
+from .._core import handles
+from .._core.errors import DriverError, Unsupported
+from .._core.external import ExternalSharing, Point, Semaphore
+from .._core.layout import Layout
+from .._core.protocol import Context, Memory, Queue, closed_on_failure
+from .exportable import allocate_exportable, common_kinds, sharing_of
+from .share import Aliasing, Turn
+
+
+def _semaphore_kinds(home: Context, guest: Context) -> list[str]:
+    theirs = sharing_of(guest).semaphore_imports
+    return [kind for kind in sharing_of(home).semaphore_imports if kind in theirs]
+
+
+def semaphore_maker(home: Context, guest: Context) -> tuple[Context, str] | None:
+    """Who can make a semaphore that both take, and its kind."""
+    if kinds := _semaphore_kinds(home, guest):
+        makers = [context for context in (home, guest) if sharing_of(context).semaphore_exports]
+        for maker in makers or _apis.brokers(home.identity, home.driver_uuid or guest.driver_uuid):
+            for kind in kinds:
+                if kind in sharing_of(maker).semaphore_exports:
+                    return maker, kind
+    return None
+
+
+class _Semaphores:
+    """Orders hand-overs on the devices: a timeline, or a binary semaphore for each direction.
+
+    Each resource has its own, since only one resource's turns are sure to be signalled in order.
+    """
+
+    def __init__(self, maker: Context, kind: str, home: Context, guest: Context) -> None:
+        self._value = 0
+        self._ends: list[tuple[Semaphore, Semaphore]] = []
+        with ExitStack() as undo:
+            for _ in range(1 if kind in handles.COUNTER_KINDS else 2):
+                made, handle = sharing_of(maker).new_semaphore(kind)
+                undo.callback(made.close)
+                with handle:
+                    ends = []
+                    for context in (home, guest):
+                        ends.append(
+                            made if context is maker else sharing_of(context).import_semaphore(handle)
+                        )
+                        undo.callback(ends[-1].close)
+                self._ends.append((ends[0], ends[1]))
+            self.close = undo.pop_all().close
+
+    def next(self, outward: bool) -> tuple[Point, Point]:
+        """What the giver signals, and what the taker waits for."""
+        self._value += 1
+        giver, taker = self._ends[0] if outward else self._ends[-1][::-1]
+        return Point(giver, self._value), Point(taker, self._value)
+
+
+class External(Aliasing):
+    name = "external"
+
+    @staticmethod
+    def obstacle(home: Context, guest: Context) -> str | None:
+        for context in (guest, home):
+            if context.is_host:
+                return "the CPU maps memory, and imports none from a device"
+            if not sharing_of(context).memory_imports:
+                return sharing_of(context).lack
+        if not home.identity.matches(guest.identity):
+            return f"{home} and {guest} are different or unidentified devices; open both on one GPU"
+        if home.driver_uuid and guest.driver_uuid and home.driver_uuid != guest.driver_uuid:
+            return f"{home} and {guest} have different drivers; use one vendor's for both"
+        return None if common_kinds(home, [guest]) else f"{home} and {guest} have no kind of handle in common"
+
+    @staticmethod
+    def would_block(home: Context, guest: Context) -> bool:
+        return not _semaphore_kinds(home, guest)
+
+    @classmethod
+    def allocate(cls, home: Context, guest: Context, layout: Layout, queue: Queue, *, image: bool) -> Memory:
+        return allocate_exportable(home, layout, queue, common_kinds(home, [guest]), image=image)
+
+    def __init__(self, memory: Memory, guest: Context, turn: Turn) -> None:
+        home = memory.context
+        self.memory = memory
+        self._home, self._guest = sharing_of(home), sharing_of(guest)
+        if memory.exporter is None:
+            raise Unsupported(
+                f"the {home.api} memory was not allocated for export; name {guest.api} in guests="
+            )
+        kinds = [kind for kind in memory.exporter.kinds if kind in self._guest.memory_imports]
+        if not kinds:
+            raise Unsupported(f"{guest} cannot import a {memory.exporter.kinds[0]} handle")
+        with memory.exporter.export(kinds[0]) as handle:
+            self.view = self._guest.import_memory(handle, memory.layout, turn.queue)
+
+        self._semaphores: _Semaphores | None = None
+        with closed_on_failure(self.view), suppress(Unsupported, DriverError):
+            if found := semaphore_maker(home, guest):
+                self._semaphores = _Semaphores(*found, home, guest)
+        self.blocks = self._semaphores is None
+
+    def _pass(self, outward: bool, giver: "_Side", taker: "_Side") -> None:
+        signal, wait = (None, None) if self.blocks or not self._semaphores else self._semaphores.next(outward)
+        try:
+            giver[0].release(giver[1], giver[2], signal)
+            taker[0].acquire(taker[1], taker[2], wait)
+        except BaseException:
+            # A signal may now lack its wait, so the semaphores cannot be trusted again.
+            self.blocks = True
+            raise
+
+    @classmethod
+    def _sides(cls, shares: Sequence[Self], turn: Turn) -> tuple["_Side", "_Side"]:
+        first = shares[0]
+        home = first._home, [share.memory for share in shares], turn.home_queue
+        return home, (first._guest, [share.view for share in shares], turn.queue)
+
+    @classmethod
+    def lend(cls, shares: Sequence[Self], turn: Turn) -> None:
+        home, guest = cls._sides(shares, turn)
+        shares[0]._pass(True, home, guest)
+
+    @classmethod
+    def reclaim(cls, shares: Sequence[Self], turn: Turn) -> None:
+        home, guest = cls._sides(shares, turn)
+        shares[0]._pass(False, guest, home)
+
+    def close(self) -> None:
+        try:
+            super().close()
+        finally:
+            if self._semaphores:
+                self._semaphores.close()
+
+
+_Side = tuple[ExternalSharing, list[Memory], Queue]
