@@ -128,9 +128,9 @@ def page() -> str:
 def _environments() -> dict[str, dict[str, str]]:
     from tests.standins import cuda, opencl, vulkan
 
-    gpu = vulkan.environment(discrete=True, gl_semaphores=True)
-    gpu |= cuda.environment() | opencl.environment(external="both", semaphores=True)
-    return {"mesa-pocl": {}, "stand-ins": gpu}
+    compute = cuda.environment() | opencl.environment(external="both", semaphores=True)
+    # The Vulkan layer adds nothing here, but validates every call.
+    return {"mesa-pocl": {}, "stand-ins": vulkan.environment() | compute}
 
 
 def _compact(report: dict) -> str:

@@ -5,7 +5,7 @@ import pytest
 
 from crossbuf import _apis
 from crossbuf._routes import planner
-from tests.standins import cuda, opencl
+from tests.standins import cuda, opencl, vulkan
 
 GL_TO_CL = "selftest --home opengl --guest opencl"
 ORDERING = "--check home-first --check guest-first"
@@ -47,6 +47,13 @@ def test_the_registered_route_on_the_stand_ins(command, cuda_standin):
     report = command.report("selftest --home opengl --route registered --check aliasing --check conversion")
     assert {result["guest"] for result in tried(report)} == {"cuda:0", "opencl:1"}
     assert all(result["detail"] for result in report["results"] if result["status"] == "unavailable")
+
+
+@pytest.mark.slow
+def test_the_external_route_with_semaphores_on_the_stand_ins(command, cuda_standin):
+    command.env |= vulkan.environment(discrete=True, gl_semaphores=True) | cuda.environment()
+    report = command.report("selftest --home vulkan --guest cuda:0 --guest opengl --route external")
+    assert [result["blocks"] for result in tried(report)] == [False] * 4
 
 
 def test_draws_reach_a_buffer_without_shader_storage(command):
