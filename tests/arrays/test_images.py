@@ -41,7 +41,7 @@ def test_three_channels_gain_an_opaque_alpha_and_lose_it_again(rig):
     [("float32", 3, "first"), ("float32", 3, "last"), ("float32", 4, "last"), ("uint8", 3, "last")],
 )
 def test_frames_larger_than_a_strip_or_a_work_group(rig, dtype, channels, order, flip):
-    size, rng = (141, 260), np.random.default_rng(0)
+    size, rng = (141, 520), np.random.default_rng(0)
     options = {"flip": flip, "channels": order}
 
     def as_texels(array):

@@ -93,6 +93,14 @@ def test_levels_are_clamped_and_rounded_to_nearest_even(rig):
     assert image.fetch().tolist() == [[*wanted, 255, 0, 0, 0]]
 
 
+@on("numpy")
+@pytest.mark.parametrize("value, level", [(-0.1, 0), (1.1, 255), (np.nan, 0), (0.2, 51)])
+def test_one_stray_value_among_ordinary_ones_is_clamped(rig, value, level):
+    image = rig.image(np.full((1, 3), 7, np.uint8))
+    image.it.write(np.array([[0, value, 1]], np.float32))
+    assert image.fetch().tolist() == [[0, level, 255]]
+
+
 @on(*LINEAR)
 def test_a_signed_image_spans_minus_one_to_one(rig):
     image = rig.image(np.full((1, 6), 7, np.int8))

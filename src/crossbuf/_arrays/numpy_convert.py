@@ -13,7 +13,7 @@ from .passes import OPAQUE, Pass, Side, flattened
 from .rgba8 import Array
 from .scalars import BFLOAT, Scaling, opaque_level
 
-_STRIP_TEXELS = 32768
+_STRIP_TEXELS = 65536
 _CACHE_LINE = 64
 # Adding this leaves a float's value, rounded to nearest even, in the low bits.
 _ROUNDING_BIAS: dict[int, Any] = {4: np.float32(1.5 * 2**23), 8: np.float64(1.5 * 2**52)}
@@ -171,13 +171,17 @@ class _Stages:
             return np.where(np.isnan(values), 0x7FC0, (bits + (0x7FFF + (bits >> 16 & 1))) >> 16)
         if self._limits is None:
             return values
-        flat = self._scratch[: values.size]
-        if math.isnan(flat.max()):
+        flat, (lowest, highest) = self._scratch[: values.size], self._limits
+        # Looking costs less than clipping, which most pictures do not need.
+        greatest = flat.max()
+        in_range = greatest <= highest and flat.min() >= lowest
+        if math.isnan(greatest):
             flat[np.isnan(flat)] = 0
         flat += self._bias
-        # The sums' bits are in the order of their values, and integers clip faster than floats.
-        levels, (lowest, highest) = flat.view(self._bias_bits.dtype), self._limits
-        levels.clip(self._bias_bits + lowest, self._bias_bits + highest, out=levels)
+        if not in_range:
+            # The sums' bits are in the order of their values, and integers clip faster than floats.
+            levels = flat.view(self._bias_bits.dtype)
+            levels.clip(self._bias_bits + lowest, self._bias_bits + highest, out=levels)
         return values.view(f"i{values.itemsize}")
 
 
