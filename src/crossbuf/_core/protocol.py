@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from weakref import WeakSet
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from .handles import Handle
 
 Queue = Any
+Step = Callable[[], object]
 
 # Contexts with something left to free.
 _untidy: set["Context"] = set()
@@ -217,7 +219,7 @@ class Memory(ABC):
         """Raise `Unsupported` if `Context.copy` cannot reach this memory."""
 
     def written(self) -> None:  # noqa: B027
-        """Called on the home's memory after each change."""
+        """Called on a home's image after each change."""
 
     def gl_object(self) -> GLObject:
         raise Unsupported(f"{self.context.api} memory cannot be registered")
@@ -277,6 +279,10 @@ class HostSharing(ABC):
 
     def to_device(self, memories: Sequence[Memory], queue: Queue) -> None:  # noqa: B027
         """Let later work on the queue see what the host wrote."""
+
+    def steps(self, memory: Memory, queue: Queue) -> tuple[list[Step], list[Step]]:
+        """`to_host` and `to_device` for this one memory, less whatever would do nothing."""
+        return [partial(self.to_host, (memory,), queue)], [partial(self.to_device, (memory,), queue)]
 
 
 class Registrar(ABC):

@@ -4,118 +4,76 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from .._core.errors import Unsupported
-from .._core.protocol import Memory, Queue
-from .._routes.link import Link, abandon, lend, reclaim
-from .._routes.share import Turn
-from .device import Device
+from .._routes.link import abandon, lend, reclaim
 from .devices import DeviceSpec
+from .handover import MODES, Handover
 from .state import State
 
 if TYPE_CHECKING:
     from .resource import Resource
 
-# Whether each mode reads and writes.
-_MODES = {"read": (True, False), "readwrite": (True, True), "overwrite": (False, True)}
+# A block's device, mode, stream and `raw`.
+Request = tuple[DeviceSpec, str, object, bool]
 
 
-class _Request:
-    __slots__ = ("_device", "_raw", "_reads", "_signal", "_stream", "_wait", "_writes")
-
-    def __init__(
-        self, device: DeviceSpec, mode: str, stream: object, raw: bool, wait: Any, signal: Any
-    ) -> None:
-        try:
-            self._reads, self._writes = _MODES[mode]
-        except (KeyError, TypeError):
-            raise ValueError(f'mode is "read", "readwrite" or "overwrite", not {mode!r}.') from None
-        self._device = device
-        self._stream = stream
-        self._raw = raw
-        self._wait = wait
-        self._signal = signal
-
-    def _prepare(self, state: State, device: Device) -> tuple[Link, Turn]:
-        guest, memory, raw = device._context, state.memory, self._raw
-        queue = device._queue if self._stream is None else guest.queue_for(self._stream)
-        if memory.read_only and self._writes and guest is not state.context:
-            raise Unsupported(f'This resource takes mode "read" only: {memory.read_only}.')
-        link = state.link(guest, queue, raw)
-        # In debug mode arrays are copies, so that they can be poisoned when they expire.
-        link.select(queue, link.wants_image(raw), state.debug and not (raw or guest.graphics))
-        return link, Turn(state.home._queue, queue, self._reads, self._writes)
+def check_mode(mode: object) -> None:
+    if not isinstance(mode, str) or mode not in MODES:
+        raise ValueError(f'mode is "read", "readwrite" or "overwrite", not {mode!r}.')
 
 
-def _poison(memory: Memory, queue: Queue) -> None:
-    """Every float becomes NaN."""
-    layout = memory.layout
-    if layout.nbytes and not memory.image:
-        memory.upload(layout.rows(np.full(layout.nbytes, 0xFF, np.uint8), layout.whole), layout.whole, queue)
+class Block:
+    """Made for every block, so it is filled in by `Resource.access` to save a call."""
 
+    __slots__ = ("handover", "native", "request", "resource", "signal", "wait")
 
-def _present(state: State, link: Link, turn: Turn) -> Any:
-    if state.debug and link.twin and not turn.reads:
-        _poison(link.twin, turn.queue)
-    return link.target.native(turn.queue)
-
-
-def _hand_home(states: Sequence[State], links: Sequence[Link], turn: Turn, natives: Sequence[Any]) -> None:
-    targets = [link.target for link in links]
-    try:
-        try:
-            for target, native in zip(targets, natives, strict=True):
-                target.expire(native, turn.queue)
-        finally:
-            links[0].check_ends()
-            reclaim(links, turn)
-    except BaseException:
-        for state, link in zip(states, links, strict=True):
-            state.unfinished = link, turn
-        raise
-    for state, link, target in zip(states, links, targets, strict=True):
-        if state.debug and target is not link.share.view and not link.guest.graphics:
-            _poison(target, turn.queue)
-
-
-class Block(_Request):
-    __slots__ = ("_link", "_native", "_resource", "_turn")
-
-    def __init__(
-        self,
-        resource: "Resource",
-        device: DeviceSpec,
-        mode: str,
-        stream: object,
-        raw: bool,
-        wait: Any,
-        signal: Any,
-    ) -> None:
-        super().__init__(device, mode, stream, raw, wait, signal)
-        self._resource = resource
+    resource: "Resource"
+    request: Request
+    wait: Any
+    signal: Any
+    handover: Handover
+    native: Any
 
     def __enter__(self) -> Any:
-        state = self._resource._state
+        state = self.resource._state
         state.begin()
         try:
-            link, turn = self._prepare(state, state.device(self._device))
-            state.take_turn(self._wait, self._signal)
-            lend((link,), turn)
             try:
-                self._link, self._turn, self._native = link, turn, _present(state, link, turn)
+                handover = state.handovers[self.request]
+            except (KeyError, TypeError):
+                handover = state.handover(self.request)
+            for step in handover.checks:
+                step()
+            if state.outside or self.wait is not None or self.signal is not None:
+                state.take_turn(self.wait, self.signal)
+            self.handover = handover
+            handover.link.twin = handover.twin
+            try:
+                for step in handover.lend:
+                    step()
+                for step in handover.opened:
+                    step()
+                native = self.native = handover.target.native(handover.turn.queue)
             except BaseException:
-                abandon((link,), turn)
+                abandon((handover.link,), handover.turn)
                 raise
         except BaseException:
             state.end()
             raise
-        return self._native
+        return native
 
-    def __exit__(self, *_: object) -> None:
-        state, native, self._native = self._resource._state, self._native, None
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        state, handover, native, self.native = self.resource._state, self.handover, self.native, None
         try:
-            _hand_home((state,), (self._link,), self._turn, (native,))
+            try:
+                handover.target.expire(native, handover.turn.queue)
+            finally:
+                for step in handover.reclaim:
+                    step()
+            for step in handover.closed:
+                step()
+        except BaseException:
+            state.unfinished = handover.link, handover.turn
+            raise
         finally:
             state.end()
 
@@ -123,67 +81,110 @@ class Block(_Request):
 class _Group:
     """Resources that cross together: those with one route, home and home queue."""
 
-    def __init__(self, turn: Turn) -> None:
-        self.turn = turn
+    def __init__(self) -> None:
         self.states: list[State] = []
-        self.links: list[Link] = []
+        self.handovers: list[Handover] = []
         self.natives: list[Any] = []
 
+    def lend(self) -> None:
+        links, turn = [handover.link for handover in self.handovers], self.handovers[0].turn
+        try:
+            lend(links, turn)
+            for handover in self.handovers:
+                for step in handover.opened:
+                    step()
+            self.natives = [handover.target.native(turn.queue) for handover in self.handovers]
+        except BaseException:
+            self.abandon()
+            raise
 
-class Batch(_Request):
-    __slots__ = ("_exits", "_resources")
+    def abandon(self) -> None:
+        abandon([handover.link for handover in self.handovers], self.handovers[0].turn)
 
-    def __init__(
-        self,
-        resources: Sequence["Resource"],
-        device: DeviceSpec,
-        mode: str,
-        stream: object,
-        raw: bool,
-        wait: Any,
-        signal: Any,
-    ) -> None:
-        super().__init__(device, mode, stream, raw, wait, signal)
+    def reclaim(self) -> None:
+        links, turn = [handover.link for handover in self.handovers], self.handovers[0].turn
+        try:
+            try:
+                for handover, native in zip(self.handovers, self.natives, strict=True):
+                    handover.target.expire(native, turn.queue)
+            finally:
+                links[0].check_ends()
+                reclaim(links, turn)
+            for handover in self.handovers:
+                for step in handover.closed:
+                    step()
+        except BaseException:
+            for state, link in zip(self.states, links, strict=True):
+                state.unfinished = link, turn
+            raise
+
+
+class Batch:
+    def __init__(self, resources: Sequence["Resource"], request: Request, wait: Any, signal: Any) -> None:
         self._resources = resources
+        self._request = request
+        self._wait = wait
+        self._signal = signal
 
     def __enter__(self) -> list[Any]:
         states = [resource._state for resource in self._resources]
-        groups: dict[object, _Group] = {}
-        natives: dict[State, Any] = {}
         with ExitStack() as exits:
             begun: list[State] = []
             exits.callback(_end_all, begun)
+            checked = None
             for state in states:
-                state.begin()
+                state.begin(checked)
                 begun.append(state)
-            for home in {state.context for state in states}:
-                # Making one resource's context current may have displaced another's.
-                home.check()
+                checked = state.context
+            groups = self._grouped(states)
             for state in states:
-                link, turn = self._prepare(state, states[0].device(self._device))
-                key = (type(link.share), state.home)
-                group = groups.get(key) or groups.setdefault(key, _Group(turn))
-                group.states.append(state)
-                group.links.append(link)
-            for state in states:
-                # The first to begin is the last to end.
-                state.take_turn(self._wait, self._signal if state is states[0] else None)
+                if state.outside or self._wait is not None or self._signal is not None:
+                    # The first to begin is the last to end.
+                    state.take_turn(self._wait, self._signal if state is states[0] else None)
 
             with ExitStack() as undo:
-                for group in groups.values():
-                    lend(group.links, group.turn)
-                    undo.callback(abandon, group.links, group.turn)
-                    for state, link in zip(group.states, group.links, strict=True):
-                        natives[state] = _present(state, link, group.turn)
-                        group.natives.append(natives[state])
+                for group in groups:
+                    group.lend()
+                    undo.callback(group.abandon)
                 undo.pop_all()
-            for group in groups.values():
-                exits.callback(_hand_home, group.states, group.links, group.turn, group.natives)
+            for group in groups:
+                exits.callback(group.reclaim)
             self._exits = exits.pop_all()
+        if len(groups) == 1:
+            return list(groups[0].natives)
+        natives = {
+            state: native
+            for group in groups
+            for state, native in zip(group.states, group.natives, strict=True)
+        }
         return [natives[state] for state in states]
 
+    def _grouped(self, states: list[State]) -> list[_Group]:
+        if not states:
+            return []
+        if len(homes := {state.context for state in states}) > 1:
+            # Making one resource's context current may have displaced another's.
+            for home in homes:
+                home.check()
+        device = states[0].device(self._request[0])
+        device._context.check()
+        queue = device._queue if self._request[2] is None else device._context.queue_for(self._request[2])
+        key = (device._context, queue, self._request[1], self._request[3])
+        groups: dict[object, _Group] = {}
+        for state in states:
+            handover = state.handovers.get(key) or state.handover_on(*key)
+            for step in handover.checks[1:]:
+                step()
+            handover.link.twin = handover.twin
+            group = groups.get(handover.group) or groups.setdefault(handover.group, _Group())
+            group.states.append(state)
+            group.handovers.append(handover)
+        return list(groups.values())
+
     def __exit__(self, *_: object) -> None:
-        self._exits.close()
+        exits = self._exits
+        del self._exits
+        exits.close()
 
 
 def _end_all(states: list[State]) -> None:

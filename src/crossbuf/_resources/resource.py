@@ -13,7 +13,7 @@ from .._core.handles import Handle
 from .._core.layout import ShapeLike, buffer_layout
 from .._routes.outside import Timepoint
 from .._routes.route import Route
-from .block import Batch, Block
+from .block import Batch, Block, check_mode
 from .device import Device
 from .devices import DeviceSpec
 from .state import State
@@ -85,7 +85,16 @@ class Resource:
             OpenCL, an array with DLPack, `__cuda_array_interface__`, `ptr` and `stream` on CUDA, and
             a graphics API's own object.
         """
-        return Block(self, device, mode, stream, raw, wait, signal)
+        if mode != "readwrite" and mode != "overwrite" and mode != "read":
+            check_mode(mode)
+        block = Block()
+        block.resource, block.request, block.wait, block.signal = (
+            self,
+            (device, mode, stream, raw),
+            wait,
+            signal,
+        )
+        return block
 
     def write(
         self,
@@ -259,4 +268,5 @@ def access(
             raise TypeError(f"crossbuf.access takes buffers and images, not {type(resource).__name__}.")
     if len(set(listed)) != len(listed):
         raise ValueError("A resource is listed twice.")
-    return Batch(listed, device, mode, stream, raw, wait, signal)
+    check_mode(mode)
+    return Batch(listed, (device, mode, stream, raw), wait, signal)

@@ -21,7 +21,10 @@ from .._routes.route import Route
 from .._routes.share import Turn
 from .device import Device
 from .devices import DeviceSpec, resolve
+from .handover import Handover
 
+# A program that makes a stream for each block must not fill memory.
+_MAX_HANDOVERS = 64
 _PACKAGE = str(Path(__file__).parents[1])
 
 
@@ -58,6 +61,8 @@ class State:
         self.activation: Any = None
         # A hand-over home that failed, to be finished by the next call.
         self.unfinished: tuple[Link, Turn] | None = None
+        # By a block's arguments, if they always mean the same, and by what they come to.
+        self.handovers: dict[object, Handover] = {}
         self._links: dict[Context, Link] = {}
         self._host_link: Link | None = None
         self._warned: set[Context] = set()
@@ -65,8 +70,11 @@ class State:
         self._busy = threading.Lock()
         self._deactivate: Callable[[], None] | None = None
 
-    def begin(self, *, closing: bool = False) -> None:
-        """Start a call or a block. `end` must follow, unless this raises."""
+    def begin(self, checked: Context | None = None, closing: bool = False) -> None:
+        """Start a call or a block. `end` must follow, unless this raises.
+
+        `checked` is a context that the caller has just seen to be usable.
+        """
         if not self._busy.acquire(False):
             raise StateError("The resource is inside an `access` block, or in use on another thread.")
         try:
@@ -76,7 +84,8 @@ class State:
                 self._deactivate = self.activation.enter(self.context)
             if closing:
                 return
-            self.context.check()
+            if self.context is not checked:
+                self.context.check()
             if self.unfinished:
                 self._finish()
             self.memory.check()
@@ -150,6 +159,23 @@ class State:
                 self._named[spec] = found
         return found
 
+    def handover(self, request: tuple[DeviceSpec, str, object, bool]) -> Handover:
+        spec, mode, stream, raw = request
+        device = self.device(spec)
+        guest = device._context
+        key = (guest, device._queue if stream is None else guest.queue_for(stream), mode, raw)
+        handover = self.handovers.get(key) or self.handover_on(*key)
+        lasting = isinstance(spec, Device) or (isinstance(spec, str) and spec in self._named)
+        if lasting and (stream is None or type(stream) is int):
+            self.handovers[request] = handover
+        return handover
+
+    def handover_on(self, guest: Context, queue: Any, mode: str, raw: bool) -> Handover:
+        if len(self.handovers) > _MAX_HANDOVERS:
+            self.handovers.clear()
+        handover = self.handovers[guest, queue, mode, raw] = Handover(self, guest, queue, mode, raw)
+        return handover
+
     def link(self, guest: Context, queue: Any, raw: bool = False) -> Link:
         if guest is not self.context:
             guest.check()
@@ -211,6 +237,7 @@ class State:
         fresh._warned = self._warned
         try:
             fresh.invite(self.guests)
+            self.handovers.clear()
             self.memory, fresh.memory = fresh.memory, self.memory
             self._links, fresh._links = fresh._links, self._links
             self._host_link, fresh._host_link = None, self._host_link
@@ -232,6 +259,7 @@ class State:
         elif not context.lost:
             context.check()
         self.closed = True
+        self.handovers.clear()
 
         links = [*self._links.values(), *filter(None, [self._host_link])]
         self._links, self._host_link, self.unfinished, self.adopted = {}, None, None, None

@@ -129,9 +129,8 @@ def reclaim(links: Sequence[Link], turn: Turn) -> None:
 
 def abandon(links: Sequence[Link], turn: Turn) -> None:
     """Bring links home, copying nothing back, while another error is on its way up."""
-    turn.writes = False
     with suppress(Error):
-        reclaim(links, turn)
+        reclaim(links, Turn(turn.home_queue, turn.queue))
 
 
 @contextmanager

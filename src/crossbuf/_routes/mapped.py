@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Self
 
 from .._core.hostmem import address_of
-from .._core.protocol import Context, Memory, Queue
+from .._core.protocol import Context, Memory, Queue, Step
 from .share import Aliasing, Turn
 
 
@@ -50,6 +50,14 @@ class Mapped(Aliasing):
         if address_of(self.memory.host) != self._address:
             stale, self.view = self.view, self._import(queue)
             stale.close()
+
+    def steps(self, turn: Turn) -> tuple[list[Step], list[Step]]:
+        if not self.memory.stable:
+            return super().steps(turn)
+        from_home, to_home = self._home.steps(self.memory, turn.home_queue)
+        from_guest, to_guest = self._guest.steps(self.view, turn.queue)
+        self.reclaim_needs_contexts = bool(to_home) or self.view.context.graphics
+        return from_home + to_guest, from_guest + to_home
 
     @classmethod
     def lend(cls, shares: Sequence[Self], turn: Turn) -> None:

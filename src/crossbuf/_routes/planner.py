@@ -109,7 +109,8 @@ def _best(
             link.close()
             attempts.append(actual)
             continue
-        better = NAMES[: NAMES.index(name)]
+        # A route that ranks lower would still have been better if it saved a copy.
+        better = [*NAMES[: NAMES.index(name)], *(other for other in reasons if other != name and link.copies)]
         link.rejected = {name: reasons.get(name, "it would be no faster here") for name in better}
         return link
     return None

@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from typing import Self
 
 from .._core.layout import Box, Layout
-from .._core.protocol import Context, Memory, Queue
+from .._core.protocol import Context, Memory, Queue, Step
 
 
 class Turn:
@@ -41,6 +42,8 @@ class Share(ABC):
     blocks = False
     # Whether memory that is made for this route should be visible to the host.
     host_visible = False
+    # Whether `reclaim` may call an API whose context has to be current.
+    reclaim_needs_contexts = True
 
     memory: Memory
     view: Memory
@@ -54,6 +57,10 @@ class Share(ABC):
     @abstractmethod
     def reclaim(cls, shares: Sequence[Self], turn: Turn) -> None:
         """Order the home's queue after the guest's."""
+
+    def steps(self, turn: Turn) -> tuple[list[Step], list[Step]]:
+        """`lend` and `reclaim` for this one share."""
+        return [partial(self.lend, (self,), turn)], [partial(self.reclaim, (self,), turn)]
 
     def close(self) -> None:
         self.view.dispose()

@@ -11,7 +11,7 @@ from ..._arrays.passes import Pass
 from ..._arrays.strided import Strided
 from ..._core.hostmem import array_at, zeroed_pages
 from ..._core.layout import Box, Bytes, Layout
-from ..._core.protocol import Context, Converter, HostSharing, Memory, Queue
+from ..._core.protocol import Context, Converter, HostSharing, Memory, Queue, Step
 from .external import HostExternalSharing
 from .memory import HostMemory
 
@@ -24,6 +24,9 @@ class _Sharing(HostSharing):
 
     def to_host(self, memories: Sequence[Memory], queue: Queue) -> None:
         pass
+
+    def steps(self, memory: Memory, queue: Queue) -> tuple[list[Step], list[Step]]:
+        return [], []
 
 
 class _Converter(Converter):

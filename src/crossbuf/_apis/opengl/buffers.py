@@ -67,6 +67,14 @@ class Buffer(Memory):
 
     def check(self) -> None:
         gl = self.context.gl
+        if self.lease and gl.has_named_calls:
+            # One call answers for both, since it writes nothing if the buffer is gone.
+            found = gl.int64
+            found[0] = -1
+            gl.GetNamedBufferParameteri64v(self.name, c.BUFFER_SIZE, found)
+            if found[0] == self.size:
+                return
+            gl.take_error()
         if not gl.IsBuffer(self.name):
             raise StateError(f"OpenGL buffer {self.name} was deleted. Close a resource before its object.")
         if (size := buffer_parameter(gl, self.name, c.BUFFER_SIZE)) != self.size:

@@ -19,6 +19,9 @@ from .systems import WindowSystem, current_system, installed
 from .textures import Texture, allocate_texture
 
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swrast", "swiftshader", "software rasterizer")
+# GL_ALREADY_SIGNALED and GL_CONDITION_SATISFIED.
+_SIGNALLED = (0x911A, 0x911C)
+_NULL, _string = ffi.NULL, ffi.string
 _known: dict[tuple[str, int], "GLContext"] = {}
 
 
@@ -67,12 +70,15 @@ class GLContext(Context):
         if self.system.current_context() != self._handle:
             self.lost = self.system.destroyed(self.gl_handles)
             return False
-        if self.gl.IsSync(self._fingerprint):
-            if self._label is None:
+        if self._label:
+            found = self._label_found
+            found[0] = b"\0"
+            self.gl.GetObjectPtrLabel(self._fingerprint, 32, _NULL, found)
+            if _string(found) == self._label:
                 return True
-            self.gl.GetObjectPtrLabel(self._fingerprint, 32, ffi.NULL, self._label_found)
-            if ffi.string(self._label_found) == self._label:
-                return True
+            self.gl.take_error()
+        elif self.gl.IsSync(self._fingerprint):
+            return True
         self.lost = True
         return False
 
@@ -126,10 +132,11 @@ class GLContext(Context):
 
     def wait(self, queue: Queue) -> None:
         gl = self.gl
-        self.publish(queue)
+        if gl.has_barrier:
+            gl.MemoryBarrier(c.ALL_BARRIER_BITS)
         fence = gl.FenceSync(c.SYNC_GPU_COMMANDS_COMPLETE, 0)
         try:
-            if not self._passed(fence):
+            if gl.ClientWaitSync(fence, c.SYNC_FLUSH_COMMANDS_BIT, SLICE_NANOSECONDS) not in _SIGNALLED:
                 wait_until(lambda: self._passed(fence), self)
         finally:
             gl.DeleteSync(fence)

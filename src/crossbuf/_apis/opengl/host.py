@@ -1,6 +1,7 @@
 """OpenGL's part in the `mapped` route."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from ..._core.errors import Unsupported
 from ..._core.hostmem import PAGE, address_of
 from ..._core.layout import Bytes, Layout, buffer_layout
-from ..._core.protocol import HostSharing, Memory, Queue
+from ..._core.protocol import HostSharing, Memory, Queue, Step
 from . import constants as c
 from .buffers import MUTABLE, PERSISTENT, READ_WRITE, Buffer, allocate_buffer, mutable_buffer, new_buffer_name
 from .driver import Changes
@@ -74,6 +75,9 @@ class GLHostSharing(HostSharing):
         buffer = Buffer(self._context, layout, name, size, MUTABLE, lease)
         buffer.host = host
         return buffer
+
+    def steps(self, memory: Memory, queue: Queue) -> tuple[list[Step], list[Step]]:
+        return ([partial(self._context.wait, queue)], []) if memory.stable else super().steps(memory, queue)
 
     def to_host(self, memories: Sequence[Memory], queue: Queue) -> None:
         self._context.wait(queue)
