@@ -23,7 +23,7 @@ from .objects import (
     texels,
     texture,
 )
-from .raw import GL, WINDOW, generate
+from .raw import GL, WINDOW, generate, numbers
 
 DEPTHS = (
     "DEPTH_COMPONENT16",
@@ -208,6 +208,13 @@ def test_window_depth(profile, guest):
 @pytest.mark.parametrize("window_samples", [4])
 def test_multisampled_window(profile, guest):
     clear((10, 20, 30, 40))
+    multisampled = numbers(GL.SAMPLE_BUFFERS)[0]
+    resolved = GLRenderbuffer(renderbuffer(RGBA8, *WINDOW))
+    framebuffer(resolved)
+    GL.BindFramebuffer(GL.READ_FRAMEBUFFER, 0)
+    GL.BlitFramebuffer(0, 0, *WINDOW[::-1], 0, 0, *WINDOW[::-1], GL.COLOR_BUFFER_BIT, GL.NEAREST)
+    if not multisampled or not pixels(profile, resolved, (*WINDOW, 4)).any():
+        pytest.skip("this driver, like llvmpipe 25, has no multisampled window that a plain blit resolves")
     with crossbuf.share(GLFramebuffer(0)) as shared:
         assert_holds(shared, guest, np.tile(np.uint8([10, 20, 30, 40]), (*WINDOW, 1)))
         with pytest.raises(crossbuf.Unsupported, match="multisampled"):

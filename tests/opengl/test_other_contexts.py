@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
+# Some others cannot be turned off: asking Mesa 25 to breaks its core formats.
 NEWER = (
-    "ARB_buffer_storage ARB_direct_state_access ARB_get_texture_sub_image ARB_shader_image_load_store "
+    "ARB_buffer_storage ARB_shader_image_load_store "
     "ARB_viewport_array AMD_pinned_memory EXT_memory_object EXT_memory_object_fd"
 )
 CONTEXTS = {

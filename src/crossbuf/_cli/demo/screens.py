@@ -92,5 +92,5 @@ def window(size: tuple[int, int]) -> Iterator[Window]:
             glfw.window_hint(glfw.OPENGL_PROFILE, glfw.OPENGL_CORE_PROFILE)
             handle = glfw.create_window(*size, TITLE, None, None)
         except glfw.GLFWError as error:
-            raise crossbuf.Unsupported(f"GLFW error {error}") from error
+            raise crossbuf.Unsupported(f"GLFW reports {error}") from error
         yield Window(glfw, handle)
