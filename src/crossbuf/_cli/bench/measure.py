@@ -146,19 +146,24 @@ def memory(case: Case, effort: Effort) -> Record:
         raise crossbuf.Unsupported("this system has no /proc to measure memory by")
     home, guest = map(client_for, case.devices())
     data = pattern(1, (effort.memory_size,))
-    # Drivers set themselves up on first use.
-    with _hand_over(case, KIB) as work:
-        _seconds_each(work, 100)
-    empty = _resident()
-    with case.resource(data.shape) as resource:
-        home.upload(resource.native, data)
-        with resource.access(guest.device) as lent:
-            guest.upload(lent, data)
-        home.finish()
-        filled = _resident()
-        for _ in range(effort.hand_overs):
-            with resource.access(guest.device):
-                pass
-        home.finish()
-        growth = _resident() - filled
-    return {"bytes": data.nbytes, "taken": filled - empty, "hand_overs": effort.hand_overs, "growth": growth}
+
+    @contextmanager
+    def filled() -> Iterator[crossbuf.Buffer | crossbuf.Image]:
+        with case.resource(data.shape) as resource:
+            home.upload(resource.native, data)
+            with resource.access(guest.device) as lent:
+                guest.upload(lent, data)
+            home.finish()
+            yield resource
+
+    # A first resource pays for the drivers' set-up and the clients' own staging buffers.
+    with filled():
+        before = _resident()
+        with filled() as resource:
+            taken = _resident() - before
+            for _ in range(effort.hand_overs):
+                with resource.access(guest.device):
+                    pass
+            home.finish()
+            growth = _resident() - before - taken
+    return {"bytes": data.nbytes, "taken": taken, "hand_overs": effort.hand_overs, "growth": growth}
