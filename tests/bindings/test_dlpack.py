@@ -27,7 +27,6 @@ CONSTANTS = {
     "kDLBfloat": dlpack._BFLOAT,
     "DLPACK_FLAG_BITMASK_READ_ONLY": dlpack._READ_ONLY,
     "DLPACK_FLAG_BITMASK_IS_COPIED": dlpack._COPIED,
-    **{KINDS[kind]: code for code, kind in dlpack._KINDS.items()},
 }
 
 
@@ -38,6 +37,9 @@ def field_claim(structure, member, field):
 
 def test_all_match_the_header_but_a_planted_mistake():
     claims = {name: f"{name} == {value}" for name, value in CONSTANTS.items()}
+    for (code, bits), dtype in dlpack._DTYPES.items():
+        if code != dlpack._BFLOAT:
+            claims[code, bits] = f"{KINDS[dtype.kind]} == {code}"
     for structure, ours in STRUCTURES.items():
         for name, _ in ours._fields_:
             claims[structure, name] = field_claim(structure, MEMBERS.get(name, name), getattr(ours, name))
