@@ -31,9 +31,9 @@ def test_each_route_is_timed_beside_the_round_trip(command):
 
 def test_a_leak_shows_in_the_memory_figure(command):
     command.plant("""
-        from crossbuf._routes.mapped import Mapped
-        lend, leaked = Mapped.lend, []
-        Mapped.lend = classmethod(lambda _, *rest: (leaked.append(b"x" * 100_000), lend(*rest)))
+        from crossbuf import Buffer
+        access, leaked = Buffer.access, []
+        Buffer.access = lambda *arguments: leaked.append(b"x" * 100_000) or access(*arguments)
     """)
     (memory,) = command.report("bench --quick --home opengl --guest cpu --route mapped")["memory"]
     assert memory["taken"] == pytest.approx(memory["bytes"], rel=0.25)

@@ -75,16 +75,12 @@ def test_a_missing_wait_for_the_home_is_caught(command):
 
 def test_a_missing_wait_for_the_guest_is_caught(command):
     command.plant("""
-        from crossbuf._routes.mapped import Mapped
-        from crossbuf._cli.clients import opencl
+        from crossbuf._apis.opencl.queues import Queue
+        from crossbuf._cli.clients.opencl import Client
 
-        fill = opencl.Client.start_fill
-
-        def start_fill(*arguments):
-            Mapped.reclaim = lambda *_: None
-            return fill(*arguments)
-
-        opencl.Client.start_fill = start_fill
+        fill, wait, fills = Client.start_fill, Queue.wait, []
+        Client.start_fill = lambda *arguments: fills.append(1) or fill(*arguments)
+        Queue.wait = lambda self, *rest: self.flush() if fills else wait(self, *rest)
     """)
     report = command.report(f"{GL_TO_CL} --route mapped {ORDERING}", status=1)
     assert statuses(report, "home-first") == ["passed", "passed"]
@@ -114,8 +110,12 @@ def test_a_conversion_that_is_wrong_both_ways_is_caught(command):
 def test_it_goes_on_after_a_crash(command):
     command.plant("""
         import os
-        from crossbuf._routes.mapped import Mapped
-        Mapped.lend = lambda *_: os.abort()
+        from crossbuf._resources.resource import Resource
+
+        def access(self, device, *rest, access=Resource.access):
+            return os.abort() if self.route(device).name == "mapped" else access(self, device, *rest)
+
+        Resource.access = access
     """)
     report = command.report("selftest --home opengl --guest cpu --check aliasing", status=1)
     assert statuses(report, "aliasing") == ["crashed", "crashed", "passed", "passed"]

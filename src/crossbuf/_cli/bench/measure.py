@@ -1,6 +1,6 @@
 """The measurements, which run in the worker."""
 
-import mmap
+import re
 import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -22,7 +22,7 @@ Work = Callable[[], None]
 
 KIB, MIB = 1 << 10, 1 << 20
 FRAME_4K = 3840 * 2160 * 4
-_MEMORY_STATUS = Path("/proc/self/statm")
+_MEMORY_STATUS = Path("/proc/self/smaps_rollup")
 
 
 class Effort(NamedTuple):
@@ -137,7 +137,11 @@ def scaling(case: Case, effort: Effort) -> Record:
 
 
 def _resident() -> int:
-    return int(_MEMORY_STATUS.read_text().split()[1]) * mmap.PAGESIZE
+    """Bytes, not counting files. Pages that two APIs each map count once."""
+    sizes = re.findall(r"^Pss_(?:Anon|Shmem): +(\d+) kB", _MEMORY_STATUS.read_text(), re.MULTILINE)
+    if not sizes:
+        raise crossbuf.Unsupported(f"this kernel's {_MEMORY_STATUS} does not give memory by kind")
+    return sum(map(int, sizes)) * KIB
 
 
 def memory(case: Case, effort: Effort) -> Record:
