@@ -15,12 +15,13 @@ from ._core.errors import (
 from ._core.handles import Handle
 from ._core.natives import GLBuffer, GLFramebuffer, GLRenderbuffer, GLTexture
 from ._core.vulkan_natives import VulkanBuffer, VulkanImage
-from ._resources.create import buffer, image, share, stats
+from ._resources.create import buffer, image, stats
 from ._resources.device import Device
 from ._resources.devices import device, devices
 from ._resources.importing import from_handle
 from ._resources.pointer import from_pointer
 from ._resources.resource import Buffer, Image, access
+from ._resources.sharing import share
 from ._resources.vulkan_device import VulkanDevice
 from ._routes.route import Route
 
