@@ -12,7 +12,7 @@ class Unsupported(Error):
 
 
 class ContextError(Error):
-    """The OpenGL context that the operation needs is not current on this thread."""
+    """The context is not current on this thread, was destroyed, or belongs to the parent of a fork."""
 
 
 class StateError(Error):

@@ -1,5 +1,6 @@
 """Tables of C functions, bound on first use."""
 
+import ctypes
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -16,8 +17,6 @@ def address(pointer: Any) -> int:
 
 def open_library(names: tuple[str, ...], remedy: str) -> Any:
     """The first of `names` that loads, as a `ctypes` library."""
-    import ctypes
-
     for name in names:
         try:
             return ctypes.CDLL(name)
@@ -27,8 +26,6 @@ def open_library(names: tuple[str, ...], remedy: str) -> Any:
 
 
 def symbols_of(library: Any) -> Callable[[str], int]:
-    import ctypes
-
     return lambda name: ctypes.cast(getattr(library, name, 0), ctypes.c_void_p).value or 0
 
 

@@ -31,7 +31,17 @@ class Box(NamedTuple):
 class Layout:
     """How a resource's elements lie in linear memory: C order, with no padding."""
 
-    __slots__ = ("channels", "dtype", "image", "nbytes", "normalized", "shape", "texel", "whole")
+    __slots__ = (
+        "channels",
+        "dtype",
+        "image",
+        "nbytes",
+        "normalized",
+        "rows_shape",
+        "shape",
+        "texel",
+        "whole",
+    )
 
     def __init__(self, shape: tuple[int, ...], dtype: np.dtype[Any], image: bool, normalized: bool) -> None:
         self.shape = shape
@@ -47,6 +57,7 @@ class Layout:
         else:
             self.channels = self.texel = 1
             self.whole = Box(0, 0, 0, self.nbytes, 1, 1)
+        self.rows_shape = (self.whole.depth, self.whole.height, self.row_pitch)
 
     @property
     def volume(self) -> bool:

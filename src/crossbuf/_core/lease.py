@@ -1,6 +1,5 @@
 """Ownership and counting of driver objects."""
 
-import threading
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -10,18 +9,12 @@ from .errors import DriverError
 if TYPE_CHECKING:
     from .protocol import Context
 
-_live: dict[str, int] = {}
-_counting = threading.RLock()
-
-
-def _count(kind: str, change: int) -> None:
-    with _counting:
-        _live[kind] = _live.get(kind, 0) + change
+# Sets need no lock, which a fork or a finalizer could find held.
+_live: dict[str, set[object]] = {}
 
 
 def live_objects() -> dict[str, int]:
-    with _counting:
-        return dict(sorted(_live.items()))
+    return {kind: len(tokens) for kind, tokens in sorted(_live.copy().items())}
 
 
 class Lease:
@@ -34,7 +27,7 @@ class Lease:
     __slots__ = ("_context", "_free", "_needs")
 
     def __init__(self, context: "Context", kind: str, free: Callable[[], object], *needs: object) -> None:
-        held = list(needs)
+        held, token, counted = list(needs), object(), _live.setdefault(kind, set())
 
         def free_and_count() -> None:
             try:
@@ -43,10 +36,10 @@ class Lease:
             except DriverError as error:
                 warnings.warn(f"crossbuf could not free a {kind}: {error}", ResourceWarning, stacklevel=1)
             finally:
-                _count(kind, -1)
+                counted.discard(token)
                 held.clear()
 
-        _count(kind, 1)
+        counted.add(token)
         self._context = context
         self._needs = held
         self._free: Callable[[], None] | None = free_and_count

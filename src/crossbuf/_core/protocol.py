@@ -4,6 +4,7 @@ The layers above validate every request, so implementations only translate. A *q
 the API orders work by (a CUDA stream, an OpenCL queue); contexts with a single one use `None`.
 """
 
+import os
 import warnings
 from abc import ABC, abstractmethod
 from collections import deque
@@ -13,7 +14,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from weakref import WeakSet
 
-from .errors import Error, Unsupported
+from .errors import ContextError, Error, Unsupported
 from .hostmem import zeroed_pages
 from .identity import Identity
 from .layout import Box, Bytes, Layout
@@ -30,6 +31,9 @@ Step = Callable[[], object]
 # Contexts with something left to free.
 _untidy: set["Context"] = set()
 _contexts: WeakSet["Context"] = WeakSet()
+_apis_used: set[str] = set()
+# No driver survives a fork: its threads are gone, and its device state is the parent's.
+_apis_inherited: set[str] = set()
 
 
 class GLHandles(NamedTuple):
@@ -76,6 +80,9 @@ class Context(ABC):
 
     def __init__(self) -> None:
         self.retired: deque[Callable[[], None]] = deque()
+        if not self.is_host:
+            self.refuse_if_inherited()
+            _apis_used.add(self.api)
         _contexts.add(self)
 
     def __str__(self) -> str:
@@ -87,10 +94,19 @@ class Context(ABC):
 
     def usable(self) -> bool:
         """Whether this thread may use the context now."""
-        return True
+        return not self.lost
+
+    def refuse_if_inherited(self) -> None:
+        if self.api in _apis_inherited:
+            raise ContextError(
+                f"This process was forked after its parent had used {self.api}, and drivers do not survive "
+                'that. Start it with multiprocessing\'s "spawn" method, and send it a Handle.'
+            )
 
     def check(self) -> None:
         """Raise unless `usable()`, and free what was retired."""
+        if self.lost:
+            self.refuse_if_inherited()
         if self.retired:
             self.collect()
 
@@ -147,10 +163,20 @@ class Context(ABC):
         """Make the writes of earlier work visible to whatever the queue does next."""
 
 
+def _disown_drivers() -> None:
+    _apis_inherited.update(_apis_used)
+    for context in _contexts:
+        context.lost |= not context.is_host
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_drivers)
+
+
 def collect_everywhere() -> None:
     """Free what was retired in every context that this thread can use."""
     # These may be holding arrays whose copies have finished.
-    _untidy.update(context for context in _contexts.copy() if context.converter)
+    _untidy.update(context for context in _contexts.copy() if context.converter and not context.lost)
     while ready := [context for context in list(_untidy) if context.usable() or context.lost]:
         for context in ready:
             context.collect()

@@ -17,7 +17,7 @@ from .block import Batch, Block, check_mode
 from .device import Device
 from .devices import DeviceSpec
 from .state import State
-from .transfer import describe, transfer
+from .transfer import copy_as_it_is, describe, transfer
 
 Mode = Literal["read", "readwrite", "overwrite"]
 Channels = Literal["first", "last"] | None
@@ -123,9 +123,14 @@ class Resource:
             signal: As for `access`.
         """
         state = self._state
-        with state:
-            options = check_options(state.memory.layout, flip, channels, region, field, value_range)
-            transfer(state, describe(array, stream), options, stream, wait, signal, writing=True)
+        plain = channels is region is field is value_range is wait is signal is None and not flip
+        state.begin()
+        try:
+            if not (plain and type(array) is np.ndarray and copy_as_it_is(state, array, True)):
+                options = check_options(state.memory.layout, flip, channels, region, field, value_range)
+                transfer(state, describe(array, stream), options, stream, wait, signal, writing=True)
+        finally:
+            state.end()
 
     def read(
         self,
@@ -155,7 +160,10 @@ class Resource:
         state = self._state
         if out is not None and (device is not None or dtype is not None):
             raise ValueError("device= and dtype= describe a new array, so they do not go with out=.")
+        plain = channels is region is field is value_range is wait is signal is None and not flip
         with state:
+            if plain and type(out) is np.ndarray and copy_as_it_is(state, out, False):
+                return out
             layout = state.memory.layout
             options = check_options(layout, flip, channels, region, field, value_range)
             if out is None:

@@ -10,11 +10,14 @@ from .._arrays.plan import Options, Plan, plan_transfer
 from .._arrays.strided import Strided
 from .._core.errors import Unsupported
 from .._core.hostmem import address_of, array_at
+from .._core.layout import Box, Bytes
 from .._core.protocol import Converter, Memory, Queue
 from .._routes.link import Link, abandon, lend, reclaim
 from .._routes.share import Turn
 from .._routes.staged import Staged
 from .state import State
+
+_BYTE = np.dtype(np.uint8)
 
 
 def describe(array: Any, stream: object) -> Strided:
@@ -30,6 +33,21 @@ def describe(array: Any, stream: object) -> Strided:
             "and the result of `from_pointer`."
         )
     return described
+
+
+def copy_as_it_is(state: State, array: Any, writing: bool) -> bool:
+    """Copy a NumPy array that is just like the resource, skipping the plan; say whether it was."""
+    memory = state.memory
+    layout = memory.layout
+    if array.shape != layout.shape or array.dtype != layout.dtype or not layout.nbytes or state.outside:
+        return False
+    flags = array.flags
+    if not flags.c_contiguous or (memory.read_only if writing else not flags.writeable):
+        return False
+    if memory.host is not None and _inside_mapping(address_of(array), memory):
+        return False
+    _copy_rows(state, np.ndarray(layout.rows_shape, _BYTE, array), layout.whole, writing)
+    return True
 
 
 def transfer(
@@ -56,11 +74,15 @@ def transfer(
 
 def _on_host(state: State, array: Strided, plan: Plan, writing: bool) -> None:
     memory, box = state.memory, plan.box
-    size = box.width * memory.layout.texel
-    if not plan.plain or _inside_mapping(array, memory):
+    if plan.plain and not _inside_mapping(array.offset, memory):
+        shape = (box.depth, box.height, box.width * memory.layout.texel)
+        _copy_rows(state, array_at(array.offset, shape, owner=array.owner), box, writing)
+    else:
         _convert(state, state.host_link(), array, plan, None, writing)
-        return
-    rows = array_at(array.offset, (box.depth, box.height, size))
+
+
+def _copy_rows(state: State, rows: Bytes, box: Box, writing: bool) -> None:
+    memory = state.memory
     if writing:
         memory.upload(rows, box, state.home._queue)
         memory.written()
@@ -68,8 +90,8 @@ def _on_host(state: State, array: Strided, plan: Plan, writing: bool) -> None:
         memory.download(rows, box, state.home._queue)
 
 
-def _inside_mapping(array: Strided, memory: Memory) -> bool:
-    return memory.host is not None and 0 <= array.offset - address_of(memory.host) < memory.layout.nbytes
+def _inside_mapping(address: int, memory: Memory) -> bool:
+    return memory.host is not None and 0 <= address - address_of(memory.host) < memory.layout.nbytes
 
 
 def _on_device(state: State, array: Strided, plan: Plan, stream: object, writing: bool) -> None:

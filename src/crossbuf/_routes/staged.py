@@ -1,10 +1,11 @@
 """Copies through one reused host buffer. It works between any two devices."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Self
 
 from .._core.layout import Bytes
-from .._core.protocol import Context, Memory, Queue, staging_memory
+from .._core.protocol import Context, Memory, Queue, Step, staging_memory
 from .share import Share, Turn
 
 
@@ -26,24 +27,33 @@ class Staged(Share):
         else:
             self.view = guest.allocate(layout, turn.queue, image=layout.image and guest.graphics)
 
-    def _move(
+    def _moves(
         self, source: Memory, source_queue: Queue, target: Memory, target_queue: Queue, turn: Turn
-    ) -> None:
+    ) -> list[Step]:
         assert self._staging is not None
         layout = self.memory.layout
-        if layout.nbytes:
-            box = turn.box or layout.whole
-            rows = layout.rows(self._staging, box)
-            if not source.context.is_host:
-                source.download(rows, box, source_queue)
-            if not target.context.is_host:
-                target.upload(rows, box, target_queue)
+        box = turn.box or layout.whole
+        rows = layout.rows(self._staging, box)
+        moves: list[Step] = []
+        if layout.nbytes and not source.context.is_host:
+            moves.append(partial(source.download, rows, box, source_queue))
+        if layout.nbytes and not target.context.is_host:
+            moves.append(partial(target.upload, rows, box, target_queue))
+        return moves
 
     def fetch(self, view: Memory, turn: Turn) -> None:
-        self._move(self.memory, turn.home_queue, view, turn.queue, turn)
+        for move in self._moves(self.memory, turn.home_queue, view, turn.queue, turn):
+            move()
 
     def store(self, view: Memory, turn: Turn) -> None:
-        self._move(view, turn.queue, self.memory, turn.home_queue, turn)
+        for move in self._moves(view, turn.queue, self.memory, turn.home_queue, turn):
+            move()
+
+    def steps(self, turn: Turn) -> tuple[list[Step], list[Step]]:
+        outward = self._moves(self.memory, turn.home_queue, self.view, turn.queue, turn) if turn.reads else []
+        if turn.writes:
+            return outward, self._moves(self.view, turn.queue, self.memory, turn.home_queue, turn)
+        return outward, [partial(self.view.context.wait, turn.queue)]
 
     @classmethod
     def lend(cls, shares: Sequence[Self], turn: Turn) -> None:

@@ -117,11 +117,12 @@ class CLContext(Context):
             calls.ReleaseEvent(event)
 
     def check(self) -> None:
-        self.converter.let_go()
         super().check()
+        self.converter.let_go()
 
     def collect(self) -> None:
-        self.converter.let_go()
+        if not self.lost:
+            self.converter.let_go()
         super().collect()
 
 

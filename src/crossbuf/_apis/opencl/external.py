@@ -54,7 +54,7 @@ _SEMAPHORE_TYPES = {
 
 class _Imported(Buffer):
     def close(self) -> None:
-        if self.acquired and self.data is not None:
+        if self.acquired and self.data is not None and not self.context.lost:
             assert self.context.external is not None
             self.context.external.release([self], self.context.default_queue, None)
         super().close()

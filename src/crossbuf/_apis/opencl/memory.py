@@ -7,7 +7,6 @@ import pyopencl.array
 
 from ..._arrays.plan import identity_pass
 from ..._core.errors import Unsupported
-from ..._core.hostmem import address_of
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
 from ..._core.protocol import Memory
@@ -66,15 +65,13 @@ class Buffer(CLMemory):
         self._transfer("EnqueueReadBuffer", rows, box, queue)
 
     def _transfer(self, call: str, rows: Bytes, box: Box, queue: Queue) -> None:
-        # The transfer itself blocks, which would neither time out nor see Ctrl-C.
-        self.context.wait(queue)
         layout = self.layout
         if (length := layout.run_length(box)) and rows.flags.c_contiguous:
-            queue.enqueue(call, self.handle, 1, self.offset + layout.offset(box), length, address_of(rows))
+            queue.transfer(call, self.handle, rows, self.context, self.offset + layout.offset(box), length)
         else:
             origins = (self._origin(box), [0, 0, 0], rows.shape[::-1])
             pitches = (layout.row_pitch, layout.slice_pitch, rows.strides[1], rows.strides[0])
-            queue.enqueue(f"{call}Rect", self.handle, 1, *origins, *pitches, address_of(rows))
+            queue.transfer(f"{call}Rect", self.handle, rows, self.context, *origins, *pitches)
 
     def _origin(self, box: Box) -> list[int]:
         return [self.offset + box.x * self.layout.texel, box.y, box.z]
@@ -95,7 +92,7 @@ class Buffer(CLMemory):
             )
 
     def close(self) -> None:
-        if self.mapped_at:
+        if self.mapped_at and not self.context.lost:
             queue = self.context.default_queue
             self.context.host_sharing.to_device([self], queue)
             self.context.wait(queue)
@@ -131,9 +128,8 @@ class Image(CLMemory):
         self._transfer("EnqueueReadImage", rows, box, queue)
 
     def _transfer(self, call: str, rows: Bytes, box: Box, queue: Queue) -> None:
-        self.context.wait(queue)
         pitches = (rows.strides[1], rows.strides[0] if self.layout.volume else 0)
-        queue.enqueue(call, self.handle, 1, box[:3], box[3:], *pitches, address_of(rows))
+        queue.transfer(call, self.handle, rows, self.context, box[:3], box[3:], *pitches)
 
     def exchange(self, buffer: Buffer, box: Box, queue: Queue, *, fill: bool) -> None:
         """Copy from `buffer`, to `fill` the image, or else to it."""

@@ -6,10 +6,13 @@ from typing import Any
 import pyopencl as cl
 
 from ..._core.ffi import ffi
+from ..._core.hostmem import address_of
+from ..._core.layout import Bytes
 from ..._core.waiting import wait_until
 from .binding import CL_EVENT_COMMAND_EXECUTION_STATUS, calls, check, failure
 
 NULL = ffi.NULL
+_abandoned: dict[int, Bytes] = {}
 
 
 class Queue:
@@ -41,6 +44,20 @@ class Queue:
         self.keep_order()
         check(call, getattr(table, call)(self.handle, *arguments, 0, NULL, NULL))
         self.keep_order()
+
+    def transfer(self, call: str, memory: int, host: Bytes, device: object, *arguments: object) -> None:
+        """Copy to or from `host`, and wait. A blocking call would neither time out nor see Ctrl-C."""
+        event = ffi.new("uintptr_t *")
+        self.keep_order()
+        check(
+            call, getattr(calls, call)(self.handle, memory, 0, *arguments, address_of(host), 0, NULL, event)
+        )
+        try:
+            self.wait(device, event[0])
+        except BaseException:
+            # The copy may yet run.
+            _abandoned[id(host)] = host
+            raise
 
     def pass_objects(self, call: str, memories: Sequence[Any], acquired: bool, table: Any = calls) -> None:
         """Acquire or release those of another API's objects that are not so already."""

@@ -85,6 +85,7 @@ class GLContext(Context):
     def check(self) -> None:
         if not self.usable():
             if self.lost:
+                self.refuse_if_inherited()
                 raise ContextError("The OpenGL context was destroyed, and its objects with it.")
             other = "another is" if current_system() else "none is"
             raise ContextError(
