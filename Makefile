@@ -30,13 +30,13 @@ lint: test-packages .venv/test-ready
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --custom-compile-command "make lock" \
-		--extra viewer --extra opencl pyproject.toml requirements/dev.in --output-file $(LOCK)
+		--extra viewer --extra opencl pyproject.toml $(wildcard requirements/*.in) --output-file $(LOCK)
 
 demo-packages:
 	@scripts/system-packages requirements/apt-demo.txt
 
 test-packages:
-	@scripts/system-packages requirements/apt-demo.txt requirements/apt-test.txt
+	@scripts/system-packages $(wildcard requirements/apt-*.txt)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
