@@ -113,7 +113,9 @@ class Buffer(Memory):
     def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
         gl = self.context.gl
         self.context.publish(queue)
-        if self.flags & c.DYNAMIC_STORAGE_BIT:
+        if self.flags & c.DYNAMIC_STORAGE_BIT and gl.has_named_calls:
+            gl.checked("NamedBufferSubData", self.name, box.x, box.width, address_of(rows))
+        elif self.flags & c.DYNAMIC_STORAGE_BIT:
             with Changes(gl, "glBufferSubData") as changes:
                 changes.bind(c.COPY_WRITE_BUFFER, self.name)
                 gl.BufferSubData(c.COPY_WRITE_BUFFER, box.x, box.width, address_of(rows))
@@ -125,6 +127,9 @@ class Buffer(Memory):
     def download(self, rows: Bytes, box: Box, queue: Queue) -> None:
         gl = self.context.gl
         self.context.wait(queue)
+        if gl.has_named_calls:
+            gl.checked("GetNamedBufferSubData", self.name, box.x, box.width, address_of(rows))
+            return
         if not gl.es:
             with Changes(gl, "glGetBufferSubData") as changes:
                 changes.bind(c.COPY_READ_BUFFER, self.name)

@@ -34,6 +34,7 @@ class GLContext(Context):
     def __init__(self, system: WindowSystem) -> None:
         super().__init__()
         self.system = system
+        self._current_context = system.current_context
         self.gl = gl = Driver(system.find)
         display, _, _, self._handle = system.binding()
         self.gl_handles = GLHandles(system.name, self._handle, display)
@@ -67,7 +68,7 @@ class GLContext(Context):
     def usable(self) -> bool:
         if self.lost:
             return False
-        if self.system.current_context() != self._handle:
+        if self._current_context() != self._handle:
             self.lost = self.system.destroyed(self.gl_handles)
             return False
         if self._label:

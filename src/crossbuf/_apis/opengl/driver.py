@@ -76,6 +76,28 @@ class Driver(Functions):
         self.legacy = not self.es and not self.integer(c.CONTEXT_PROFILE_MASK) & c.CONTEXT_CORE_PROFILE_BIT
         # The pixel-store switches, if any, that turn what is read upside down.
         self.row_reversals = [key for name, key in _ROW_REVERSALS.items() if name in self.extensions]
+        # What bears on a 2D transfer in the core profile and is 0 by default, then its row alignment.
+        self.packing = (
+            (
+                *self.row_reversals,
+                c.PIXEL_PACK_BUFFER_BINDING,
+                c.PACK_ROW_LENGTH,
+                c.PACK_SKIP_PIXELS,
+                c.PACK_SKIP_ROWS,
+                c.PACK_SWAP_BYTES,
+            ),
+            c.PACK_ALIGNMENT,
+        )
+        self.unpacking = (
+            (
+                c.PIXEL_UNPACK_BUFFER_BINDING,
+                c.UNPACK_ROW_LENGTH,
+                c.UNPACK_SKIP_PIXELS,
+                c.UNPACK_SKIP_ROWS,
+                c.UNPACK_SWAP_BYTES,
+            ),
+            c.UNPACK_ALIGNMENT,
+        )
 
     def _has(self, desktop: tuple[int, int], es: tuple[int, int], *extensions: str) -> bool:
         return self.version >= (es if self.es else desktop) or not self.extensions.isdisjoint(extensions)
@@ -87,6 +109,18 @@ class Driver(Functions):
     def integer(self, name: int) -> int:
         self.GetIntegerv(name, self.int32)
         return self.int32[0]  # type: ignore[no-any-return]
+
+    def suits_dense_rows(self, state: tuple[tuple[int, ...], int], row_pitch: int) -> bool:
+        """Whether `packing` or `unpacking` is already right for dense rows in host memory."""
+        get, found = self.GetIntegerv, self.int32
+        for key in state[0]:
+            get(key, found)
+            if found[0]:
+                return False
+        if row_pitch % 8:
+            get(state[1], found)
+            return not row_pitch % found[0]
+        return True
 
     def query(self, function: Any, *arguments: int) -> int:
         """The result of a `glGet...iv` function; 0 if it fails."""
@@ -102,11 +136,19 @@ class Driver(Functions):
     def take_error(self) -> int:
         """The first pending error. The rest are cleared."""
         first: int = self.GetError()
-        # A lost context may report errors for ever.
-        for _ in range(16 if first else 0):
-            if not self.GetError():
-                break
+        if first:
+            # A lost context may report errors for ever.
+            for _ in range(16):
+                if not self.GetError():
+                    break
         return first
+
+    def checked(self, name: str, *arguments: int) -> None:
+        """Make a call that needs no binding, and raise its error."""
+        if self.GetError():
+            self.take_error()
+        getattr(self, name)(*arguments)
+        self.raise_pending("gl" + name)
 
     def raise_pending(self, call: str) -> None:
         if code := self.take_error():

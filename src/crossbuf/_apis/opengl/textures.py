@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..._core.errors import DriverError, StateError, Unsupported, null_handle
 from ..._core.hostmem import address_of, zeroed_pages
-from ..._core.layout import Box, Layout
+from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
 from ..._core.natives import GLTexture
-from ..._core.protocol import GLObject
+from ..._core.protocol import GLObject, Queue
 from . import constants as c
 from . import formats
 from .driver import CUBE_FACES, Changes, Driver
@@ -20,6 +20,8 @@ from .pixels import Pixels, set_packing, set_unpacking
 if TYPE_CHECKING:
     from .context import GLContext
 
+# With their places in a `Storage`.
+_SIZE_AND_FORMAT = ((c.TEXTURE_WIDTH, 0), (c.TEXTURE_HEIGHT, 1), (c.TEXTURE_INTERNAL_FORMAT, 3))
 _NORM16 = "GL_EXT_texture_norm16"
 
 
@@ -115,9 +117,51 @@ class Texture(CarriedImage):
         self._level = level
         self._layer = layer
         self._storage = describe_texture(context.gl, self.name, self.target, level)
+        gl, small = context.gl, layout.nbytes < 1 << 31
+        # The common case takes a third of the calls.
+        self._simple = (
+            gl.has_named_calls
+            and not gl.legacy
+            and self.target == c.TEXTURE_2D
+            and small
+            and not format.stencil
+        )
+
+    def _unchanged(self) -> bool:
+        gl, storage = self.context.gl, self._storage
+        assert storage is not None
+        get, found = gl.GetTextureLevelParameteriv, gl.int32
+        for key, index in _SIZE_AND_FORMAT:
+            found[0] = -1
+            get(self.name, self._level, key, found)
+            if found[0] != storage[index]:
+                gl.take_error()
+                return False
+        return True
+
+    def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
+        gl, format = self.context.gl, self.format
+        if self._simple and rows.flags.c_contiguous and gl.suits_dense_rows(gl.unpacking, rows.shape[2]):
+            gl.MemoryBarrier(c.ALL_BARRIER_BITS)
+            place = (self.name, self._level, box.x, box.y, box.width, box.height)
+            gl.checked("TextureSubImage2D", *place, format.components, format.scalar, address_of(rows))
+        else:
+            super().upload(rows, box, queue)
+
+    def download(self, rows: Bytes, box: Box, queue: Queue) -> None:
+        gl, format, layout = self.context.gl, self.format, self.layout
+        if self._simple and box == layout.whole and gl.suits_dense_rows(gl.packing, rows.shape[2]):
+            self.context.wait(queue)
+            place = (self.name, self._level, format.components, format.scalar)
+            gl.checked("GetTextureImage", *place, layout.nbytes, address_of(rows))
+        else:
+            super().download(rows, box, queue)
 
     def check(self) -> None:
-        super().check()
+        if self.check_attached:
+            self.check_attached()
+        if self._simple and self._unchanged():
+            return
         now = describe_texture(self.context.gl, self.name, self.target, self._level, self._storage)
         check_storage(f"texture {self.name}", self._storage, now)
 
