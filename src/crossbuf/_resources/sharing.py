@@ -1,24 +1,127 @@
 """`share`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from typing import Any, Literal
 
 from numpy.typing import DTypeLike
 
 from .. import _adapters, _apis
-from .._core.layout import ShapeLike
+from .._arrays.plan import check_options
+from .._core.layout import Box, ShapeLike
 from .._core.natives import GLBuffer, GLFramebuffer, GLRenderbuffer, GLTexture
+from .._core.protocol import Context, Memory, closed_on_failure
 from .._core.vulkan_natives import VulkanBuffer, VulkanImage
+from .._core.wgpu_natives import WgpuObject
 from .create import Require, invited, resolve_guests
-from .devices import DeviceSpec, resolve
-from .resource import Buffer, Image
+from .device import Device
+from .devices import DeviceSpec, default_device, resolve
+from .resource import Buffer, Image, Region
 from .state import State, check_require
 
 _NATIVE_APIS = {
     **dict.fromkeys((GLBuffer, GLTexture, GLRenderbuffer, GLFramebuffer), "opengl"),
     **dict.fromkeys((VulkanBuffer, VulkanImage), "vulkan"),
+    WgpuObject: "wgpu",
 }
+_DEFAULTS = ("shape", "dtype", "region", "mipmaps")
+_MAX_ADAPTER_STEPS = 8
+
+
+class _Prepared(State):
+    """Of an object whose library has something to do before each use."""
+
+    preparations: list[Callable[[], object]]
+
+    def begin(self, checked: Context | None = None, closing: bool = False) -> None:
+        super().begin(checked, closing)
+        if not closing:
+            try:
+                for prepare in self.preparations:
+                    prepare()
+                # The library may have just respecified the object.
+                self.memory.check()
+            except BaseException:
+                self.end()
+                raise
+
+
+class _Adapted:
+    """Makes current a context that only its library's adapter knows how to."""
+
+    def __init__(self, context: object) -> None:
+        self._context = context
+
+    def __enter__(self) -> None:
+        self._manager = _adapters.ask("activate", self._context)
+        self._manager.__enter__()
+
+    def __exit__(self, *error: object) -> None:
+        self._manager.__exit__(*error)
+
+
+def _activation(context: object) -> Any:
+    adapted = _adapters.ask("activate", context) is not None
+    return _apis.load("opengl").Activation(_Adapted(context) if adapted else context)
+
+
+def _unrecognised(obj: object) -> TypeError:
+    natives = ", ".join(kind.__name__ for kind in _NATIVE_APIS if kind is not WgpuObject)
+    libraries = "".join(f"\n  {line}" for line in _adapters.shareable())
+    hint = " Say what a name stands for, as in GLTexture(name)." if isinstance(obj, Integral) else ""
+    return TypeError(
+        f"A {type(obj).__name__} cannot be shared.{hint} `share` takes\n  crossbuf: {natives}{libraries}\n"
+        "Arrays go to `write` and `read`. `register_adapter` adds another library."
+    )
+
+
+def _unwrap(obj: object) -> tuple[Any, dict[str, Any], list[object]]:
+    """The native object, the adapters' defaults, and the library objects on the way to it."""
+    defaults: dict[str, Any] = {}
+    wrappers: list[object] = []
+    while type(obj) not in _NATIVE_APIS:
+        answer = _adapters.ask("native", obj)
+        if answer is None or len(wrappers) == _MAX_ADAPTER_STEPS:
+            raise _unrecognised(obj)
+        wrappers.append(obj)
+        obj, offered = answer if isinstance(answer, tuple) else (answer, {})
+        if unknown := offered.keys() - _DEFAULTS:
+            raise TypeError(f"An adapter gives defaults for {', '.join(_DEFAULTS)}; not {unknown}.")
+        defaults = offered | defaults
+    return obj, defaults, wrappers
+
+
+def _home(native: Any, api: str) -> Device:
+    if isinstance(native, WgpuObject):
+        return default_device(_apis.load(api).context_of(native.device))
+    return resolve(getattr(native, "device", api), None)
+
+
+def _narrowed(memory: Memory, region: Region) -> Memory:
+    if region is None:
+        return memory
+    with closed_on_failure(memory):
+        layout = memory.layout
+        if not layout.image or memory.context.api != "opengl":
+            raise ValueError("`share` takes a region of an OpenGL image only. `write` and `read` take any.")
+        given = check_options(layout, False, None, region, None, None).region
+        spans = given + tuple(map(range, layout.shape[len(given) :]))
+        axes = 3 if layout.volume else 2
+        if any(not span or span.step != 1 for span in spans) or spans[axes:] not in (
+            (),
+            (range(layout.channels),),
+        ):
+            raise ValueError(f"A shared region is a block of whole texels, and {region} is not.")
+        z, y, x = (range(1), *spans[:axes])[-3:]
+        box = Box(x.start, y.start, z.start, len(x), len(y), len(z))
+        if box == layout.whole:
+            return memory
+        from .._apis.opengl.parts import Part
+
+        return Part(memory, layout.with_shape(map(len, spans)), box)  # type: ignore[arg-type]
 
 
 def share(
@@ -29,39 +132,56 @@ def share(
     guests: Iterable[DeviceSpec] = (),
     require: Require = None,
     context: Any = None,
-    mipmaps: bool = False,
+    mipmaps: bool | None = None,
+    region: Region = None,
+    attachment: Literal["color", "depth"] | int | None = None,
 ) -> Buffer | Image:
     """Adopt a graphics object that stays yours. Close the result before you delete or respecify it.
 
     Args:
-        obj: A moderngl buffer, texture, renderbuffer or framebuffer, or a `GLBuffer`, `GLTexture`,
-            `GLRenderbuffer` or `GLFramebuffer`, of the current context; or a `VulkanBuffer` or `VulkanImage`.
+        obj: A buffer, texture, framebuffer or drawable of moderngl, PySide6, PyQt6, pyglet, vispy,
+            pyqtgraph, imgui-bundle, PyOpenGL, MuJoCo, slangpy, wgpu or pygfx; a `GLBuffer`, `GLTexture`,
+            `GLRenderbuffer` or `GLFramebuffer` of the current context; a `VulkanBuffer` or `VulkanImage`.
         shape: How to see a buffer; one extent may be -1. An image's comes from the driver.
-        dtype: A buffer's element type; `uint8` by default.
+        dtype: A buffer's element type: what its library says, or else `uint8`.
         guests: Devices to plan routes for now.
         require: As for `buffer`.
-        context: Made current around each call: a context manager, or an object with `makeCurrent`,
-            `make_current` or `switch_to`.
-        mipmaps: Regenerate a texture's mipmaps after each change.
+        context: Made current around each call: a toolkit's window, widget or canvas, a context manager,
+            or an object with `makeCurrent`, `make_current` or `switch_to`. By default, the object's own
+            if it knows it.
+        mipmaps: Regenerate a texture's mipmaps after each change. By default, only if its library
+            says that it has them.
+        region: Slices into an OpenGL image. The resource is that block alone.
+        attachment: Which image of a framebuffer or renderer: `"color"`, `"depth"` or a colour index.
     """
     check_require(require)
     with ExitStack() as scope:
-        activation = None if context is None else _apis.load("opengl").Activation(context)
+        context = _adapters.ask("context", obj) if context is None else context
+        activation = None if context is None else _activation(context)
         if activation and (deactivate := activation.enter(None)):
             scope.callback(deactivate)
-        native = obj if type(obj) in _NATIVE_APIS else _adapters.ask("native", obj)
-        if native is None:
-            raise TypeError(
-                f"A {type(obj).__name__} cannot be shared. `share` takes moderngl's buffers, textures, "
-                f"renderbuffers and framebuffers, and {', '.join(kind.__name__ for kind in _NATIVE_APIS)}."
-            )
+        native, defaults, wrappers = _unwrap(obj)
+        if attachment is not None:
+            if not isinstance(native, GLFramebuffer):
+                raise ValueError(f"attachment= applies to a framebuffer, not to a {type(obj).__name__}.")
+            native = replace(native, attachment=attachment)
         api = _NATIVE_APIS[type(native)]
-        home = resolve(getattr(native, "device", api), None)
+        home = _home(native, api)
         if home.api != api or (activation and api != "opengl"):
-            raise ValueError(f"A {type(native).__name__} needs a {api} device, and no context=.")
+            raise ValueError(f"A {type(obj).__name__} needs a {api} device, and no context=.")
         home._context.check()
         visitors = resolve_guests(guests, home)
-        state = State(home, _apis.load(api).adopt(home._context, native, shape, dtype, mipmaps), require)
-        state.adopted, state.activation = obj, activation
+
+        if dtype is None:
+            shape, dtype = defaults.get("shape") if shape is None else shape, defaults.get("dtype")
+        mipmaps = defaults.get("mipmaps", False) if mipmaps is None else mipmaps
+        memory = _apis.load(api).adopt(home._context, native, shape, dtype, mipmaps)
+        memory = _narrowed(_narrowed(memory, defaults.get("region")), region)
+
+        preparing = [wrapper for wrapper in wrappers if _adapters.offers("prepare", wrapper)]
+        state = (_Prepared if preparing else State)(home, memory, require)
+        if isinstance(state, _Prepared):
+            state.preparations = [partial(_adapters.ask, "prepare", each, native) for each in preparing]
+        state.adopted, state.activation = wrappers or obj, activation
         state.exportable = True
-        return (Image if state.memory.layout.image else Buffer)(invited(state, visitors))
+        return (Image if memory.layout.image else Buffer)(invited(state, visitors))
