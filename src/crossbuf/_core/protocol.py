@@ -316,6 +316,8 @@ class Registrar(ABC):
 
     # Whether the host has to wait for each side in turn, since the driver does not order them.
     blocks = False
+    # Whether `release` has waited on the host by the time it returns.
+    release_waits = False
 
     @abstractmethod
     def obstacle(self, graphics: Context) -> str | None:

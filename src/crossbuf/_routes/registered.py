@@ -55,5 +55,5 @@ class Registered(Aliasing):
     def reclaim(cls, shares: Sequence[Self], turn: Turn) -> None:
         first = shares[0]
         first._registrar.release([share.view for share in shares], turn.queue)
-        if first.blocks:
+        if first.blocks and not first._registrar.release_waits:
             first.view.context.wait(turn.queue)

@@ -22,6 +22,8 @@ SIGNATURES = {
     "GetDeviceInfo": f"int({_H}, unsigned, {_SIZE}, void *, {_SIZES})",
     "GetEventInfo": f"int({_H}, unsigned, {_SIZE}, void *, {_SIZES})",
     "CreateBufferWithProperties": f"{_H}({_H}, uint64_t *, uint64_t, {_SIZE}, {_H}, int *)",
+    "CreateUserEvent": f"{_H}({_H}, int *)",
+    "SetUserEventStatus": f"int({_H}, int)",
     "ReleaseEvent": f"int({_H})",
     "ReleaseMemObject": f"int({_H})",
     "Flush": f"int({_H})",

@@ -1,8 +1,9 @@
 """OpenCL's part in the `mapped` route: buffers over host memory, mapped while the host has them."""
 
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, cast
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyopencl as cl
@@ -12,12 +13,16 @@ from ..._core.ffi import ffi
 from ..._core.hostmem import PAGE, address_of, zeroed_pages
 from ..._core.layout import Bytes, Layout
 from ..._core.protocol import HostSharing, Memory
-from .binding import CL_MAP_READ, CL_MAP_WRITE, calls, check, pyopencl_errors
+from .binding import CL_MAP_READ, CL_MAP_WRITE, calls, check, create, pyopencl_errors
 from .memory import Buffer, counted
 from .queues import NULL, Queue
 
 if TYPE_CHECKING:
     from .context import CLContext
+
+_READ_WRITE = CL_MAP_READ | CL_MAP_WRITE
+_FEW = 4
+_AS_THEY_COME = nullcontext()
 
 
 class CLHostSharing(HostSharing):
@@ -63,28 +68,45 @@ class CLHostSharing(HostSharing):
             self._probed[alignment] = seen[0] == host[0]
         return self._probed[alignment]
 
+    def _in_one_go(self, count: int, queue: Queue) -> AbstractContextManager[None]:
+        return self._held_back(queue) if count > _FEW and self._context.software else _AS_THEY_COME
+
+    @contextmanager
+    def _held_back(self, queue: Queue) -> Iterator[None]:
+        """Start the commands together: waking a CPU runtime's threads costs more than each does."""
+        gate = create("CreateUserEvent", self._context.cl_context.int_ptr)
+        try:
+            queue.barrier([gate])
+            yield
+        finally:
+            calls.SetUserEventStatus(gate, 0)
+            calls.ReleaseEvent(gate)
+
     def to_host(self, memories: Sequence[Memory], queue: Queue) -> None:
         code, event = ffi.new("int *"), ffi.new("uintptr_t *")
+        buffers: Sequence[Any] = memories
         queue.keep_order()
-        for buffer in cast("Sequence[Buffer]", memories):
-            if not buffer.mapped_at:
-                last = event if buffer is memories[-1] and not queue.unordered else NULL
-                size = buffer.layout.nbytes or 1
-                flags = CL_MAP_READ | CL_MAP_WRITE
-                address = calls.EnqueueMapBuffer(
-                    queue.handle, buffer.handle, 0, flags, 0, size, 0, NULL, last, code
-                )
-                check("EnqueueMapBuffer", code[0])
-                buffer.mapped_at = address
+        with self._in_one_go(len(buffers), queue):
+            for buffer in buffers:
+                if not buffer.mapped_at:
+                    last = event if buffer is buffers[-1] and not queue.unordered else NULL
+                    size = buffer.layout.nbytes or 1
+                    address = calls.EnqueueMapBuffer(
+                        queue.handle, buffer.handle, 0, _READ_WRITE, 0, size, 0, NULL, last, code
+                    )
+                    check("EnqueueMapBuffer", code[0])
+                    buffer.mapped_at = address
         queue.wait(self._context, event[0])
 
     def to_device(self, memories: Sequence[Memory], queue: Queue) -> None:
+        buffers: Sequence[Any] = memories
         queue.keep_order()
-        for buffer in cast("Sequence[Buffer]", memories):
-            if buffer.mapped_at:
-                code = calls.EnqueueUnmapMemObject(
-                    queue.handle, buffer.handle, buffer.mapped_at, 0, NULL, NULL
-                )
-                check("EnqueueUnmapMemObject", code)
-                buffer.mapped_at = 0
+        with self._in_one_go(len(buffers), queue):
+            for buffer in buffers:
+                if buffer.mapped_at:
+                    code = calls.EnqueueUnmapMemObject(
+                        queue.handle, buffer.handle, buffer.mapped_at, 0, NULL, NULL
+                    )
+                    check("EnqueueUnmapMemObject", code)
+                    buffer.mapped_at = 0
         queue.keep_order()
