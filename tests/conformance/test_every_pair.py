@@ -15,7 +15,7 @@ pytestmark = any_route
 ALLOCATED = [case for case in CASES if case.kind in ("buffer", "image")]
 
 
-@over(CASES)
+@over(CASES, quick=True)
 def test_parties_take_turns(scene):
     same(scene.read_at_home(), np.zeros(SHAPE, np.uint8))
     takes_turns(scene)

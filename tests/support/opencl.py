@@ -26,8 +26,8 @@ def _kernel(context):
 
 
 @functools.cache
-def own_context(device):
-    """A context that crossbuf did not make."""
+def own_context(device, key=None):
+    """A context that crossbuf did not make. It reads a context's extensions once, so each set has a `key`."""
     return cl.Context([device])
 
 

@@ -10,6 +10,7 @@ import crossbuf
 
 from .party import SHAPE, Party
 from .table import ROWS
+from .vulkan import use_layer_options
 
 
 class Case(NamedTuple):
@@ -42,9 +43,19 @@ CASES = list(_cases())
 MAIN_ROWS = [name for name, row in ROWS.items() if not row.only_with]
 
 
-def over(cases):
-    """Run a test for each of `cases`, which it gets as `case`, or set up as `scene`."""
-    return pytest.mark.parametrize("case", list(cases), ids=str)
+# For what does not depend on a driver's variant.
+MAIN_CASES = [case for case in CASES if {case.home, case.guest} <= set(MAIN_ROWS)]
+
+
+def over(cases, *, quick=False):
+    """Run a test for each of `cases`, which it gets as `case`, or set up as `scene`.
+
+    Those with a variant are slow tests, unless `quick`.
+    """
+    marked = [
+        case if quick or case in MAIN_CASES else pytest.param(case, marks=pytest.mark.slow) for case in cases
+    ]
+    return pytest.mark.parametrize("case", marked, ids=str)
 
 
 class Scene(NamedTuple):
@@ -83,9 +94,20 @@ class Stage:
             standin = row.standin and self.request.getfixturevalue(row.standin)
             for option, value in row.options.items():
                 standin.set(option, value)
+        if any(row.standin == "vulkan_standin" for row in missing.values()):
+            self.use_vulkan(**self.vulkan_options)
         for name, row in missing.items():
             self._parties[name] = row.make(self)
         return [self._parties[name] for name in names]
+
+    @property
+    def vulkan_options(self) -> dict[str, object]:
+        rows = [ROWS[name] for name in self.names if ROWS[name].standin == "vulkan_standin"]
+        return {option: value for row in rows for option, value in row.options.items()}
+
+    def use_vulkan(self, **options) -> None:
+        """Give the test layer `options`, and crossbuf devices of its own that were made with them."""
+        use_layer_options(self.request.getfixturevalue("monkeypatch"), options)
 
     def scene(self, case: Case, *, invited=True, **options) -> Scene:
         home, guest = self.parties(case.home, case.guest)

@@ -33,6 +33,13 @@ def as_raw_handle(value: Any, name: str) -> int:
     return int(handle)
 
 
+def check_image_layout(layout: int) -> None:
+    if layout in (0, 8):
+        raise ValueError(
+            "An image cannot stay in the UNDEFINED or PREINITIALIZED layout. Move it to GENERAL."
+        )
+
+
 @dataclass(frozen=True)
 class _VulkanObject:
     device: Any
@@ -60,7 +67,7 @@ class _VulkanObject:
 
 @dataclass(frozen=True)
 class VulkanBuffer(_VulkanObject):
-    """A `VkBuffer` with transfer usage in both directions.
+    """A `VkBuffer`, with transfer usage in both directions unless `usage` says otherwise.
 
     The keywords describe its memory, and matter only if that is exportable.
 
@@ -74,7 +81,7 @@ class VulkanBuffer(_VulkanObject):
         memory_type: That memory's type index.
         dedicated: Whether the allocation is dedicated to it.
         exportable: The kind of `Handle` that it was made to export; `True` is the platform's opaque kind.
-        usage: Its usage flags.
+        usage: Its usage flags. Without `TRANSFER_DST` it can only be read.
     """
 
     size: int
@@ -82,7 +89,7 @@ class VulkanBuffer(_VulkanObject):
 
 @dataclass(frozen=True)
 class VulkanImage(_VulkanObject):
-    """The first level and layer of a single-sampled `VkImage` with transfer usage in both directions.
+    """The first level and layer of a single-sampled `VkImage`, with usage as for `VulkanBuffer`.
 
     The other keywords are those of `VulkanBuffer`. An exportable image has one level and one layer.
 
@@ -106,7 +113,4 @@ class VulkanImage(_VulkanObject):
             raise ValueError(f"An extent is (width, height) or (width, height, depth), not {self.extent}.")
         if self.tiling not in ("optimal", "linear"):
             raise ValueError(f'tiling is "optimal" or "linear", not {self.tiling!r}.')
-        if self.layout in (0, 8):
-            raise ValueError(
-                "An image cannot stay in the UNDEFINED or PREINITIALIZED layout. Move it to GENERAL."
-            )
+        check_image_layout(self.layout)

@@ -8,6 +8,7 @@ from .. import _apis
 from .._core import handles
 from .._core.handles import Handle
 from .._core.layout import Layout, ShapeLike, as_shape, fit_buffer, image_layout
+from .._core.vulkan_natives import check_image_layout
 from .._routes.outside import Outside, import_handle
 from .create import Require, invited, resolve_guests
 from .devices import DeviceSpec, default_device, resolve
@@ -33,6 +34,7 @@ def _layout(handle: Handle, shape: ShapeLike | None, dtype: DTypeLike | None) ->
                 f"{error} (The handle's size is {handle.size}, and its offset {handle.offset}.)"
             ) from None
 
+    check_image_layout(handle.layout)
     if handle.tiling == "drm":
         if handle.kind != handles.DMA_BUF or None in (handle.drm_format, handle.modifier, handle.row_pitch):
             raise ValueError(

@@ -96,11 +96,13 @@ class VulkanDevice(Device):
         return self._context.lock  # type: ignore[no-any-return]
 
     def close(self) -> None:
-        """Free what dropped resources left, and never touch the device again. crossbuf's own stay open."""
+        """Wait, and free all that crossbuf has on the device. Its resources can then only be closed.
+
+        crossbuf's own devices stay open.
+        """
         context = self._context
         if not context.own and not context.lost:
-            context.collect()
-            context.lost = True
+            context.close()
 
     def __enter__(self) -> Self:
         return self

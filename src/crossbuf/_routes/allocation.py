@@ -1,13 +1,12 @@
 """Allocates a resource in the way that serves its guests best."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 from .._core import handles
 from .._core.errors import Unsupported
 from .._core.layout import Layout
 from .._core.protocol import Context, Memory, Queue
-from .exportable import allocate_exportable, common_kinds, sharing_of
+from .exportable import Unexported, allocate_exportable, common_kinds, sharing_of
 from .external import External, semaphore_maker
 from .planner import ROUTES, forced_route, obstacle_to
 from .registered import Registered
@@ -50,13 +49,17 @@ def allocate(
                 reasons.append(f"\n  not as {kind}: {error}")
         raise Unsupported(f"{home} cannot export this resource.{''.join(reasons)}")
 
+    why_not = dict.fromkeys(routes, "the memory was allocated for another route, which is no slower")
     if importers:
         # A home with other ways to share is not given memory that its guests then fail to import.
         tried = importers if home.gl_handles or not home.graphics else []
-        with suppress(Unsupported):
+        try:
             return allocate_exportable(
                 home, layout, queue, kinds, image=image, host_visible=mapped, importers=tried
             )
-    return home.allocate(
-        layout, queue, image=image, host_visible=mapped and Registered not in routes.values()
-    )
+        except Unsupported as error:
+            why_not |= dict.fromkeys(importers, str(error))
+    host_visible = mapped and Registered not in routes.values()
+    memory = home.allocate(layout, queue, image=image, host_visible=host_visible)
+    memory.exporter = Unexported(why_not)
+    return memory

@@ -1,6 +1,6 @@
 """Allocates memory that can be exported, through another API if the home cannot do so itself."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from .. import _apis
 from .._core import handles
@@ -39,6 +39,23 @@ class _Origin(Exporter):
     def close(self) -> None:
         self._memory.dispose()
         self._memory.context.collect()
+
+
+class Unexported(Exporter):
+    """Marks memory that crossbuf allocated and cannot export, with the reason for each invited guest."""
+
+    kinds = ()
+
+    def __init__(self, reasons: Mapping[Context, str]) -> None:
+        self._reasons = reasons
+
+    def reason(self, guest: Context) -> str:
+        return self._reasons.get(
+            guest, f"the memory was not allocated for export; name {guest.api} in guests="
+        )
+
+    def export(self, kind: str) -> Handle:
+        raise Unsupported("The memory was not allocated for export.")
 
 
 def _allocators(home: Context, kind: str) -> Iterator[Context]:

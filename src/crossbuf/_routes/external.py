@@ -10,7 +10,7 @@ from .._core.errors import DriverError, Unsupported
 from .._core.external import ExternalSharing, Point, Semaphore
 from .._core.layout import Layout
 from .._core.protocol import Context, Memory, Queue, closed_on_failure
-from .exportable import allocate_exportable, common_kinds, sharing_of
+from .exportable import Unexported, allocate_exportable, common_kinds, sharing_of
 from .share import Aliasing, Turn
 
 
@@ -89,9 +89,9 @@ class External(Aliasing):
         self.memory = memory
         self._home, self._guest = sharing_of(home), sharing_of(guest)
         if memory.exporter is None:
-            raise Unsupported(
-                f"the {home.api} memory was not allocated for export; name {guest.api} in guests="
-            )
+            raise Unsupported(f"the {home.api} object cannot be exported as it is")
+        if isinstance(memory.exporter, Unexported):
+            raise Unsupported(memory.exporter.reason(guest))
         kinds = [kind for kind in memory.exporter.kinds if kind in self._guest.memory_imports]
         if not kinds:
             raise Unsupported(f"{guest} cannot import a {memory.exporter.kinds[0]} handle")

@@ -1,6 +1,7 @@
 """Takes turns with the parties that share a resource by its handle."""
 
 from collections.abc import Iterator
+from weakref import WeakKeyDictionary
 
 from .. import _apis
 from .._core import handles
@@ -32,6 +33,7 @@ class Outside:
         self._through_host = memory.exporter.kinds == (handles.HOST,)
         # Each with the context that has it: the memory's own, or one that lets the host use it.
         self._semaphores: dict[Handle, tuple[Context, Semaphore]] = {}
+        self._signalled: WeakKeyDictionary[Handle, int] = WeakKeyDictionary()
 
     def _point(self, timepoint: Timepoint | None) -> tuple[Context | None, Point | None]:
         if timepoint is None:
@@ -60,6 +62,12 @@ class Outside:
 
     def enter(self, wait: Timepoint | None, signal: Timepoint | None) -> None:
         # A signal that cannot be given is refused before anything is done.
+        if signal:
+            waited = wait[1] if wait and wait[0] is signal[0] else 0
+            if signal[1] <= (reached := max(waited, self._signalled.get(signal[0], 0))):
+                raise ValueError(
+                    f"A timeline only rises: signal= needs a value above {reached}, not {signal[1]}."
+                )
         self._point(signal)
         owner, point = self._point(wait)
         if owner and point and owner is not self._context:
@@ -82,6 +90,8 @@ class Outside:
             )
         if owner and point and owner is not self._context:
             sharing_of(owner).signal_on_host(point)
+        if signal:
+            self._signalled[signal[0]] = signal[1]
 
     def close(self) -> None:
         while self._semaphores:

@@ -148,7 +148,7 @@ def _check_option(option: str) -> None:
 @functools.cache
 def _build() -> Path:
     # The loader unloads layers with the last instance, which would lose the logs.
-    flags = ["-fvisibility=hidden", "-Wl,-z,nodelete", "-ldl"]
+    flags = ["-fvisibility=hidden", "-Wl,-z,nodelete,-Bsymbolic", "-ldl"]
     library = build_library("libVkLayer_standin.so", sorted(Path(__file__).parent.glob("*.c")), flags)
     for role in ("listener", "driver"):
         functions = {"vkNegotiateLoaderLayerInterfaceVersion": f"standin_negotiate_{role}"}

@@ -14,7 +14,7 @@ from .allocation import Allocation, requirements
 from .buffers import Buffer, BufferExporter
 from .context import VulkanContext
 from .images import Image
-from .imaging import ImageExporter, add_carrier
+from .imaging import ImageExporter, add_carrier, need_graphics_queue
 from .memory import VulkanMemory
 
 
@@ -42,13 +42,17 @@ def adopt(
         image.tiling, image.resting_layout = native.tiling, native.layout
         if _take(image, native, layout.nbytes) and not format.oddity and native.exportable != handles.DMA_BUF:
             image.exporter = ImageExporter(image)
+        if format.oddity == "depth":
+            need_graphics_queue(context, "A depth image is copied")
+            image.read_only = "it is a depth image"
         add_carrier(image)
     return image
 
 
 def _take(memory: VulkanMemory, native: VulkanBuffer | VulkanImage, nbytes: int) -> bool:
     """Take note of the object, and say whether the device can export its memory."""
-    memory.handle, memory.usage, memory.shared_as = native.handle, native.usage, native
+    memory.handle, memory.shared_as = native.handle, native
+    memory.note_usage(native.usage)
     needs, _ = requirements(memory)
     if nbytes > needs.size:
         raise ValueError(
@@ -59,6 +63,8 @@ def _take(memory: VulkanMemory, native: VulkanBuffer | VulkanImage, nbytes: int)
     kind = handles.OPAQUE if native.exportable is True else native.exportable
     if kind not in handles.MEMORY_KINDS:
         raise ValueError(f"exportable is True or a kind of memory handle, not {kind!r}.")
+    if native.dedicated and native.offset:
+        raise ValueError(f"A dedicated allocation is bound at offset 0, not {native.offset}.")
     if native.offset + needs.size > native.allocation_size:
         raise ValueError(
             f"{needs.size} bytes at offset {native.offset} are past allocation_size={native.allocation_size}."

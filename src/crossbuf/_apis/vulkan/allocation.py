@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from .context import VulkanContext
     from .memory import VulkanMemory
 
+_ONLY_DEDICATED = "the Vulkan driver imports only dedicated allocations, and the handle's is not"
+
 
 def type_bits(kinds: Sequence[str]) -> int:
     return reduce(or_, (MEMORY_TYPES[kind] for kind in kinds), 0)
@@ -41,7 +43,7 @@ def check_importable(sharing: Any, handle: Handle) -> None:
     if not sharing.externalMemoryFeatures & c.EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT:
         raise Unsupported(f"the Vulkan driver cannot import this as {handle.kind}")
     if must_be_dedicated(sharing) and not handle.dedicated and handle.kind != handles.DMA_BUF:
-        raise Unsupported("the Vulkan driver imports only dedicated allocations, and the handle's is not")
+        raise Unsupported(_ONLY_DEDICATED)
 
 
 @dataclass
@@ -159,7 +161,12 @@ def _check_fit(needs: Any, size: int, offset: int) -> None:
 
 def bind_imported(memory: "VulkanMemory", handle: Handle, offset: int, dedicated: bool) -> Allocation:
     context, handle_type = memory.context, MEMORY_TYPES[handle.kind]
-    needs, _ = requirements(memory)
+    needs, must_dedicate = requirements(memory)
+    if must_dedicate and not dedicated and handle.kind != handles.DMA_BUF:
+        raise Unsupported(_ONLY_DEDICATED)
+    dedicated |= must_dedicate
+    if dedicated and offset:
+        raise Unsupported(f"Vulkan binds a dedicated allocation at offset 0, not {offset}")
     _check_fit(needs, handle.size, offset)
     allowed, memory_type = needs.memoryTypeBits, handle.memory_type
     if handle.kind == handles.DMA_BUF:

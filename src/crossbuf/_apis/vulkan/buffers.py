@@ -113,8 +113,8 @@ def allocate_buffer(
     vk, size, dedicated = context.vk, max(layout.nbytes, 1), False
     host_visible = host_visible or context.software
     if kinds:
-        sharing = context.physical.buffer_sharing(kinds[0])
-        kinds, dedicated = exportable_together(sharing, kinds), must_be_dedicated(sharing)
+        kinds = exportable_together(context.physical.buffer_sharing(kinds[0]), kinds)
+        dedicated = any(must_be_dedicated(context.physical.buffer_sharing(kind)) for kind in kinds)
     with closed_on_failure(Buffer(context, layout)) as buffer:
         buffer.create(round_up(size + _SPARE_BYTES if kinds else size, 4), kinds)
         allocation = bind_new(buffer, tuple(kinds), dedicated=dedicated, host_visible=host_visible)
@@ -128,8 +128,9 @@ def import_buffer(context: "VulkanContext", handle: Handle, layout: Layout) -> B
     size = max(layout.nbytes, 1)
     with closed_on_failure(Buffer(context, layout)) as buffer:
         # A dedicated allocation takes only a buffer just like the exporter's.
-        buffer.usage = (handle.dedicated and handle.usage) or BUFFER_USAGE
-        sharing = context.physical.buffer_sharing(handle.kind, buffer.usage)
+        usage = (handle.dedicated and handle.usage) or BUFFER_USAGE
+        buffer.note_usage(usage)
+        sharing = context.physical.buffer_sharing(handle.kind, usage)
         check_importable(sharing, handle)
         buffer.create(max(size, (handle.dedicated and handle.buffer_size) or 0), [handle.kind])
         dedicated = must_be_dedicated(sharing) if handle.kind == DMA_BUF else handle.dedicated

@@ -2,11 +2,11 @@
 
 import threading
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from typing import Any
 
-from ..._core.errors import StateError
+from ..._core.errors import DriverError, StateError
 from ..._core.ffi import Functions
 from ..._core.layout import Box, Layout
 from ..._core.lease import Lease
@@ -52,6 +52,8 @@ class VulkanContext(Context):
         self._open_device = open_device
         self._opened: tuple[int, int] | None = None
         self._opening = threading.Lock()
+        # What destroys each object that crossbuf has on the device, oldest first.
+        self._objects: dict[Callable[[], None], None] = {}
         self.submitter = Submitter(self)
         self.host_sharing = VulkanHostSharing(self)
         self.external = VulkanExternalSharing(self)
@@ -73,7 +75,22 @@ class VulkanContext(Context):
         return device_functions(self.physical.vk_instance, self.device)
 
     def lease(self, kind: str, destroy: Any, handle: int, *needs: object) -> Lease:
-        return Lease(self, f"vulkan {kind}", lambda: destroy(self.device, handle, 0), *needs)
+        def free() -> None:
+            del self._objects[free]
+            destroy(self.device, handle, 0)
+
+        self._objects[free] = None
+        return Lease(self, f"vulkan {kind}", free, *needs)
+
+    def close(self) -> None:
+        """Take everything of crossbuf's off the device, even what open resources use."""
+        self.collect()
+        with suppress(DriverError):
+            self.wait(None)
+        for free in list(self._objects):
+            free()
+        self.submitter.destroy()
+        self.lost = True
 
     def usable(self) -> bool:
         return not self.lost

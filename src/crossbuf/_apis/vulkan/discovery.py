@@ -109,6 +109,9 @@ def users_context(
     physical = PhysicalDevice(vk_instance, instance, physical_handle)
     if family >= len(physical.queue_families):
         raise ValueError(f"{physical.name} has no queue family {family}.")
+    if not physical.queue_families[family] & _WORKING:
+        raise Unsupported(f"crossbuf needs a graphics or compute queue, and family {family} has neither.")
+    version = min(version, physical.api_version)
     if unknown := set(extensions).intersection(WANTED_EXTENSIONS) - physical.extensions:
         raise ValueError(
             f"{physical.name} does not have {', '.join(sorted(unknown))}, so cannot have it enabled."

@@ -26,6 +26,7 @@ _TILINGS = {
     "drm": c.IMAGE_TILING_DRM_FORMAT_MODIFIER_EXT,
 }
 _TRANSFERS = c.FORMAT_FEATURE_TRANSFER_SRC_BIT | c.FORMAT_FEATURE_TRANSFER_DST_BIT
+_BLITS = c.FORMAT_FEATURE_BLIT_SRC_BIT | c.FORMAT_FEATURE_BLIT_DST_BIT
 _USAGES = {
     c.FORMAT_FEATURE_TRANSFER_SRC_BIT: c.IMAGE_USAGE_TRANSFER_SRC_BIT,
     c.FORMAT_FEATURE_TRANSFER_DST_BIT: c.IMAGE_USAGE_TRANSFER_DST_BIT,
@@ -70,6 +71,8 @@ def _features(image: Image, modifier: int | None) -> int:
 def _check_support(image: Image, kind: str | None, modifier: int | None = None) -> tuple[dict[str, Any], Any]:
     """The members that say what sort of image this is, and its `VkExternalMemoryProperties`."""
     context, layout, format = image.context, image.layout, image.format
+    if modifier is not None and layout.volume:
+        raise Unsupported("a dma-buf image has two dimensions")
     features = _features(image, modifier)
     what = f"{image.tiling} images of {format.channels} channels of {format.dtype}"
     what += "" if modifier is None else f" with modifier 0x{modifier:x}"
@@ -121,10 +124,16 @@ def _create(image: Image, sort: dict[str, Any], kinds: Sequence[str], modifier_i
     image.lease = context.lease("image", vk.DestroyImage, image.handle)
 
 
-def add_carrier(image: Image) -> None:
+def need_graphics_queue(context: "VulkanContext", what: str) -> None:
+    if not context.physical.queue_families[context.family] & c.QUEUE_GRAPHICS_BIT:
+        raise Unsupported(f"{what} only on a graphics queue, and family {context.family} has none.")
+
+
+def add_carrier(image: Image, modifier: int | None = None) -> None:
     if image.format.unswizzled:
-        if not image.context.physical.queue_families[image.context.family] & c.QUEUE_GRAPHICS_BIT:
-            raise Unsupported("A BGRA image is reordered by a blit, which needs a graphics queue.")
+        need_graphics_queue(image.context, "A BGRA image is reordered")
+        if _features(image, modifier) & _BLITS != _BLITS:
+            raise Unsupported(f"{image.context} cannot reorder the channels of a {image.tiling} BGRA image.")
         image.carrier = allocate_image(
             image.context, image.layout, format=formats.of_code(image.format.unswizzled)
         )
@@ -161,11 +170,7 @@ def allocate_image(
         if kinds and kinds[0] == DMA_BUF:
             formats.fourcc_of(image.format)
             # The linear modifier, 0, is the one that every importer knows.
-            modifier, image.tiling, kinds = (
-                min(_modifiers(context, image.format), default=0),
-                "drm",
-                kinds[:1],
-            )
+            modifier, image.tiling = min(_modifiers(context, image.format), default=0), "drm"
             modifier_info = struct(
                 "VkImageDrmFormatModifierListCreateInfoEXT",
                 drmFormatModifierCount=1,
@@ -193,23 +198,22 @@ def import_image(context: "VulkanContext", handle: Handle, layout: Layout) -> Im
     if (format.channels, format.dtype) != (layout.channels, layout.dtype.name):
         raise ValueError(f"The handle's DRM format has {format.channels} channels of {format.dtype}.")
     with closed_on_failure(Image(context, layout, format)) as image:
-        image.tiling, image.usage = str(handle.tiling), handle.usage
+        image.tiling = str(handle.tiling)
+        image.note_usage(handle.usage)
         image.resting_layout = image.exchange_layout = handle.layout
         offset, modifier_info = handle.offset, None
         if handle.tiling == "drm":
             plane = [{"offset": offset, "rowPitch": handle.row_pitch}]
-            offset, modifier_info = (
-                0,
-                struct(
-                    "VkImageDrmFormatModifierExplicitCreateInfoEXT",
-                    drmFormatModifier=handle.modifier,
-                    drmFormatModifierPlaneCount=1,
-                    pPlaneLayouts=plane,
-                ),
+            offset = 0
+            modifier_info = struct(
+                "VkImageDrmFormatModifierExplicitCreateInfoEXT",
+                drmFormatModifier=handle.modifier,
+                drmFormatModifierPlaneCount=1,
+                pPlaneLayouts=plane,
             )
         sort, sharing = _check_support(image, handle.kind, handle.modifier)
         check_importable(sharing, handle)
         _create(image, sort, [handle.kind], modifier_info)
         bind_imported(image, handle, offset, handle.dedicated or handle.tiling == "drm")
-        add_carrier(image)
+        add_carrier(image, handle.modifier)
     return image

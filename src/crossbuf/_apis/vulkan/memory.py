@@ -3,8 +3,10 @@
 import itertools
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from ..._core.errors import Unsupported
 from ..._core.handles import DMA_BUF
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
@@ -38,6 +40,8 @@ class VulkanMemory(Memory):
         self._transfers: dict[bool, int] = {}
         self._staging: Buffer | None = None
         self._open = True
+        # Whether work that set it up may still be running.
+        self._unsettled = False
         context.submitter.join()
 
     @abstractmethod
@@ -80,13 +84,26 @@ class VulkanMemory(Memory):
 
     def run_once(self, record: Callable[[int], None]) -> None:
         commands = self._copies[record] = self.between_barriers(record)
-        self.context.submitter.submit([commands], host_waits=True)
+        submitted = partial(setattr, self, "_unsettled", True)
+        self.context.submitter.submit([commands], host_waits=True, submitted=submitted)
+        self._unsettled = False
         self.context.submitter.free([self._copies.pop(record)])
+
+    def check_copyable(self) -> None:
+        # Buffers and images use the same bit.
+        if self.usage is not None and not self.usage & c.BUFFER_USAGE_TRANSFER_SRC_BIT:
+            raise Unsupported("The Vulkan object cannot be copied: its usage lacks TRANSFER_SRC.")
+
+    def note_usage(self, usage: int | None) -> None:
+        self.usage = usage
+        if usage is not None and not usage & c.BUFFER_USAGE_TRANSFER_DST_BIT:
+            self.read_only = "its usage lacks TRANSFER_DST"
 
     def copy_command(self, other: "VulkanMemory", box: Box, *, inward: bool) -> int:
         """Copies `box` from `other` if `inward`, else to it."""
         key = (other.serial, box, inward)
         if key not in self._copies:
+            (other if inward else self).check_copyable()
             if len(self._copies) >= _MAX_RECORDED_COPIES:
                 self.context.submitter.discard(self._copies.pop(next(iter(self._copies))))
             self._copies[key] = self.between_barriers(
@@ -128,6 +145,12 @@ class VulkanMemory(Memory):
         if not self._open:
             return
         self._open = False
+        if self._unsettled:
+            self.context.submitter.defer(self._free)
+        else:
+            self._free()
+
+    def _free(self) -> None:
         self.context.submitter.free([*self._copies.values(), *self._transfers.values()])
         if self._staging:
             self._staging.close()

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..._core.external import Point
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 ALL_COMMANDS = c.PIPELINE_STAGE_ALL_COMMANDS_BIT
 ANY_ACCESS = c.ACCESS_MEMORY_READ_BIT | c.ACCESS_MEMORY_WRITE_BIT
-_MAX_DISCARDED = 64
+_MAX_DEFERRED = 64
 
 
 class Submitter:
@@ -30,7 +31,7 @@ class Submitter:
         self._barrier = 0
         self._fences: list[int] = []
         self._idle_fences: list[int] = []
-        self._discarded: list[int] = []
+        self._deferred: list[Callable[[], None]] = []
         # The semaphore to wait for and that to signal, and then their values.
         self._points = ffi.new("uint64_t[4]")
         self._values = struct(
@@ -50,18 +51,21 @@ class Submitter:
             self._users += 1
 
     def leave(self) -> None:
-        context = self._context
         with self._lock:
             self._users -= 1
-            if self._users or context.own:
-                return
+            if not (self._users or self._context.own):
+                self.destroy()
+
+    def destroy(self) -> None:
+        context = self._context
+        with self._lock:
             if not context.lost:
                 vk = context.vk
                 vk.DestroyCommandPool(context.device, self._pool, 0)
                 for fence in self._fences:
                     vk.DestroyFence(context.device, fence, 0)
             self._pool = self._barrier = 0
-            self._fences, self._idle_fences, self._discarded = [], [], []
+            self._fences, self._idle_fences, self._deferred = [], [], []
 
     def record(self, commands: Callable[[int], None]) -> int:
         """A command buffer that can be submitted again and again, even while it is pending."""
@@ -89,10 +93,14 @@ class Submitter:
             if buffers and not context.lost:
                 context.vk.FreeCommandBuffers(context.device, self._pool, len(buffers), list(buffers))
 
+    def defer(self, free: Callable[[], None]) -> None:
+        """Free something that submitted work may still use, after the next host wait."""
+        with self._lock:
+            self._deferred.append(free)
+
     def discard(self, buffer: int) -> None:
-        """Free a command buffer after the next host wait."""
-        self._discarded.append(buffer)
-        if len(self._discarded) > _MAX_DISCARDED:
+        self.defer(partial(self.free, [buffer]))
+        if len(self._deferred) > _MAX_DEFERRED:
             self.submit([], host_waits=True)
 
     def record_barrier(self, buffer: int) -> None:
@@ -132,12 +140,19 @@ class Submitter:
                 self._idle_fences += [fence] if fence else []
                 check("vkQueueSubmit", code)
             if host_waits:
-                finished, self._discarded = self._discarded, []
+                due, self._deferred = self._deferred, []
         if submitted:
             submitted()
         if host_waits:
-            self._await(fence)
-            self.free(finished)
+            try:
+                self._await(fence)
+            except BaseException:
+                with self._lock:
+                    self._deferred += [partial(self._recycle, fence), *due]
+                raise
+            self._recycle(fence)
+            for free in due:
+                free()
 
     def _set_points(self, info: Any, wait: Point | None, signal: Point | None) -> None:
         counted = False
@@ -169,5 +184,7 @@ class Submitter:
 
         if not passed():
             wait_until(passed, self._context)
-        check("vkResetFences", vk.ResetFences(device, 1, fences))
+
+    def _recycle(self, fence: int) -> None:
+        call(self._context.vk, "vkResetFences", self._context.device, 1, [fence])
         self._idle_fences.append(fence)
