@@ -1,0 +1,26 @@
+site_name: crossbuf
+site_dir: build/site
+theme: readthedocs
+validation:
+  omitted_files: warn
+  anchors: warn
+nav:
+  - Guide: index.md
+  - Toolkits: toolkits.md
+  - Array libraries: arrays.md
+  - Ordering and lifetimes: ordering.md
+  - Routes: routes.md
+  - Support: support.md
+  - Vulkan: vulkan.md
+  - HIP: hip.md
+  - Windows: windows.md
+  - Handles: handles.md
+  - Feeds and the viewer: feeds.md
+  - Performance: performance.md
+  - Limits: limits.md
+  - Troubleshooting: troubleshooting.md
+  - Migrating: migrating.md
+  - Reference: reference.md
+  - Adapters: adapters.md
+  - Feed protocol: feed-protocol.md
+  - Architecture: architecture.md
