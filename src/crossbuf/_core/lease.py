@@ -4,13 +4,13 @@ import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from .errors import DriverError
+from .errors import DriverError, WaitTimeout
 
 if TYPE_CHECKING:
     from .protocol import Context
 
-# Sets need no lock, which a fork or a finalizer could find held.
-_live: dict[str, set[object]] = {}
+# These need no lock, which a fork or a finalizer could find held.
+_live: dict[str, dict[object, bool]] = {}
 
 
 def live_objects() -> dict[str, int]:
@@ -21,36 +21,42 @@ class Lease:
     """One driver object, freed by `release()` or, once nothing refers to it, by its context's next call.
 
     Memory that users' arrays may point into is never released: its holders drop the lease.
-    `needs` stay alive until the object is freed.
+    `needs` stay alive until the object is freed. A `free` that only `waits` is repeated if it is cut short.
     """
 
-    __slots__ = ("_context", "_free", "_needs")
+    _free: Callable[[], None] | None = None
 
-    def __init__(self, context: "Context", kind: str, free: Callable[[], object], *needs: object) -> None:
-        held, token, counted = list(needs), object(), _live.setdefault(kind, set())
+    def __init__(
+        self, context: "Context", kind: str, free: Callable[[], object], *needs: object, waits: bool = False
+    ) -> None:
+        held, token, counted = list(needs), object(), _live.setdefault(kind, {})
 
         def free_and_count() -> None:
+            if counted.pop(token, None) is None:
+                return
             try:
                 if not context.lost:
                     free()
             except DriverError as error:
                 warnings.warn(f"crossbuf could not free a {kind}: {error}", ResourceWarning, stacklevel=1)
-            finally:
-                counted.discard(token)
-                held.clear()
+            except (WaitTimeout, KeyboardInterrupt):
+                if waits:
+                    counted[token] = True
+                raise
+            held.clear()
 
-        counted.add(token)
         self._context = context
         self._needs = held
-        self._free: Callable[[], None] | None = free_and_count
+        self._free = free_and_count
+        counted[token] = True
 
     def keep(self, needed: object) -> None:
         self._needs.append(needed)
 
     def release(self) -> None:
-        free, self._free = self._free, None
-        if free is not None:
-            free()
+        if self._free is not None:
+            self._free()
+            self._free = None
 
     def __del__(self) -> None:
         # Collection can happen on any thread, and in the middle of any driver call.

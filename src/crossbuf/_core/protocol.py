@@ -9,12 +9,12 @@ import warnings
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from weakref import WeakSet
 
-from .errors import ContextError, Error, Unsupported
+from .errors import ContextError, Error, Unsupported, WaitTimeout
 from .hostmem import zeroed_pages
 from .identity import Identity
 from .layout import Box, Bytes, Layout
@@ -34,6 +34,16 @@ _contexts: WeakSet["Context"] = WeakSet()
 _apis_used: set[str] = set()
 # No driver survives a fork: its threads are gone, and its device state is the parent's.
 _apis_inherited: set[str] = set()
+
+
+def run_all(steps: list[Step]) -> None:
+    """Take each step off the list and run it, whatever those before it raise."""
+    try:
+        while steps:
+            steps.pop(0)()
+    except BaseException:
+        run_all(steps)
+        raise
 
 
 class GLHandles(NamedTuple):
@@ -80,6 +90,8 @@ class Context(ABC):
 
     def __init__(self) -> None:
         self.retired: deque[Callable[[], None]] = deque()
+        # Frees that timed out. What they hold may still be in use, so it is kept until `stats` tries again.
+        self.overdue: list[Callable[[], None]] = []
         if not self.is_host:
             self.refuse_if_inherited()
             _apis_used.add(self.api)
@@ -111,19 +123,29 @@ class Context(ABC):
             self.collect()
 
     def retire(self, free: Callable[[], None]) -> None:
-        """Have `free` run by the context's next call. Safe in a finalizer."""
+        """Have `free`, which can be repeated, run by the context's next call. Safe in a finalizer."""
         self.retired.append(free)
         _untidy.add(self)
 
     def collect(self) -> None:
         _untidy.discard(self)
         while self.retired:
+            free = None
             try:
-                # Another thread may empty the queue first.
-                with suppress(IndexError):
-                    self.retired.popleft()()
+                free = self.retired.popleft()
+                free()
             except Error as error:
+                if free and isinstance(error, WaitTimeout):
+                    self.overdue.append(free)
                 warnings.warn(f"crossbuf could not free an object: {error}", ResourceWarning, stacklevel=1)
+            except IndexError:
+                # Another thread may empty the queue first.
+                if free:
+                    raise
+            except KeyboardInterrupt:
+                if free:
+                    self.retire(free)
+                raise
 
     def queue_for(self, stream: object) -> Queue:
         """The queue that a user's `stream=` names."""
@@ -175,8 +197,12 @@ if hasattr(os, "register_at_fork"):
 
 def collect_everywhere() -> None:
     """Free what was retired in every context that this thread can use."""
-    # These may be holding arrays whose copies have finished.
-    _untidy.update(context for context in _contexts.copy() if context.converter and not context.lost)
+    for context in _contexts.copy():
+        while context.overdue:
+            context.retire(context.overdue.pop())
+        # A converter may be holding arrays whose copies have finished.
+        if context.retired or (context.converter and not context.lost):
+            _untidy.add(context)
     while ready := [context for context in list(_untidy) if context.usable() or context.lost]:
         for context in ready:
             context.collect()
@@ -256,12 +282,8 @@ class Memory(ABC):
 
     def dispose(self) -> None:
         """Close the memory, and then what it was made from."""
-        exporter, self.exporter = self.exporter, None
-        try:
-            self.close()
-        finally:
-            if exporter:
-                exporter.close()
+        steps, self.exporter = [self.close, *([self.exporter.close] if self.exporter else [])], None
+        run_all(steps)
 
 
 AnyMemory = TypeVar("AnyMemory", bound=Memory)

@@ -1,10 +1,15 @@
 """`access` blocks."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
+from weakref import ref
 
-from .._routes.link import abandon, lend, reclaim
+from .._core.errors import Error
+from .._core.protocol import Step, run_all
+from .._routes.link import lend, reclaim
+from .claims import Claim
 from .devices import DeviceSpec
 from .handover import MODES, Handover
 from .state import State
@@ -24,19 +29,19 @@ def check_mode(mode: object) -> None:
 class Block:
     """Made for every block, so it is filled in by `Resource.access` to save a call."""
 
-    __slots__ = ("handover", "native", "request", "resource", "signal", "wait")
+    __slots__ = ("__weakref__", "claim", "handover", "request", "resource", "signal", "wait")
 
     resource: "Resource"
     request: Request
     wait: Any
     signal: Any
     handover: Handover
-    native: Any
+    claim: Claim
 
     def __enter__(self) -> Any:
-        state = self.resource._state
-        state.begin()
+        state, claim, handover = self.resource._state, [ref(self)], None
         try:
+            state.claim(claim)
             try:
                 handover = state.handovers[self.request]
             except (KeyError, TypeError):
@@ -45,37 +50,39 @@ class Block:
                 step()
             if state.outside or self.wait is not None or self.signal is not None:
                 state.take_turn(self.wait, self.signal)
-            self.handover = handover
-            handover.link.twin = handover.twin
-            try:
-                for step in handover.lend:
-                    step()
-                for step in handover.opened:
-                    step()
-                native = self.native = handover.target.native(handover.turn.queue)
-            except BaseException:
-                abandon((handover.link,), handover.turn)
-                raise
+            self.handover, self.claim, link, turn = handover, claim, handover.link, handover.turn
+            link.twin, state.unfinished = handover.twin, handover.leaving
+            for step in handover.lend:
+                step()
+            for step in handover.opened:
+                step()
+            native = handover.target.native(turn.queue)
+            state.unfinished = link, turn, native
+            return native
         except BaseException:
-            state.end()
+            try:
+                if handover:
+                    state.abandon()
+            finally:
+                state.release(claim)
             raise
-        return native
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        state, handover, native, self.native = self.resource._state, self.handover, self.native, None
+        state, handover = self.resource._state, self.handover
         try:
             try:
-                handover.target.expire(native, handover.turn.queue)
+                handover.target.expire(state.unfinished[2], handover.turn.queue)  # type: ignore[index]
             finally:
+                state.unfinished = handover.away
                 for step in handover.reclaim:
                     step()
+            state.unfinished = None
             for step in handover.closed:
                 step()
+            state.release(self.claim)
         except BaseException:
-            state.unfinished = handover.link, handover.turn
+            state.release(self.claim)
             raise
-        finally:
-            state.end()
 
 
 class _Group:
@@ -87,36 +94,42 @@ class _Group:
         self.natives: list[Any] = []
 
     def lend(self) -> None:
-        links, turn = [handover.link for handover in self.handovers], self.handovers[0].turn
-        try:
-            lend(links, turn)
-            for handover in self.handovers:
-                for step in handover.opened:
-                    step()
-            self.natives = [handover.target.native(turn.queue) for handover in self.handovers]
-        except BaseException:
-            self.abandon()
-            raise
+        turn = self.handovers[0].turn
+        for state, handover in zip(self.states, self.handovers, strict=True):
+            handover.link.twin, state.unfinished = handover.twin, handover.leaving
+        lend([handover.link for handover in self.handovers], turn)
+        for state, handover in zip(self.states, self.handovers, strict=True):
+            for step in handover.opened:
+                step()
+            self.natives.append(native := handover.target.native(turn.queue))
+            state.unfinished = handover.link, turn, native
 
     def abandon(self) -> None:
-        abandon([handover.link for handover in self.handovers], self.handovers[0].turn)
+        if self.states[0].unfinished:
+            links = [handover.link for handover in self.handovers]
+            for state, handover in zip(self.states, self.handovers, strict=True):
+                state.unfinished = handover.leaving
+            with suppress(Error):
+                reclaim(links, self.handovers[0].turn.idle())
+                self._arrived()
 
     def reclaim(self) -> None:
         links, turn = [handover.link for handover in self.handovers], self.handovers[0].turn
         try:
-            try:
-                for handover, native in zip(self.handovers, self.natives, strict=True):
-                    handover.target.expire(native, turn.queue)
-            finally:
-                links[0].check_ends()
-                reclaim(links, turn)
-            for handover in self.handovers:
-                for step in handover.closed:
-                    step()
-        except BaseException:
-            for state, link in zip(self.states, links, strict=True):
-                state.unfinished = link, turn
-            raise
+            for state, handover, native in zip(self.states, self.handovers, self.natives, strict=True):
+                state.unfinished = handover.away
+                handover.target.expire(native, turn.queue)
+        finally:
+            links[0].check_ends()
+            reclaim(links, turn)
+        self._arrived()
+        for handover in self.handovers:
+            for step in handover.closed:
+                step()
+
+    def _arrived(self) -> None:
+        for state in self.states:
+            state.unfinished = None
 
 
 class Batch:
@@ -125,39 +138,36 @@ class Batch:
         self._request = request
         self._wait = wait
         self._signal = signal
+        self._groups: list[_Group] = []
+        self._claims: list[tuple[State, Claim]] = []
 
     def __enter__(self) -> list[Any]:
-        states = [resource._state for resource in self._resources]
-        with ExitStack() as exits:
-            begun: list[State] = []
-            exits.callback(_end_all, begun)
+        states, groups = [resource._state for resource in self._resources], []
+        claims = [(state, [ref(self)]) for state in states]
+        try:
             checked = None
-            for state in states:
-                state.begin(checked)
-                begun.append(state)
+            for state, claim in claims:
+                state.claim(claim, checked)
                 checked = state.context
             groups = self._grouped(states)
             for state in states:
                 if state.outside or self._wait is not None or self._signal is not None:
-                    # The first to begin is the last to end.
+                    # The first to be claimed is the last to be released.
                     state.take_turn(self._wait, self._signal if state is states[0] else None)
-
-            with ExitStack() as undo:
-                for group in groups:
-                    group.lend()
-                    undo.callback(group.abandon)
-                undo.pop_all()
             for group in groups:
-                exits.callback(group.reclaim)
-            self._exits = exits.pop_all()
-        if len(groups) == 1:
-            return list(groups[0].natives)
-        natives = {
-            state: native
-            for group in groups
-            for state, native in zip(group.states, group.natives, strict=True)
-        }
-        return [natives[state] for state in states]
+                group.lend()
+            self._groups, self._claims = groups, claims
+            if len(groups) == 1:
+                return list(groups[0].natives)
+            natives = {
+                state: native
+                for group in groups
+                for state, native in zip(group.states, group.natives, strict=True)
+            }
+            return [natives[state] for state in states]
+        except BaseException:
+            run_all([*(group.abandon for group in groups), *_releases(claims)])
+            raise
 
     def _grouped(self, states: list[State]) -> list[_Group]:
         if not states:
@@ -175,22 +185,21 @@ class Batch:
             handover = state.handovers.get(key) or state.handover_on(*key)
             for step in handover.checks[1:]:
                 step()
-            handover.link.twin = handover.twin
             group = groups.get(handover.group) or groups.setdefault(handover.group, _Group())
             group.states.append(state)
             group.handovers.append(handover)
         return list(groups.values())
 
     def __exit__(self, *_: object) -> None:
-        exits = self._exits
-        del self._exits
-        exits.close()
+        try:
+            groups, self._groups = self._groups, []
+            run_all([group.reclaim for group in reversed(groups)])
+            for state, claim in reversed(self._claims):
+                state.release(claim)
+        except BaseException:
+            run_all(_releases(self._claims))
+            raise
 
 
-def _end_all(states: list[State]) -> None:
-    try:
-        while states:
-            states.pop().end()
-    finally:
-        if states:
-            _end_all(states)
+def _releases(claims: list[tuple[State, Claim]]) -> list[Step]:
+    return [partial(state.release, claim) for state, claim in reversed(claims)]

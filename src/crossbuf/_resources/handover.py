@@ -30,7 +30,20 @@ class Handover:
     A batch does the lending and reclaiming for many links at once instead.
     """
 
-    __slots__ = ("checks", "closed", "group", "lend", "link", "opened", "reclaim", "target", "turn", "twin")
+    __slots__ = (
+        "away",
+        "checks",
+        "closed",
+        "group",
+        "leaving",
+        "lend",
+        "link",
+        "opened",
+        "reclaim",
+        "target",
+        "turn",
+        "twin",
+    )
 
     def __init__(self, state: "State", guest: Context, queue: Queue, mode: str, raw: bool) -> None:
         reads, writes = MODES[mode]
@@ -42,6 +55,8 @@ class Handover:
         debug = state.debug and not (raw or guest.graphics)
         link.select(queue, link.wants_image(raw), indirect=debug)
         self.twin, self.target = link.twin, link.target
+        # The resource's `unfinished` during entry and during exit.
+        self.leaving, self.away = (link, turn.idle(), None), (link, turn, None)
         # Those with an equal group can cross together.
         self.group = (type(link.share), state.context, turn.home_queue)
 

@@ -7,13 +7,14 @@ from typing import Any, Literal, NoReturn, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._arrays.plan import check_options, result_form
-from .._core.errors import StateError
+from .. import _adapters
+from .._arrays.plan import Options, check_options, result_form
 from .._core.handles import Handle
 from .._core.layout import ShapeLike, buffer_layout
 from .._routes.outside import Timepoint
 from .._routes.route import Route
 from .block import Batch, Block, check_mode
+from .claims import Claim
 from .device import Device
 from .devices import DeviceSpec
 from .state import State
@@ -124,13 +125,16 @@ class Resource:
         """
         state = self._state
         plain = channels is region is field is value_range is wait is signal is None and not flip
-        state.begin()
+        claim: Claim = []
         try:
+            state.claim(claim)
             if not (plain and type(array) is np.ndarray and copy_as_it_is(state, array, True)):
                 options = check_options(state.memory.layout, flip, channels, region, field, value_range)
                 transfer(state, describe(array, stream), options, stream, wait, signal, writing=True)
-        finally:
-            state.end()
+            state.release(claim)
+        except BaseException:
+            state.release(claim)
+            raise
 
     def read(
         self,
@@ -161,32 +165,45 @@ class Resource:
         if out is not None and (device is not None or dtype is not None):
             raise ValueError("device= and dtype= describe a new array, so they do not go with out=.")
         plain = channels is region is field is value_range is wait is signal is None and not flip
-        with state:
-            if plain and type(out) is np.ndarray and copy_as_it_is(state, out, False):
-                return out
-            layout = state.memory.layout
-            options = check_options(layout, flip, channels, region, field, value_range)
-            if out is None:
-                where = state.device("cpu" if device is None else device)
-                context = where._context
-                if context.converter is None:
-                    raise ValueError(f"{where.api} has no arrays to read into. Use `access` instead.")
-                shape, natural_dtype = result_form(layout, options)
-                queue = where._queue if stream is None or context.is_host else context.queue_for(stream)
-                out = context.converter.empty(
-                    buffer_layout(shape, natural_dtype if dtype is None else dtype), queue
-                )
-            transfer(state, describe(out, stream), options, stream, wait, signal, writing=False)
+        claim: Claim = []
+        try:
+            state.claim(claim)
+            if not (plain and type(out) is np.ndarray and copy_as_it_is(state, out, False)):
+                options = check_options(state.memory.layout, flip, channels, region, field, value_range)
+                if out is None:
+                    out = self._new_array(device, dtype, options, stream)
+                elif type(out) is not np.ndarray:
+                    _adapters.ask("unshare", out)
+                transfer(state, describe(out, stream), options, stream, wait, signal, writing=False)
+            state.release(claim)
+        except BaseException:
+            state.release(claim)
+            raise
         return out
+
+    def _new_array(
+        self, device: DeviceSpec, dtype: DTypeLike | None, options: Options, stream: object
+    ) -> Any:
+        where = self._state.device("cpu" if device is None else device)
+        context = where._context
+        if context.converter is None:
+            raise ValueError(f"{where.api} has no arrays to read into. Use `access` instead.")
+        context.check()
+        shape, natural_dtype = result_form(self._state.memory.layout, options)
+        queue = where._queue if stream is None or context.is_host else context.queue_for(stream)
+        return context.converter.empty(buffer_layout(shape, natural_dtype if dtype is None else dtype), queue)
 
     def route(self, device: DeviceSpec, *, raw: bool = False) -> Route:
         """How `access` shares the resource with `device`, and why not in a better way."""
         state = self._state
         if (route := state.planned_route(device, raw)) is not None:
             return route
-        with state:
+
+        def plan() -> Route:
             guest = state.device(device)
             return state.link(guest._context, guest._queue, raw).route(raw)
+
+        return state.run(plan)
 
     def export(self, kind: str | None = None) -> Handle:
         """A new handle to the memory, for `from_handle` or another program. Close it when it has been used.
@@ -196,30 +213,17 @@ class Resource:
         Args:
             kind: The kind of handle, if the resource can export several.
         """
-        with self._state:
-            return self._state.export(kind)
+        return self._state.run(lambda: self._state.export(kind))
 
     def resize(self, shape: ShapeLike) -> None:
         """Wait for all work, and replace the memory, and `native`, with zeros of a new shape."""
-        state = self._state
-        with state:
-            if state.outside:
-                raise StateError("A resource that is shared by handle cannot be resized. Make a new one.")
-            if state.adopted is not None:
-                raise StateError(
-                    "A shared object is its owner's to resize. Close this, resize, and share again."
-                )
-            state.resize(state.memory.layout.with_shape(shape))
+        self._state.run(lambda: self._state.resize(shape))
 
     def close(self) -> None:
         """Wait for all work, and free what crossbuf made. Closing twice is harmless."""
         state = self._state
-        if not state.closed:
-            state.begin(closing=True)
-            try:
-                state.close()
-            finally:
-                state.end()
+        if not state.closed or state.remains:
+            state.run(state.close, closing=True)
 
     def __enter__(self) -> Self:
         return self

@@ -2,23 +2,24 @@
 
 import os
 import sys
-import threading
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from .._apis.cpu.context import HOST
-from .._core.errors import ContextError, DriverError, FallbackWarning, StateError, Unsupported
+from .._core.errors import ContextError, DriverError, Error, FallbackWarning, StateError, Unsupported
 from .._core.handles import COUNTER_KINDS, Handle
-from .._core.layout import Layout
-from .._core.protocol import Context, Memory
+from .._core.layout import Layout, ShapeLike
+from .._core.protocol import Context, Memory, Step, run_all
 from .._routes import allocation, planner
 from .._routes.link import Link, reclaim
 from .._routes.outside import Outside, Timepoint
 from .._routes.route import Route
 from .._routes.share import Turn
+from .claims import Claim, seize
 from .device import Device
 from .devices import DeviceSpec, resolve
 from .handover import Handover
@@ -26,6 +27,7 @@ from .handover import Handover
 # A program that makes a stream for each block must not fill memory.
 _MAX_HANDOVERS = 64
 _PACKAGE = str(Path(__file__).parents[1])
+Result = TypeVar("Result")
 
 
 def check_require(require: str | None) -> None:
@@ -59,55 +61,88 @@ class State:
         # For an adopted resource: the user's object, and what makes its context current.
         self.adopted: object = None
         self.activation: Any = None
-        # A hand-over home that failed, to be finished by the next call.
-        self.unfinished: tuple[Link, Turn] | None = None
+        # What the object's library has to do before each use.
+        self.preparations: Sequence[Step] = ()
+        # Set for as long as the resource is away: the way home, and what the guest was given.
+        # If that hand-over fails, the next call finishes it.
+        self.unfinished: tuple[Link, Turn, Any] | None = None
         # By a block's arguments, if they always mean the same, and by what they come to.
         self.handovers: dict[object, Handover] = {}
         self._links: dict[Context, Link] = {}
         self._host_link: Link | None = None
         self._warned: set[Context] = set()
         self._named: dict[str, Device] = {}
-        self._busy = threading.Lock()
+        self._holder: dict[None, Claim] = {}
         self._deactivate: Callable[[], None] | None = None
+        # What `close` has yet to do.
+        self.remains: list[Step] = []
 
-    def begin(self, checked: Context | None = None, closing: bool = False) -> None:
-        """Start a call or a block. `end` must follow, unless this raises.
+    def claim(self, claim: Claim, checked: Context | None = None, closing: bool = False) -> None:
+        """Start a call or a block. `release` must follow, even if this raises.
 
         `checked` is a context that the caller has just seen to be usable.
         """
-        if not self._busy.acquire(False):
-            raise StateError("The resource is inside an `access` block, or in use on another thread.")
-        try:
-            if self.closed:
-                raise StateError("The resource is closed.")
-            if self.activation:
-                self._deactivate = self.activation.enter(self.context)
-            if closing:
-                return
-            if self.context is not checked:
-                self.context.check()
-            if self.unfinished:
-                self._finish()
+        if (holder := self._holder.setdefault(None, claim)) is not claim:
+            if not seize(holder):
+                raise StateError("The resource is inside an `access` block, or in use on another thread.")
+            self._holder[None] = claim
+        if self.closed and not closing:
+            raise StateError("The resource is closed.")
+        if self.activation:
+            self._deactivate = self.activation.enter(self.context)
+        if closing:
+            return
+        if self.context is not checked:
+            self.context.check()
+        if self.unfinished or self._visit:
+            self._finish()
+        self.memory.check()
+        if self.preparations:
+            for prepare in self.preparations:
+                prepare()
+            # The library may have just respecified the object.
             self.memory.check()
+
+    def release(self, claim: Claim) -> None:
+        holder = self._holder
+        if holder.get(None) is not claim:
+            return
+        if self._visit or self._deactivate:
+            try:
+                # Other parties are not told of contents that have yet to come home.
+                if not self.unfinished:
+                    self._leave()
+            finally:
+                try:
+                    if self._deactivate:
+                        self._deactivate()
+                finally:
+                    self._deactivate = None
+                    holder.clear()
+        else:
+            holder.clear()
+
+    def run(self, call: Callable[[], Result], closing: bool = False) -> Result:
+        claim: Claim = []
+        try:
+            self.claim(claim, None, closing)
+            result = call()
+            self.release(claim)
+            return result
         except BaseException:
-            self.end()
+            self.release(claim)
             raise
 
-    def end(self) -> None:
-        if self._visit or self._deactivate:
-            visit, deactivate, self._visit, self._deactivate = self._visit, self._deactivate, None, None
-            with ExitStack() as steps:
-                steps.callback(self._busy.release)
-                if deactivate:
-                    steps.callback(deactivate)
-                if visit and self.outside:
-                    self.context.check()
-                    self.outside.leave(*visit)
-        else:
-            self._busy.release()
+    def _leave(self) -> None:
+        if self._visit and self.outside:
+            self.context.check()
+            try:
+                self.outside.leave(*self._visit)
+            finally:
+                self._visit = None
 
     def take_turn(self, wait: Any, signal: Any) -> None:
-        """Take the resource from the parties that share it by handle, until `end`."""
+        """Take the resource from the parties that share it by handle, until `release`."""
         if self.outside:
             signal = _timepoint(signal, "signal")
             self.outside.enter(_timepoint(wait, "wait"), signal)
@@ -131,22 +166,27 @@ class State:
             self._visit = (None,)
         return handle
 
-    def __enter__(self) -> None:
-        self.begin()
-
-    def __exit__(self, *_: object) -> None:
-        self.end()
-
     def _finish(self) -> None:
-        assert self.unfinished is not None
-        link, turn = self.unfinished
-        link.guest.check()
-        try:
-            reclaim((link,), turn)
-        except DriverError:
+        if self.unfinished:
+            link, turn, native = self.unfinished
+            link.guest.check()
+            try:
+                if native is not None:
+                    link.target.expire(native, turn.queue)
+                reclaim((link,), turn)
+            except DriverError:
+                self.unfinished = None
+                raise
             self.unfinished = None
-            raise
-        self.unfinished = None
+        self._leave()
+
+    def abandon(self) -> None:
+        """Undo a failed entry, while its error is on the way up."""
+        if self.unfinished:
+            link, turn, _ = self.unfinished
+            self.unfinished = link, turn.idle(), None
+            with suppress(Error):
+                self._finish()
 
     def device(self, spec: DeviceSpec) -> Device:
         if spec.__class__ is not str:
@@ -230,50 +270,56 @@ class State:
         for guest in guests:
             self.link(guest._context, guest._queue)
 
-    def resize(self, layout: Layout) -> None:
+    def resize(self, shape: ShapeLike) -> None:
         """The old memory stays, whole, unless the new and all its routes could be had."""
+        if self.outside:
+            raise StateError("A resource that is shared by handle cannot be resized. Make a new one.")
+        if self.adopted is not None:
+            raise StateError("A shared object is its owner's to resize. Close this, resize, and share again.")
+        layout = self.memory.layout.with_shape(shape)
         self.context.wait(self.home._queue)
         fresh = State(self.home, allocate(self.home, layout, self.guests, self.exportable), self.require)
-        fresh._warned = self._warned
+        fresh._warned, old = self._warned, (self.memory, self._links)
         try:
             fresh.invite(self.guests)
             self.handovers.clear()
-            self.memory, fresh.memory = fresh.memory, self.memory
-            self._links, fresh._links = fresh._links, self._links
             self._host_link, fresh._host_link = None, self._host_link
+            # One statement, so that no interrupt finds half of each.
+            self.memory, self._links, fresh.memory, fresh._links = fresh.memory, fresh._links, *old
         finally:
             fresh.close()
 
     def close(self) -> None:
         """Wait, and free everything. After a timeout or a `ContextError` the resource is still open."""
+        if not self.closed:
+            self._settle()
+            links = [*self._links.values(), *filter(None, [self._host_link])]
+            involved = (self.context, *(link.guest for link in links), self.context)
+            remains: list[Step] = [partial(_close_link, link) for link in links]
+            remains += [self.outside.close] if self.outside else []
+            remains += [self.memory.dispose, *(partial(_collect, context) for context in involved)]
+            del links
+            self.closed, self.remains = True, remains
+        self.handovers.clear()
+        self._links, self._host_link, self.unfinished, self._visit = {}, None, None, None
+        self.adopted, self.preparations = None, ()
+        run_all(self.remains)
+
+    def _settle(self) -> None:
         context = self.context
         if context.usable():
-            context.check()
             with suppress(DriverError):
-                if self.unfinished:
-                    with suppress(ContextError):
-                        self._finish()
-                # Every guest's work was ordered before the home's.
-                if self._links or self.outside or context.gl_handles is None:
-                    context.wait(self.home._queue)
+                context.check()
+            with suppress(ContextError, DriverError):
+                self._finish()
+            # Every guest's work was ordered before the home's.
+            if self._links or self.outside or context.gl_handles is None:
+                _drain(context, self.home._queue)
         elif not context.lost:
             context.check()
-        self.closed = True
-        self.handovers.clear()
-
-        links = [*self._links.values(), *filter(None, [self._host_link])]
-        self._links, self._host_link, self.unfinished, self.adopted = {}, None, None, None
-        with ExitStack() as parts:
-            for involved in (context, *(link.guest for link in links), context):
-                parts.callback(_collect, involved)
-            parts.callback(self.memory.dispose)
-            if self.outside:
-                parts.callback(self.outside.close)
-            while links:
-                parts.callback(_close_link, links.pop())
 
     def close_later(self) -> None:
-        if not self.closed:
+        if not self.closed or self.remains:
             self.context.retire(self.close)
 
 
@@ -290,6 +336,14 @@ def _timepoint(given: Any, name: str) -> Timepoint | None:
                 raise ValueError(f"{name}= cannot have the value {value}.")
             return handle, int(value)
     raise TypeError(f"{name}= is a pair (Handle, value), not {given!r}.")
+
+
+def _drain(context: Context, queue: Any) -> None:
+    """Wait before freeing. A device that fails twice is taken to be lost, and so to be running nothing."""
+    for _ in range(2):
+        with suppress(DriverError):
+            context.wait(queue)
+            return
 
 
 def _collect(context: Context) -> None:

@@ -12,7 +12,7 @@ from .._core.errors import Unsupported
 from .._core.hostmem import address_of, array_at
 from .._core.layout import Box, Bytes
 from .._core.protocol import Converter, Memory, Queue
-from .._routes.link import Link, abandon, lend, reclaim
+from .._routes.link import Link, lend, reclaim
 from .._routes.share import Turn
 from .._routes.staged import Staged
 from .state import State
@@ -128,17 +128,16 @@ def _convert(
     link.select(queue, as_image, indirect=array.overlaps(view))
     turn = Turn(state.home._queue, queue, not (writing and plan.covers_box), writing, plan.box)
     links = (link,)
-    lend(links, turn)
     try:
+        state.unfinished = link, turn.idle(), None
+        lend(links, turn)
         _run(converter, array, plan, link.target, queue, writing, whole)
     except BaseException:
-        abandon(links, turn)
+        state.abandon()
         raise
-    try:
-        reclaim(links, turn)
-    except BaseException:
-        state.unfinished = link, turn
-        raise
+    state.unfinished = link, turn, None
+    reclaim(links, turn)
+    state.unfinished = None
 
 
 def _run(

@@ -1,11 +1,11 @@
 """A route's share, with the device copies that complete it for one resource and guest."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from types import MappingProxyType
 
 from .._core.errors import DriverError, Error
-from .._core.protocol import Memory, Queue
+from .._core.protocol import Memory, Queue, Step, run_all
 from .route import Route
 from .share import Share, Turn
 
@@ -25,6 +25,8 @@ class Link:
         self.copies = share.copies + (memory.copy_steps if proxy else 0)
         self.rejected: Mapping[str, str] = {}
         self.twin: Memory | None = None
+        # The twin's contents were lost on their way home, so nothing else may be copied back.
+        self.spoiled = False
         self._detail = detail
         self._twins: dict[bool, Memory] = {}
 
@@ -73,16 +75,18 @@ class Link:
         )
 
     def close(self) -> None:
-        with ExitStack() as parts:
-            if self.proxy:
-                parts.callback(self.proxy.dispose)
-            parts.callback(self.share.close)
-            for twin in self._twins.values():
-                parts.callback(twin.close)
-            # A graphics guest may still be reading an object of its own.
-            if self.guest.graphics and self.guest is not self.memory.context and not self.guest.lost:
-                with suppress(DriverError):
-                    self.guest.wait(self.guest.default_queue)
+        parts: list[Step] = [
+            self._await_guest,
+            *(twin.close for twin in self._twins.values()),
+            self.share.close,
+        ]
+        run_all(parts + ([self.proxy.dispose] if self.proxy else []))
+
+    def _await_guest(self) -> None:
+        """A graphics guest may still be reading an object of its own."""
+        if self.guest.graphics and self.guest is not self.memory.context and not self.guest.lost:
+            with suppress(DriverError):
+                self.guest.wait(self.guest.default_queue)
 
 
 def _copy(source: Memory, target: Memory, queue: Queue, turn: Turn) -> None:
@@ -91,35 +95,36 @@ def _copy(source: Memory, target: Memory, queue: Queue, turn: Turn) -> None:
 
 
 def lend(links: Sequence[Link], turn: Turn) -> None:
-    """Hand links of one route, home and guest to that guest. On failure they stay home."""
+    """Hand links of one route, home and guest to that guest. `reclaim` undoes a failure."""
     shares = [link.share for link in links]
-    try:
-        if turn.reads:
-            for link in links:
-                if link.proxy:
-                    _copy(link.memory, link.proxy, turn.home_queue, turn)
-        shares[0].lend(shares, turn)
-        if turn.reads:
-            for link in links:
-                if link.twin:
-                    _copy(link.share.view, link.twin, turn.queue, turn)
-    except BaseException:
-        abandon(links, turn)
-        raise
+    for link in links:
+        link.spoiled = False
+        if turn.reads and link.proxy:
+            _copy(link.memory, link.proxy, turn.home_queue, turn)
+    shares[0].lend(shares, turn)
+    if turn.reads:
+        for link in links:
+            if link.twin:
+                _copy(link.share.view, link.twin, turn.queue, turn)
 
 
 def reclaim(links: Sequence[Link], turn: Turn) -> None:
+    """Bring links home. It can be repeated if it fails."""
     shares = [link.share for link in links]
-    try:
-        if turn.writes:
-            for link in links:
-                if link.twin:
-                    _copy(link.twin, link.share.view, turn.queue, turn)
-    finally:
+    for link in links:
+        if link.twin and turn.writes:
+            try:
+                _copy(link.twin, link.share.view, turn.queue, turn)
+            except DriverError:
+                for lost in links:
+                    lost.spoiled, lost.twin = True, None
+                _abandon(links, turn)
+                raise
         # The share is about to go home, so a second try must not copy into it.
-        for link in links:
-            link.twin = None
-        shares[0].reclaim(shares, turn)
+        link.twin = None
+    if links[0].spoiled:
+        turn = turn.idle()
+    shares[0].reclaim(shares, turn)
     if turn.writes:
         for link in links:
             if link.proxy:
@@ -127,19 +132,19 @@ def reclaim(links: Sequence[Link], turn: Turn) -> None:
             link.memory.written()
 
 
-def abandon(links: Sequence[Link], turn: Turn) -> None:
+def _abandon(links: Sequence[Link], turn: Turn) -> None:
     """Bring links home, copying nothing back, while another error is on its way up."""
     with suppress(Error):
-        reclaim(links, Turn(turn.home_queue, turn.queue))
+        reclaim(links, turn.idle())
 
 
 @contextmanager
 def visiting(link: Link, turn: Turn) -> Iterator[None]:
     """A turn of crossbuf's own, whose changes are kept only if it succeeds."""
-    lend((link,), turn)
     try:
+        lend((link,), turn)
         yield
+        reclaim((link,), turn)
     except BaseException:
-        abandon((link,), turn)
+        _abandon((link,), turn)
         raise
-    reclaim((link,), turn)

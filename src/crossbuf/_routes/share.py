@@ -28,6 +28,10 @@ class Turn:
         self.writes = writes
         self.box = box
 
+    def idle(self) -> "Turn":
+        """The turn that brings home a guest which has done nothing."""
+        return Turn(self.home_queue, self.queue)
+
 
 class Share(ABC):
     """`memory`, on its home, as `view`, on a guest.

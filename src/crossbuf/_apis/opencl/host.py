@@ -1,18 +1,18 @@
 """OpenCL's part in the `mapped` route: buffers over host memory, mapped while the host has them."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyopencl as cl
 
-from ..._core.errors import Unsupported
+from ..._core.errors import Unsupported, null_handle
 from ..._core.ffi import ffi
-from ..._core.hostmem import PAGE, address_of, zeroed_pages
+from ..._core.hostmem import PAGE, address_of, array_at, zeroed_pages
 from ..._core.layout import Bytes, Layout
-from ..._core.protocol import HostSharing, Memory
+from ..._core.lease import Lease
+from ..._core.protocol import HostSharing, Memory, closed_on_failure
 from .binding import CL_MAP_READ, CL_MAP_WRITE, calls, check, create, pyopencl_errors
 from .memory import Buffer, counted
 from .queues import NULL, Queue
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 _READ_WRITE = CL_MAP_READ | CL_MAP_WRITE
 _FEW = 4
-_AS_THEY_COME = nullcontext()
 
 
 class CLHostSharing(HostSharing):
@@ -43,9 +42,12 @@ class CLHostSharing(HostSharing):
         with pyopencl_errors():
             if not self._aliases(math.gcd(address_of(host), PAGE)):
                 raise Unsupported(f"a probe showed that {context} keeps a copy of host memory")
-            buffer = Buffer(context, layout, self._over(host), counted(context, "buffer"))
-        buffer.host, buffer.stable = host, stable
-        self.to_host([buffer], queue)
+            queues: set[Queue] = set()
+            kept = _outlasting_work(host, context, queues) if stable else host
+            buffer = Buffer(context, layout, self._over(kept), counted(context, "buffer"))
+        buffer.host, buffer.stable, buffer.given_to = host, stable, queues
+        with closed_on_failure(buffer):
+            self.to_host([buffer], queue)
         return buffer
 
     def _over(self, host: Bytes) -> object:
@@ -68,45 +70,70 @@ class CLHostSharing(HostSharing):
             self._probed[alignment] = seen[0] == host[0]
         return self._probed[alignment]
 
-    def _in_one_go(self, count: int, queue: Queue) -> AbstractContextManager[None]:
-        return self._held_back(queue) if count > _FEW and self._context.software else _AS_THEY_COME
-
-    @contextmanager
-    def _held_back(self, queue: Queue) -> Iterator[None]:
+    def _in_one_go(self, enqueue: Callable[..., int], buffers: Sequence[Any], queue: Queue) -> int:
         """Start the commands together: waking a CPU runtime's threads costs more than each does."""
-        gate = create("CreateUserEvent", self._context.cl_context.int_ptr)
+        if len(buffers) <= _FEW or not self._context.software:
+            return enqueue(buffers, queue)
+        gate, let_through = (
+            create("CreateUserEvent", self._context.cl_context.int_ptr),
+            calls.SetUserEventStatus,
+        )
         try:
             queue.barrier([gate])
-            yield
+            event = enqueue(buffers, queue)
+            check("SetUserEventStatus", let_through(gate, 0))
+            return event
+        except BaseException:
+            let_through(gate, 0)
+            raise
         finally:
-            calls.SetUserEventStatus(gate, 0)
             calls.ReleaseEvent(gate)
 
     def to_host(self, memories: Sequence[Memory], queue: Queue) -> None:
-        code, event = ffi.new("int *"), ffi.new("uintptr_t *")
-        buffers: Sequence[Any] = memories
         queue.keep_order()
-        with self._in_one_go(len(buffers), queue):
-            for buffer in buffers:
-                if not buffer.mapped_at:
-                    last = event if buffer is buffers[-1] and not queue.unordered else NULL
-                    size = buffer.layout.nbytes or 1
-                    address = calls.EnqueueMapBuffer(
-                        queue.handle, buffer.handle, 0, _READ_WRITE, 0, size, 0, NULL, last, code
-                    )
-                    check("EnqueueMapBuffer", code[0])
-                    buffer.mapped_at = address
-        queue.wait(self._context, event[0])
+        queue.wait(self._context, self._in_one_go(_map, memories, queue))
 
     def to_device(self, memories: Sequence[Memory], queue: Queue) -> None:
-        buffers: Sequence[Any] = memories
         queue.keep_order()
-        with self._in_one_go(len(buffers), queue):
-            for buffer in buffers:
-                if buffer.mapped_at:
-                    code = calls.EnqueueUnmapMemObject(
-                        queue.handle, buffer.handle, buffer.mapped_at, 0, NULL, NULL
-                    )
-                    check("EnqueueUnmapMemObject", code)
-                    buffer.mapped_at = 0
+        self._in_one_go(_unmap, memories, queue)
         queue.keep_order()
+
+
+def _outlasting_work(host: Bytes, context: "CLContext", queues: set[Queue]) -> Bytes:
+    """pyopencl lets go of host memory with the user's last array, while kernels may still be using it."""
+
+    def wait() -> None:
+        for queue in queues:
+            context.wait(queue)
+
+    lease = Lease(context, "opencl host memory", wait, host, waits=True)
+    return array_at(address_of(host), host.shape, owner=lease)
+
+
+def _map(buffers: Sequence[Buffer], queue: Queue) -> int:
+    """Returns an event that follows every map, or 0."""
+    code, event = ffi.new("int *"), ffi.new("uintptr_t *")
+    for buffer in buffers:
+        if not buffer.mapped_at:
+            last = event if buffer is buffers[-1] and not queue.unordered else NULL
+            arguments = (0, _READ_WRITE, 0, buffer.layout.nbytes or 1, 0, NULL, last, code)
+            buffer.mapped_at = calls.EnqueueMapBuffer(queue.handle, buffer.handle, *arguments)
+            if not buffer.mapped_at:
+                check("EnqueueMapBuffer", code[0])
+                raise null_handle("opencl", "clEnqueueMapBuffer")
+    return event[0]  # type: ignore[no-any-return]
+
+
+def _unmap(buffers: Sequence[Buffer], queue: Queue) -> int:
+    unmap, handle = calls.EnqueueUnmapMemObject, queue.handle
+    for buffer in buffers:
+        if address := buffer.mapped_at:
+            try:
+                code = unmap(handle, buffer.handle, address, 0, NULL, NULL)
+            finally:
+                # Python sees Ctrl-C as a call returns, and a second unmap would be an error.
+                buffer.mapped_at = 0
+            if code:
+                buffer.mapped_at = address
+                check("EnqueueUnmapMemObject", code)
+    return 0

@@ -1,12 +1,13 @@
 """OpenCL buffers and images."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import pyopencl as cl
 import pyopencl.array
 
 from ..._arrays.plan import identity_pass
-from ..._core.errors import Unsupported
+from ..._core.errors import DriverError, Unsupported
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
 from ..._core.protocol import Memory
@@ -45,11 +46,15 @@ class Buffer(CLMemory):
     # Where it is mapped, while the host has it.
     mapped_at = 0
     _array: Any = None
+    # The queues of the arrays that users were given, if those need to be known.
+    given_to: set[Queue] | None = None
 
     def native(self, queue: Queue) -> Any:
         # Making an array takes longer than a hand-over does.
         if self._array is None or self._array.queue is not queue.native:
             data = self.data if self.layout.nbytes else None
+            if self.given_to is not None:
+                self.given_to.add(queue)
             self._array = pyopencl.array.Array(queue.native, self.layout.shape, self.layout.dtype, data=data)
         return self._array
 
@@ -93,9 +98,11 @@ class Buffer(CLMemory):
 
     def close(self) -> None:
         if self.mapped_at and not self.context.lost:
-            queue = self.context.default_queue
-            self.context.host_sharing.to_device([self], queue)
-            self.context.wait(queue)
+            # Releasing a buffer ends its mapping too, so a device that fails here loses nothing.
+            with suppress(DriverError):
+                queue = self.context.default_queue
+                self.context.host_sharing.to_device([self], queue)
+                self.context.wait(queue)
         self._array = None
         super().close()
 

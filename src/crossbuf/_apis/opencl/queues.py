@@ -5,6 +5,7 @@ from typing import Any
 
 import pyopencl as cl
 
+from ..._core.errors import null_handle
 from ..._core.ffi import ffi
 from ..._core.hostmem import address_of
 from ..._core.layout import Bytes
@@ -12,7 +13,8 @@ from ..._core.waiting import wait_until
 from .binding import CL_EVENT_COMMAND_EXECUTION_STATUS, calls, check, failure
 
 NULL = ffi.NULL
-_abandoned: dict[int, Bytes] = {}
+# Host memory of copies that were given up and may yet run, until their queue is next seen to be idle.
+_abandoned: dict[int, list[Bytes]] = {}
 
 
 class Queue:
@@ -49,14 +51,13 @@ class Queue:
         """Copy to or from `host`, and wait. A blocking call would neither time out nor see Ctrl-C."""
         event = ffi.new("uintptr_t *")
         self.keep_order()
-        check(
-            call, getattr(calls, call)(self.handle, memory, 0, *arguments, address_of(host), 0, NULL, event)
-        )
+        enqueue = getattr(calls, call)
         try:
+            check(call, enqueue(self.handle, memory, 0, *arguments, address_of(host), 0, NULL, event))
             self.wait(device, event[0])
         except BaseException:
-            # The copy may yet run.
-            _abandoned[id(host)] = host
+            if event[0]:
+                _abandoned.setdefault(self.handle, []).append(host)
             raise
 
     def pass_objects(self, call: str, memories: Sequence[Any], acquired: bool, table: Any = calls) -> None:
@@ -73,17 +74,25 @@ class Queue:
         """An event, to be released, that follows all earlier commands."""
         event = ffi.new("uintptr_t *")
         check("EnqueueMarkerWithWaitList", calls.EnqueueMarkerWithWaitList(self.handle, 0, NULL, event))
+        if not event[0]:
+            raise null_handle("opencl", "clEnqueueMarkerWithWaitList")
         return int(event[0])
 
     def wait(self, device: object, event: int = 0) -> None:
         """Wait for `event`, and release it; by default, for the whole queue."""
-        event = event or self.marker()
+        earlier = _abandoned and not event and _abandoned.pop(self.handle, None)
         status = ffi.new("int *")
         try:
+            event = event or self.marker()
             self.flush()
             wait_until(lambda: is_complete(event, status), device)
+        except BaseException:
+            if earlier:
+                _abandoned.setdefault(self.handle, []).extend(earlier)
+            raise
         finally:
-            calls.ReleaseEvent(event)
+            if event:
+                calls.ReleaseEvent(event)
 
 
 def is_complete(event: int, status: Any) -> bool:

@@ -83,12 +83,14 @@ class GLHostSharing(HostSharing):
         self._context.wait(queue)
         for buffer in cast("Sequence[Buffer]", memories):
             if not buffer.stable and not buffer.lent:
-                buffer.host = buffer.map(READ_WRITE)
                 buffer.lent = True
+                buffer.host = buffer.map(READ_WRITE)
 
     def to_device(self, memories: Sequence[Memory], queue: Queue) -> None:
         for buffer in cast("Sequence[Buffer]", memories):
             if buffer.lent:
+                # Without `host`, the last map or unmap was cut short.
+                certain, buffer.host = buffer.host is not None, None
+                if certain or buffer.mapped:
+                    buffer.unmap()
                 buffer.lent = False
-                buffer.host = None
-                buffer.unmap()
