@@ -3,6 +3,10 @@
 Everything public is in `__all__`.
 """
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from ._adapters import register_adapter
 from ._core.errors import (
     ContextError,
     DriverError,
@@ -15,6 +19,7 @@ from ._core.errors import (
 from ._core.handles import Handle
 from ._core.natives import GLBuffer, GLFramebuffer, GLRenderbuffer, GLTexture
 from ._core.vulkan_natives import VulkanBuffer, VulkanImage
+from ._resources.arrayfire import connect_arrayfire
 from ._resources.create import buffer, image, stats
 from ._resources.device import Device
 from ._resources.devices import device, devices
@@ -25,39 +30,70 @@ from ._resources.sharing import share
 from ._resources.vulkan_device import VulkanDevice
 from ._routes.route import Route
 
+if TYPE_CHECKING:
+    from ._feeds import Disconnected, Frame, Publisher, Subscriber, publish, subscribe
+    from ._viewer import Window, show
+
 __version__ = "0.1.0"
 
 __all__ = [
     "Buffer",
     "ContextError",
     "Device",
+    "Disconnected",
     "DriverError",
     "Error",
     "FallbackWarning",
+    "Frame",
     "GLBuffer",
     "GLFramebuffer",
     "GLRenderbuffer",
     "GLTexture",
     "Handle",
     "Image",
+    "Publisher",
     "Route",
     "StateError",
+    "Subscriber",
     "Unsupported",
     "VulkanBuffer",
     "VulkanDevice",
     "VulkanImage",
     "WaitTimeout",
+    "Window",
     "access",
     "buffer",
+    "connect_arrayfire",
     "device",
     "devices",
     "from_handle",
     "from_pointer",
     "image",
+    "publish",
+    "register_adapter",
     "share",
+    "show",
     "stats",
+    "subscribe",
 ]
 
+# These bring in sockets and subprocesses, so they load on first use.
+_LAZY = {
+    **dict.fromkeys(("Disconnected", "Frame", "Publisher", "Subscriber", "publish", "subscribe"), "._feeds"),
+    **dict.fromkeys(("Window", "show"), "._viewer"),
+}
+
 # Tracebacks and pickles then use the public names.
-for _name in __all__:
+for _name in set(__all__).difference(_LAZY):
     globals()[_name].__module__ = __name__
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'crossbuf' has no attribute {name!r}")
+        return getattr(importlib.import_module(_LAZY[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
