@@ -1,24 +1,15 @@
-"""Compiles CUDA C++ with NVRTC, keeps the result on disk for later processes, and loads it."""
+"""Compiles CUDA C++ with NVRTC, and loads it."""
 
-import hashlib
-import os
-import tempfile
-from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cuda.bindings import nvrtc
-from platformdirs import user_cache_path
 
 from ..._core.errors import DriverError, missing_extra
+from ..streamed.cache import compiled
 from .binding import create, cu
 
 if TYPE_CHECKING:
     from .context import CudaContext
-
-# An entry is the SHA-256 of its name and code, and then the code. Another format takes another folder.
-_CACHE_FOLDER = "nvrtc-1"
-_DIGEST_SIZE = hashlib.sha256().digest_size
 
 
 def _call(function: Any, *arguments: object) -> Any:
@@ -57,38 +48,11 @@ def compile_source(source: str, options: list[bytes]) -> bytes:
         nvrtc.nvrtcDestroyProgram(program)
 
 
-def _digest(entry: Path, code: bytes) -> bytes:
-    return hashlib.sha256(entry.name.encode() + code).digest()
-
-
-def _recall(entry: Path) -> bytes | None:
-    try:
-        content = entry.read_bytes()
-    except OSError:
-        return None
-    code = content[_DIGEST_SIZE:]
-    return code if content[:_DIGEST_SIZE] == _digest(entry, code) else None
-
-
-def _remember(entry: Path, code: bytes) -> None:
-    with suppress(OSError):
-        entry.parent.mkdir(0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=entry.parent) as folder:
-            draft = Path(folder, entry.name)
-            draft.write_bytes(_digest(entry, code) + code)
-            os.replace(draft, entry)
-
-
 def code_for(source: str, architecture: int) -> bytes:
     """What `cuModuleLoadData` takes, from the cache if this compiler has made it before."""
     options = _options(architecture)
-    key = hashlib.sha256(repr((_call(nvrtc.nvrtcVersion), options, source)).encode()).hexdigest()
-    entry = user_cache_path("crossbuf", appauthor=False) / _CACHE_FOLDER / key
-    code = _recall(entry)
-    if code is None:
-        code = compile_source(source, options)
-        _remember(entry, code)
-    return code
+    inputs = _call(nvrtc.nvrtcVersion), options, source
+    return compiled("nvrtc", inputs, lambda: compile_source(source, options))
 
 
 def load_kernel(context: "CudaContext", source: str, name: str) -> Any:

@@ -4,29 +4,24 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any
 
-from ..._core.hostmem import array_at
-from ..._core.layout import Box, Bytes, Layout
-from ..._core.lease import Lease
-from ..._core.protocol import Context, Memory
-from ..._core.waiting import wait_until
-from .binding import LEGACY_STREAM, call, create, cu, is_done
-from .convert import CudaConverter
-from .external import CudaExternalSharing
-from .host import CudaHostSharing
-from .memory import CudaMemory, allocate_array, allocate_linear, copy_box
+from ..._core import handles
+from ..._core.ffi import Functions, ffi, open_library, symbols_of
+from ..streamed.context import StreamedContext
+from .binding import call, create, cu
+from .driver import DRIVER
+from .external import CudaImporter
 from .registration import CudaRegistrar
-from .streams import Events, as_stream
+from .surfaces import SurfaceConverter
 
 _ALREADY_CURRENT = nullcontext()
-# Users' work on any stream may still use these. Drivers wait before freeing, but do not promise to.
-_SEEN_BY_USERS = (
-    cu.cuMemFree,
-    cu.cuMemFreeHost,
-    cu.cuMemHostUnregister,
-    cu.cuMemUnmap,
-    cu.cuArrayDestroy,
-    cu.cuMipmappedArrayDestroy,
-)
+
+
+def _luid(device: int) -> bytes | None:
+    """None for a GPU that Windows' graphics do not use. cuda-bindings would cut it at a zero byte."""
+    library = open_library(("nvcuda.dll",), "Install NVIDIA's driver.")
+    direct = Functions("cu", {"DeviceGetLuid": "int(char *, unsigned *, int)"}, symbols_of(library))
+    luid = ffi.new("char[8]")
+    return None if direct.DeviceGetLuid(luid, ffi.new("unsigned *"), device) else bytes(ffi.buffer(luid))
 
 
 class _Pushed:
@@ -40,25 +35,20 @@ class _Pushed:
         cu.cuCtxPopCurrent()
 
 
-class CudaContext(Context):
+class CudaContext(StreamedContext):
     api = "cuda"
-    default_queue = LEGACY_STREAM
-    converter: CudaConverter
-    host_sharing: CudaHostSharing
 
     def __init__(self, ordinal: int) -> None:
-        super().__init__()
-        self.ordinal = ordinal
+        super().__init__(DRIVER, ordinal)
         self.device = call(cu.cuDeviceGet, ordinal)
         self.name = call(cu.cuDeviceGetName, 256, self.device).split(b"\0")[0].decode()
         self.uuid = bytes(call(cu.cuDeviceGetUuid, self.device).bytes)
+        self.luid = _luid(int(self.device)) if handles.WINDOWS else None
         version = call(cu.cuDriverGetVersion)
         self.driver = f"CUDA driver {version // 1000}.{version % 1000 // 10}"
-        self.events = Events(self)
-        self.converter = CudaConverter(self)
-        self.host_sharing = CudaHostSharing(self)
+        self.converter = SurfaceConverter(self)
         self.registrar = CudaRegistrar(self)
-        self.external = CudaExternalSharing(self)
+        self.external = CudaImporter(self)
 
     @cached_property
     def handle(self) -> int:
@@ -66,61 +56,19 @@ class CudaContext(Context):
         return int(create(cu.cuDevicePrimaryCtxRetain, self.device))
 
     def current(self) -> AbstractContextManager[None]:
-        """Current for a `with` block, after which the thread has what it had."""
         return _ALREADY_CURRENT if int(call(cu.cuCtxGetCurrent)) == self.handle else _Pushed(self.handle)
 
     def attribute(self, name: str) -> int:
         attribute = getattr(cu.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
         return int(call(cu.cuDeviceGetAttribute, attribute, self.device))
 
-    def lease(
-        self, kind: str, destroy: Any, handle: object, *needs: object, owner: Context | None = None
-    ) -> Lease:
-        def free() -> None:
-            with self.current():
-                if destroy in _SEEN_BY_USERS:
-                    call(cu.cuCtxSynchronize)
-                call(destroy, *(handle if isinstance(handle, tuple) else (handle,)))
+    def total_memory(self) -> int:
+        return int(call(cu.cuDeviceTotalMem, self.device))
 
-        return Lease(owner or self, f"cuda {kind}", free, *needs)
+    def uses_host_memory(self) -> bool:
+        return bool(self.attribute("INTEGRATED") and self.attribute("CAN_MAP_HOST_MEMORY"))
 
-    def queue_for(self, stream: object) -> int:
-        return as_stream(stream)
+    def load_kernel(self, source: str, name: str) -> Any:
+        from .compiler import load_kernel
 
-    def allocate(self, layout: Layout, queue: int, *, image: bool, host_visible: bool = False) -> Memory:
-        if image:
-            return allocate_array(self, layout)
-        if host_visible and self.host_sharing.obstacle() is None:
-            return self.host_sharing.allocate(layout, queue)
-        return allocate_linear(self, layout, queue)
-
-    def allocate_staging(self, nbytes: int) -> Bytes:
-        with self.current():
-            address = int(create(cu.cuMemHostAlloc, max(nbytes, 1), cu.CU_MEMHOSTALLOC_PORTABLE))
-        return array_at(
-            address, (max(nbytes, 1),), owner=self.lease("pinned memory", cu.cuMemFreeHost, address)
-        )
-
-    def copy(self, source: Memory, target: Memory, box: Box, queue: int) -> None:
-        assert isinstance(source, CudaMemory) and isinstance(target, CudaMemory)
-        with self.current():
-            copy_box(source.place(box), target.place(box), source.layout, box, queue)
-
-    def wait(self, queue: int) -> None:
-        with self.current():
-            wait_until(lambda: is_done(cu.cuStreamQuery, queue), self)
-
-    def order(self, first: int, then: int) -> None:
-        if first != then:
-            self.events.order(first, then)
-
-    def copies_to_images(self, image: Memory) -> bool:
-        return True
-
-    def check(self) -> None:
-        self.events.let_go()
-        super().check()
-
-    def collect(self) -> None:
-        self.events.let_go()
-        super().collect()
+        return load_kernel(self, source, name)

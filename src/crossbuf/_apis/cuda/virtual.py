@@ -1,5 +1,6 @@
 """CUDA memory that can be exported: `cuMemCreate` and its address ranges."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..._core import handles
@@ -9,8 +10,8 @@ from ..._core.hostmem import round_up
 from ..._core.layout import Layout
 from ..._core.lease import Lease
 from ..._core.protocol import Exporter, closed_on_failure
+from ..streamed.memory import Linear, check_size
 from .binding import call, create, cu
-from .memory import Linear, check_size
 
 if TYPE_CHECKING:
     from .context import CudaContext
@@ -44,11 +45,13 @@ def _locate(location: Any, context: "CudaContext") -> None:
 
 def _map(context: "CudaContext", allocation: Any, size: int) -> tuple[int, Lease]:
     """Take over `allocation`. Each lease holds the one before, so they are freed in reverse."""
-    lease = context.lease("allocation", cu.cuMemRelease, allocation)
+    lease = context.lease("allocation", partial(call, cu.cuMemRelease), allocation)
     address = int(create(cu.cuMemAddressReserve, size, 0, 0, 0))
-    lease = context.lease("address range", cu.cuMemAddressFree, (address, size), lease)
+    lease = context.lease(
+        "address range", lambda start: call(cu.cuMemAddressFree, start, size), address, lease
+    )
     call(cu.cuMemMap, address, size, 0, allocation, 0)
-    lease = context.lease("memory", cu.cuMemUnmap, (address, size), lease)
+    lease = context.lease("memory", lambda start: call(cu.cuMemUnmap, start, size), address, lease)
     access = cu.CUmemAccessDesc()
     _locate(access.location, context)
     access.flags = cu.CUmemAccess_flags.CU_MEM_ACCESS_FLAGS_PROT_READWRITE

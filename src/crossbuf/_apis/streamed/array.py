@@ -1,4 +1,4 @@
-"""The array that users get on CUDA."""
+"""The array that users get."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -8,10 +8,10 @@ from ..._arrays import dlpack
 from ..._arrays.strided import Strided
 from ..._core.errors import StateError
 from ..._core.layout import Layout, c_strides
-from .binding import LEGACY_STREAM
+from .driver import LEGACY_STREAM
 
 if TYPE_CHECKING:
-    from .context import CudaContext
+    from .context import StreamedContext
 
 
 class DeviceArray:
@@ -20,7 +20,7 @@ class DeviceArray:
     __slots__ = ("__weakref__", "_address", "_consumers", "_context", "_layout", "_lease", "_stream")
 
     def __init__(
-        self, context: "CudaContext", layout: Layout, address: int, stream: int, lease: object
+        self, context: "StreamedContext", layout: Layout, address: int, stream: int, lease: object
     ) -> None:
         self._context = context
         self._layout = layout
@@ -43,7 +43,7 @@ class DeviceArray:
 
     @property
     def stream(self) -> int:
-        """The handle of the stream on which the memory is ready. 1 is the legacy default stream."""
+        """The handle of the stream on which the memory is ready."""
         return self._stream
 
     @property
@@ -53,7 +53,7 @@ class DeviceArray:
         return self._address
 
     def __repr__(self) -> str:
-        return f"<crossbuf array {self.shape} {self.dtype} on cuda:{self._context.ordinal}>"
+        return f"<crossbuf array {self.shape} {self.dtype} on {self._context.api}:{self._context.ordinal}>"
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
@@ -64,11 +64,11 @@ class DeviceArray:
             "descr": self.dtype.descr,
             "data": (self.ptr if self.nbytes else 0, False),
             "strides": None,
-            "stream": self._stream,
+            "stream": self._stream or LEGACY_STREAM,
         }
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return dlpack.CUDA, self._context.ordinal
+        return self._context.calls.dlpack_device, self._context.ordinal
 
     def __dlpack__(
         self,
@@ -82,7 +82,7 @@ class DeviceArray:
         if copy or (dl_device is not None and tuple(dl_device) != device):
             raise BufferError("This array is exported in place only. Use the resource's `read` for a copy.")
         capsule = dlpack.export(self.ptr, self.shape, self.dtype, device, self._lease, max_version)
-        consumer = stream or LEGACY_STREAM
+        consumer = stream if stream and stream != LEGACY_STREAM else self._context.default_queue
         if consumer not in (-1, self._stream):
             self._context.order(self._stream, consumer)
             if consumer not in self._consumers:
@@ -90,7 +90,8 @@ class DeviceArray:
         return capsule
 
     def __array__(self, dtype: object = None, copy: object = None) -> Any:
-        raise TypeError("This array is in CUDA memory. Use the resource's `read` for a NumPy array.")
+        title = self._context.calls.title
+        raise TypeError(f"This array is in {title} memory. Use the resource's `read` for a NumPy array.")
 
     def _end_block(self, stays_addressable: bool) -> tuple[int, ...]:
         """The other streams that were given the array."""

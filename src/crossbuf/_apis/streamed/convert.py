@@ -1,4 +1,4 @@
-"""Runs the conversion kernel on CUDA arrays."""
+"""Runs the conversion kernel on device arrays."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -7,23 +7,24 @@ from ..._arrays.passes import Pass
 from ..._arrays.strided import Strided
 from ..._core.ffi import address, ffi
 from ..._core.layout import Layout
+from ..._core.lease import Lease
 from ..._core.protocol import Converter, Memory
-from .binding import call, cu
 from .memory import Array, Linear, allocate_linear
 
 if TYPE_CHECKING:
-    from .context import CudaContext
+    from .context import StreamedContext
 
 _DIALECT = Dialect(opencl=False)
 
 
-class CudaConverter(Converter):
-    def __init__(self, context: "CudaContext") -> None:
+class KernelConverter(Converter):
+    def __init__(self, context: "StreamedContext") -> None:
         self._context = context
         self._kernels: dict[Macros, Any] = {}
 
-    def addresses(self, image: Memory) -> bool:
-        return True
+    def _surface(self, image: Array) -> tuple[int, Lease]:
+        """The handle by which a kernel reaches an image that it `addresses`, and what keeps that alive."""
+        raise NotImplementedError
 
     def borrow(self, array: Strided, layout: Layout) -> Memory:
         return Linear(self._context, layout, array.offset, None)
@@ -36,41 +37,25 @@ class CudaConverter(Converter):
         launch = specialise(step, _DIALECT, array.offset % 16, memory.offset % 16, image)
         kernel = self._kernels.get(launch.macros) or self._compile(launch.macros)
         with self._context.current():
-            handle, surface = memory.surface() if isinstance(memory, Array) else (memory.offset, None)
+            handle, surface = self._surface(memory) if isinstance(memory, Array) else (memory.offset, None)
             theirs, ours = [array.offset, step.array.offset], [handle, step.resource.offset]
             values = ffi.new("int64_t[4]", theirs + ours if step.writing else ours + theirs)
             parameters = ffi.from_buffer(launch.parameters)
             arguments = ffi.new("void *[5]", [values, values + 1, values + 2, values + 3, parameters])
-            call(
-                cu.cuLaunchKernel,
-                kernel,
-                *launch.groups,
-                1,
-                *launch.group_size,
-                1,
-                0,
-                queue,
-                address(arguments),
-                0,
-            )
+            self._context.calls.launch(kernel, launch.groups, launch.group_size, queue, address(arguments))
         if surface is not None:
             array.owner = (array.owner, surface)
 
     def _compile(self, macros: Macros) -> Any:
-        from .compiler import load_kernel
-
-        kernel = self._kernels[macros] = load_kernel(self._context, source_code(macros), "convert")
+        kernel = self._kernels[macros] = self._context.load_kernel(source_code(macros), "convert")
         return kernel
 
     def adopt_pointer(self, array: Strided) -> None:
-        ordinal = cu.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
         low, high = array.extent()
         with self._context.current():
             for pointer in (low, high - 1) if high > low else ():
-                code, found = (
-                    cu.cuPointerGetAttribute(ordinal, pointer) if 0 < pointer < 1 << 63 else (1, None)
-                )
-                if code or found != self._context.ordinal:
+                found = self._context.calls.device_of_pointer(pointer) if 0 < pointer < 1 << 63 else None
+                if found != self._context.ordinal:
                     raise ValueError(
                         f"The array reaches 0x{pointer:x}, which is not memory of {self._context}."
                     )

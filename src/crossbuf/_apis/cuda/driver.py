@@ -1,0 +1,193 @@
+"""The shared logic's calls, on `cuda-bindings`. Those of a hand-over take one Python frame each."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..._arrays import dlpack
+from ..._core import handles
+from ..._core.errors import null_handle
+from ..streamed import driver as shared
+from ..streamed.driver import NOT_READY, ArrayShape, Opaque, Place
+from .binding import call, create, cu, failure, initialise
+
+_LINEAR_COPIES = {
+    ("Host", "Device"): cu.cuMemcpyHtoDAsync,
+    ("Device", "Host"): cu.cuMemcpyDtoHAsync,
+    ("Device", "Device"): cu.cuMemcpyDtoDAsync,
+}
+_MEMORY_TYPES = {
+    kind: getattr(cu.CUmemorytype, f"CU_MEMORYTYPE_{kind.upper()}") for kind in ("Host", "Device", "Array")
+}
+_DEVICE_ORDINAL = cu.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+
+
+def _checked(function: Any) -> Any:
+    def checked(*arguments: object) -> None:
+        if code := function(*arguments)[0]:
+            raise failure(function, code)
+
+    return staticmethod(checked)
+
+
+def _array_description(shape: ArrayShape, flags: int = 0) -> Any:
+    description = cu.CUDA_ARRAY3D_DESCRIPTOR()
+    shared.describe_array(description, shape)
+    description.Format = cu.CUarray_format(shared.ARRAY_FORMATS[shape.element])
+    description.Flags = flags | cu.CUDA_ARRAY3D_SURFACE_LDST
+    return description
+
+
+def _import(function: Any, description: Any, handle: handles.Handle) -> Opaque:
+    with handles.consumed(handle) as value:
+        shared.describe_handle(description, handle.kind, value)
+        return create(function, description)
+
+
+def _semaphore_operation(function: Any, new_parameters: Any) -> Any:
+    def queue(semaphore: Opaque, value: int, stream: int) -> None:
+        parameters = new_parameters()
+        if value:
+            parameters.params.fence.value = value
+        if code := function([semaphore], [parameters], 1, stream)[0]:
+            raise failure(function, code)
+
+    return staticmethod(queue)
+
+
+class CudaDriver(shared.Driver):
+    api, title = "cuda", "CUDA"
+    dlpack_device = dlpack.CUDA
+    default_stream = shared.LEGACY_STREAM
+
+    synchronize_device = _checked(cu.cuCtxSynchronize)
+    synchronize = _checked(cu.cuStreamSynchronize)
+    record = _checked(cu.cuEventRecord)
+    wait_for_event = _checked(cu.cuStreamWaitEvent)
+    free = _checked(cu.cuMemFree)
+    free_host = _checked(cu.cuMemFreeHost)
+    register_host = _checked(cu.cuMemHostRegister)
+    unregister_host = _checked(cu.cuMemHostUnregister)
+    destroy_array = _checked(cu.cuArrayDestroy)
+    fill = _checked(cu.cuMemsetD8Async)
+    unregister = _checked(cu.cuGraphicsUnregisterResource)
+    map = _checked(cu.cuGraphicsMapResources)
+    unmap = _checked(cu.cuGraphicsUnmapResources)
+    destroy_import = _checked(cu.cuDestroyExternalMemory)
+    destroy_levels = _checked(cu.cuMipmappedArrayDestroy)
+    destroy_semaphore = _checked(cu.cuDestroyExternalSemaphore)
+    wait_for_semaphore = _semaphore_operation(
+        cu.cuWaitExternalSemaphoresAsync, cu.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS
+    )
+    signal_semaphore = _semaphore_operation(
+        cu.cuSignalExternalSemaphoresAsync, cu.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS
+    )
+
+    def device_count(self) -> int:
+        initialise()
+        return int(call(cu.cuDeviceGetCount))
+
+    def current_device(self) -> int:
+        initialise()
+        code, device = cu.cuCtxGetDevice()
+        return 0 if code else int(device)
+
+    def device_of_pointer(self, pointer: int) -> int | None:
+        code, ordinal = cu.cuPointerGetAttribute(_DEVICE_ORDINAL, pointer)
+        return None if code else int(ordinal)
+
+    def device_of_stream(self, stream: int) -> int:
+        call(cu.cuCtxPushCurrent, call(cu.cuStreamGetCtx, stream))
+        try:
+            return int(call(cu.cuCtxGetDevice))
+        finally:
+            call(cu.cuCtxPopCurrent)
+
+    def stream_done(self, stream: int) -> bool:
+        (code,) = cu.cuStreamQuery(stream)
+        if code and code != NOT_READY:
+            raise failure(cu.cuStreamQuery, code)
+        return not code
+
+    def new_event(self) -> Opaque:
+        return create(cu.cuEventCreate, cu.CUevent_flags.CU_EVENT_DISABLE_TIMING)
+
+    def event_pending(self, event: Opaque) -> bool:
+        return cu.cuEventQuery(event)[0] == NOT_READY  # type: ignore[no-any-return]
+
+    def allocate(self, size: int) -> int:
+        return int(create(cu.cuMemAlloc, size))
+
+    def allocate_host(self, size: int, flags: int) -> int:
+        return int(create(cu.cuMemHostAlloc, size, flags))
+
+    def device_address(self, host: int) -> int:
+        return int(create(cu.cuMemHostGetDevicePointer, host, 0))
+
+    def new_array(self, shape: ArrayShape) -> Opaque:
+        return create(cu.cuArray3DCreate, _array_description(shape))
+
+    def copy_bytes(self, source: Place, target: Place, size: int, stream: int) -> None:
+        function = _LINEAR_COPIES[source.kind, target.kind]
+        if code := function(target.handle, source.handle, size, stream)[0]:
+            raise failure(function, code)
+
+    def copy_box(self, fields: dict[str, Any], source_kind: str, target_kind: str, stream: int) -> None:
+        copy = cu.CUDA_MEMCPY3D()
+        copy.srcMemoryType, copy.dstMemoryType = _MEMORY_TYPES[source_kind], _MEMORY_TYPES[target_kind]
+        for name, value in fields.items():
+            setattr(copy, name, value)
+        if code := cu.cuMemcpy3DAsync(copy, stream)[0]:
+            raise failure(cu.cuMemcpy3DAsync, code)
+
+    def launch(
+        self, kernel: Opaque, groups: Sequence[int], group_size: Sequence[int], stream: int, arguments: int
+    ) -> None:
+        if code := cu.cuLaunchKernel(kernel, *groups, 1, *group_size, 1, 0, stream, arguments, 0)[0]:
+            raise failure(cu.cuLaunchKernel, code)
+
+    def register_buffer(self, name: int) -> int:
+        return int(create(cu.cuGraphicsGLRegisterBuffer, name, 0))
+
+    def register_image(self, name: int, target: int) -> int:
+        flags = cu.CUgraphicsRegisterFlags.CU_GRAPHICS_REGISTER_FLAGS_SURFACE_LDST
+        return int(create(cu.cuGraphicsGLRegisterImage, name, target, flags))
+
+    def mapped_address(self, resource: int) -> int:
+        code, pointer, _ = cu.cuGraphicsResourceGetMappedPointer(resource)
+        if code:
+            raise failure(cu.cuGraphicsResourceGetMappedPointer, code)
+        if not (address := int(pointer)):
+            raise null_handle("cuda", "cuGraphicsResourceGetMappedPointer")
+        return address
+
+    def mapped_array(self, resource: int) -> Opaque:
+        return create(cu.cuGraphicsSubResourceGetMappedArray, resource, 0, 0)
+
+    def import_memory(self, handle: handles.Handle, dedicated: bool) -> Opaque:
+        description = cu.CUDA_EXTERNAL_MEMORY_HANDLE_DESC()
+        description.type = cu.CUexternalMemoryHandleType(shared.MEMORY_TYPES[handle.kind])
+        description.size = handle.size
+        description.flags = cu.CUDA_EXTERNAL_MEMORY_DEDICATED if dedicated else 0
+        return _import(cu.cuImportExternalMemory, description, handle)
+
+    def imported_buffer(self, imported: Opaque, offset: int, size: int) -> int:
+        description = cu.CUDA_EXTERNAL_MEMORY_BUFFER_DESC()
+        description.offset, description.size = offset, size
+        return int(create(cu.cuExternalMemoryGetMappedBuffer, imported, description))
+
+    def imported_levels(self, imported: Opaque, offset: int, shape: ArrayShape, drawn_to: bool) -> Opaque:
+        array = _array_description(shape, cu.CUDA_ARRAY3D_COLOR_ATTACHMENT if drawn_to else 0)
+        description = cu.CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC()
+        description.offset, description.arrayDesc, description.numLevels = offset, array, 1
+        return create(cu.cuExternalMemoryGetMappedMipmappedArray, imported, description)
+
+    def first_level(self, levels: Opaque) -> Opaque:
+        return create(cu.cuMipmappedArrayGetLevel, levels, 0)
+
+    def import_semaphore(self, handle: handles.Handle) -> Opaque:
+        description = cu.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC()
+        description.type = cu.CUexternalSemaphoreHandleType(shared.SEMAPHORE_TYPES[handle.kind])
+        return _import(cu.cuImportExternalSemaphore, description, handle)
+
+
+DRIVER = CudaDriver()

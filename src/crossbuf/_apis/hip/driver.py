@@ -1,0 +1,227 @@
+"""The shared logic's calls, on HIP's runtime."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import cffi
+
+from ..._arrays import dlpack
+from ..._core import handles
+from ..._core.errors import DriverError, Unsupported, null_handle
+from ..._core.ffi import Functions, ffi, symbols_of
+from ..streamed import driver as shared
+from ..streamed.driver import NOT_READY, ArrayShape, Place
+from . import declarations as c
+from .libraries import open_runtime
+
+_CHANNEL_KINDS = {
+    "i": c.hipChannelFormatKindSigned,
+    "u": c.hipChannelFormatKindUnsigned,
+    "f": c.hipChannelFormatKindFloat,
+}
+
+
+def _checked(name: str) -> Any:
+    def checked(self: "HipDriver", *arguments: object) -> None:
+        if code := getattr(self.hip, name)(*arguments):
+            raise self.failure(name, code)
+
+    return checked
+
+
+def _semaphore_operation(verb: str) -> Any:
+    name, structure = f"{verb}ExternalSemaphoresAsync", f"hipExternalSemaphore{verb}Params *"
+
+    def queue(self: "HipDriver", semaphore: int, value: int, stream: int) -> None:
+        parameters = self.new(structure)
+        parameters.params.fence.value = value
+        self.call(name, [semaphore], parameters, 1, stream)
+
+    return queue
+
+
+class HipDriver(shared.Driver):
+    api, title = "hip", "HIP"
+    dlpack_device = dlpack.ROCM
+    # The handle 1 means the same only from HIP 6.2.
+    default_stream = 0
+
+    def __init__(self, library: Any) -> None:
+        self.library = library
+        find, version = symbols_of(library), ffi.new("int *")
+        Functions("hip", c.signatures(5), find).RuntimeGetVersion(version)
+        self.major, self.minor, self.patch = (
+            version[0] // 10**7,
+            version[0] // 10**5 % 100,
+            version[0] % 10**5,
+        )
+        if not (5, 7) <= (self.major, self.minor) < (8, 0):
+            raise Unsupported(
+                f"HIP {self.major}.{self.minor} is installed, and crossbuf knows the structures of "
+                "HIP 5.7, 6 and 7 only. Install one of those."
+            )
+        self.hip = Functions("hip", c.signatures(self.major), find)
+        self.imports_images = self.major > 5 and bool(find("hip" + c.IMPORT_IMAGE))
+        types: Any = cffi.FFI()
+        types.cdef(c.structures(self.major))
+        self.new = types.new
+        self._memory_types = c.memory_types(self.major)
+
+    def failure(self, name: str, code: int) -> DriverError:
+        # Else torch's next check would find the error, and take it for its own.
+        self.hip.GetLastError()
+        return DriverError("hip", "hip" + name, code, ffi.string(self.hip.GetErrorName(code)).decode())
+
+    def call(self, name: str, *arguments: object) -> None:
+        if code := getattr(self.hip, name)(*arguments):
+            raise self.failure(name, code)
+
+    def create(self, name: str, *arguments: object) -> int:
+        """The handle or pointer that the function gives through its first parameter, which is not null."""
+        result = ffi.new("uintptr_t *")
+        if code := getattr(self.hip, name)(result, *arguments):
+            raise self.failure(name, code)
+        if not result[0]:
+            raise null_handle("hip", "hip" + name)
+        return int(result[0])
+
+    def integer(self, name: str, *arguments: object) -> int:
+        result = ffi.new("int *")
+        if code := getattr(self.hip, name)(result, *arguments):
+            raise self.failure(name, code)
+        return int(result[0])
+
+    synchronize_device = _checked("DeviceSynchronize")
+    synchronize = _checked("StreamSynchronize")
+    record = _checked("EventRecord")
+    wait_for_event = _checked("StreamWaitEvent")
+    free = _checked("Free")
+    free_host = _checked("HostFree")
+    register_host = _checked("HostRegister")
+    unregister_host = _checked("HostUnregister")
+    destroy_array = _checked("ArrayDestroy")
+    fill = _checked("MemsetD8Async")
+    unregister = _checked("GraphicsUnregisterResource")
+    map = _checked("GraphicsMapResources")
+    unmap = _checked("GraphicsUnmapResources")
+    destroy_import = _checked("DestroyExternalMemory")
+    destroy_levels = _checked("MipmappedArrayDestroy")
+    destroy_semaphore = _checked("DestroyExternalSemaphore")
+    wait_for_semaphore = _semaphore_operation("Wait")
+    signal_semaphore = _semaphore_operation("Signal")
+
+    def _ask_of_devices(self, name: str) -> int:
+        try:
+            return self.integer(name)
+        except DriverError as error:
+            raise Unsupported(
+                f"HIP has no usable device: {error}. Check `rocminfo` (on Windows, `hipInfo`), "
+                "HIP_VISIBLE_DEVICES, and that you may open /dev/kfd."
+            ) from error
+
+    def device_count(self) -> int:
+        return self._ask_of_devices("GetDeviceCount")
+
+    def current_device(self) -> int:
+        return self._ask_of_devices("GetDevice")
+
+    def device_of_pointer(self, pointer: int) -> int | None:
+        try:
+            return self.integer("PointerGetAttribute", c.HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL, pointer)
+        except DriverError:
+            return None
+
+    def device_of_stream(self, stream: int) -> int:
+        device = ffi.new("int *")
+        self.call("StreamGetDevice", stream, device)
+        return int(device[0])
+
+    def stream_done(self, stream: int) -> bool:
+        code = self.hip.StreamQuery(stream)
+        if code and code != NOT_READY:
+            raise self.failure("StreamQuery", code)
+        return not code
+
+    def new_event(self) -> int:
+        return self.create("EventCreateWithFlags", c.hipEventDisableTiming)
+
+    def event_pending(self, event: int) -> bool:
+        code: int = self.hip.EventQuery(event)
+        if code:
+            self.hip.GetLastError()
+        return code == NOT_READY
+
+    def allocate(self, size: int) -> int:
+        return self.create("Malloc", size)
+
+    def allocate_host(self, size: int, flags: int) -> int:
+        return self.create("HostMalloc", size, flags)
+
+    def device_address(self, host: int) -> int:
+        return self.create("HostGetDevicePointer", host, 0)
+
+    def new_array(self, shape: ArrayShape) -> int:
+        description = self.new("HIP_ARRAY3D_DESCRIPTOR *", {"Format": shared.ARRAY_FORMATS[shape.element]})
+        shared.describe_array(description, shape)
+        return self.create("Array3DCreate", description)
+
+    def copy_bytes(self, source: Place, target: Place, size: int, stream: int) -> None:
+        self.call("MemcpyAsync", target.handle, source.handle, size, c.hipMemcpyDefault, stream)
+
+    def copy_box(self, fields: dict[str, Any], source_kind: str, target_kind: str, stream: int) -> None:
+        copy, types = self.new("HIP_MEMCPY3D *", fields), self._memory_types
+        copy.srcMemoryType, copy.dstMemoryType = types[source_kind], types[target_kind]
+        self.call("DrvMemcpy3DAsync", copy, stream)
+
+    def launch(
+        self, kernel: int, groups: Sequence[int], group_size: Sequence[int], stream: int, arguments: int
+    ) -> None:
+        self.call("ModuleLaunchKernel", kernel, *groups, 1, *group_size, 1, 0, stream, arguments, 0)
+
+    def register_buffer(self, name: int) -> int:
+        return self.create("GraphicsGLRegisterBuffer", name, 0)
+
+    def register_image(self, name: int, target: int) -> int:
+        # Older releases take the surface flag for OpenCL's read-only one.
+        return self.create("GraphicsGLRegisterImage", name, target, 0)
+
+    def mapped_address(self, resource: int) -> int:
+        return self.create("GraphicsResourceGetMappedPointer", ffi.new("size_t *"), resource)
+
+    def mapped_array(self, resource: int) -> int:
+        return self.create("GraphicsSubResourceGetMappedArray", resource, 0, 0)
+
+    def _import(self, what: str, fields: dict[str, int], handle: handles.Handle) -> int:
+        description = self.new(f"hipExternal{what}HandleDesc *", fields)
+        # HIP takes over no descriptor, so it needs no duplicate.
+        shared.describe_handle(description, handle.kind, handle.value)
+        return self.create(f"ImportExternal{what}", description)
+
+    def import_memory(self, handle: handles.Handle, dedicated: bool) -> int:
+        flags = c.hipExternalMemoryDedicated if dedicated else 0
+        fields = {"type": shared.MEMORY_TYPES[handle.kind], "size": handle.size, "flags": flags}
+        return self._import("Memory", fields, handle)
+
+    def imported_buffer(self, imported: int, offset: int, size: int) -> int:
+        description = self.new("hipExternalMemoryBufferDesc *", {"offset": offset, "size": size})
+        return self.create("ExternalMemoryGetMappedBuffer", imported, description)
+
+    def imported_levels(self, imported: int, offset: int, shape: ArrayShape, drawn_to: bool) -> int:
+        bits = [8 * int(shape.element[1]) if channel < shape.channels else 0 for channel in range(4)]
+        format = [*bits, _CHANNEL_KINDS[shape.element[0]]]
+        fields = {"offset": offset, "formatDesc": format, "extent": shape[:3], "numLevels": 1}
+        return self.create(
+            c.IMPORT_IMAGE, imported, self.new("hipExternalMemoryMipmappedArrayDesc *", fields)
+        )
+
+    def first_level(self, levels: int) -> int:
+        return self.create("MipmappedArrayGetLevel", levels, 0)
+
+    def import_semaphore(self, handle: handles.Handle) -> int:
+        return self._import("Semaphore", {"type": shared.SEMAPHORE_TYPES[handle.kind]}, handle)
+
+
+@cache
+def load() -> HipDriver:
+    return HipDriver(open_runtime())

@@ -1,0 +1,40 @@
+"""HIP's part in the `external` route."""
+
+from typing import TYPE_CHECKING
+
+from ..._core import handles
+from ..._core.errors import Unsupported
+from ..._core.external import Semaphore, is_tiled
+from ..._core.handles import Handle
+from ..._core.layout import Layout
+from ..._core.lease import Lease
+from ..._core.protocol import Memory
+from ..streamed.external import WINDOWS_MEMORY, Importer
+from ..streamed.memory import Array
+
+if TYPE_CHECKING:
+    from .context import HipContext
+
+
+class HipImporter(Importer):
+    # On Linux HIP takes every descriptor for a dma-buf, which the opaque ones of AMD's drivers are.
+    memory_imports = WINDOWS_MEMORY if handles.WINDOWS else (handles.OPAQUE, handles.DMA_BUF)
+    # Timelines are declared but refused. On Linux so is every semaphore, by some builds with an abort.
+    semaphore_imports = ("d3d12-fence", handles.BINARY) if handles.WINDOWS else ()
+    _context: "HipContext"
+
+    def import_memory(self, handle: Handle, layout: Layout, queue: int) -> Memory:
+        if is_tiled(handle) and not self._context.calls.imports_images:
+            raise Unsupported(f"{self._context.driver} cannot import images on this operating system")
+        return super().import_memory(handle, layout, queue)
+
+    def _array(self, imported: int, lease: Lease, handle: Handle, layout: Layout) -> Array:
+        array = super()._array(imported, lease, handle, layout)
+        # A level is a new array, and ours to destroy.
+        array.lease = self._context.lease("array", self._calls.destroy_array, array.handle, array.lease)
+        return array
+
+    def import_semaphore(self, handle: Handle) -> Semaphore:
+        if handle.kind not in self.semaphore_imports:
+            raise Unsupported(f"HIP cannot import a {handle.kind} semaphore")
+        return super().import_semaphore(handle)

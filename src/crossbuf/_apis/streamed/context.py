@@ -1,0 +1,111 @@
+"""One device, as the array libraries use it."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from ..._core.hostmem import array_at
+from ..._core.layout import Box, Bytes, Layout
+from ..._core.lease import Lease
+from ..._core.protocol import Context, Memory
+from ..._core.waiting import wait_until
+from .convert import KernelConverter
+from .driver import HOST_PORTABLE, Driver, Opaque
+from .host import PinnedSharing
+from .memory import DeviceMemory, allocate_array, allocate_linear, copy_box
+from .streams import Events, as_stream
+
+# Users' work on any stream may still use these. Drivers wait before freeing, but do not promise to.
+_SEEN_BY_USERS = ("memory", "pinned memory", "host registration", "array")
+
+
+class StreamedContext(Context):
+    converter: KernelConverter
+    host_sharing: PinnedSharing
+
+    def __init__(self, calls: Driver, ordinal: int) -> None:
+        super().__init__()
+        self.calls = calls
+        self.ordinal = ordinal
+        self.default_queue = calls.default_stream
+        self.events = Events(self)
+        self.converter = KernelConverter(self)
+        self.host_sharing = PinnedSharing(self)
+
+    @abstractmethod
+    def current(self) -> AbstractContextManager[None]:
+        """Current for a `with` block, after which the thread has what it had."""
+
+    @abstractmethod
+    def total_memory(self) -> int: ...
+
+    @abstractmethod
+    def uses_host_memory(self) -> bool: ...
+
+    @abstractmethod
+    def load_kernel(self, source: str, name: str) -> Opaque:
+        """A function, whose module stays loaded until exit."""
+
+    def dlpack_stream(self, queue: int) -> int:
+        """The stream to name to a DLPack producer whose array `queue` will use."""
+        return queue
+
+    def lease(
+        self,
+        kind: str,
+        destroy: Callable[[Opaque], object],
+        handle: Opaque,
+        *needs: object,
+        owner: Context | None = None,
+    ) -> Lease:
+        def free() -> None:
+            with self.current():
+                if kind in _SEEN_BY_USERS:
+                    self.calls.synchronize_device()
+                destroy(handle)
+
+        return Lease(owner or self, f"{self.api} {kind}", free, *needs)
+
+    def queue_for(self, stream: object) -> int:
+        return as_stream(stream, self.calls)
+
+    def allocate(self, layout: Layout, queue: int, *, image: bool, host_visible: bool = False) -> Memory:
+        if image:
+            return allocate_array(self, layout)
+        if host_visible and self.host_sharing.obstacle() is None:
+            return self.host_sharing.allocate(layout, queue)
+        return allocate_linear(self, layout, queue)
+
+    def allocate_staging(self, nbytes: int) -> Bytes:
+        size = max(nbytes, 1)
+        with self.current():
+            address = self.calls.allocate_host(size, HOST_PORTABLE)
+        return array_at(address, (size,), owner=self.lease("pinned memory", self.calls.free_host, address))
+
+    def copy(self, source: Memory, target: Memory, box: Box, queue: int) -> None:
+        assert isinstance(source, DeviceMemory) and isinstance(target, DeviceMemory)
+        with self.current():
+            copy_box(self.calls, source.place(box), target.place(box), source.layout, box, queue)
+
+    def wait(self, queue: int) -> None:
+        with self.current():
+            self.wait_while_current(queue)
+
+    def wait_while_current(self, queue: int) -> None:
+        done = self.calls.stream_done
+        wait_until(lambda: done(queue), self)
+
+    def order(self, first: int, then: int) -> None:
+        if first != then:
+            self.events.order(first, then)
+
+    def copies_to_images(self, image: Memory) -> bool:
+        return True
+
+    def check(self) -> None:
+        self.events.let_go()
+        super().check()
+
+    def collect(self) -> None:
+        self.events.let_go()
+        super().collect()

@@ -1,0 +1,213 @@
+"""The calls that the shared logic makes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ..._core import handles
+from ..._core.layout import Box
+
+# An integer, or the binding's own object that converts to one. It is never null.
+Opaque = Any
+
+# The drivers agree on these numbers.
+NOT_READY = 600
+LEGACY_STREAM, PER_THREAD_STREAM = 1, 2
+HOST_PORTABLE, HOST_MAPPED = 1, 2
+MEMORY_TYPES = {
+    "opaque-fd": 1,
+    handles.DMA_BUF: 1,
+    "opaque-win32": 2,
+    handles.KMT: 3,
+    "d3d12-heap": 4,
+    "d3d12-resource": 5,
+}
+SEMAPHORE_TYPES = {
+    "binary-fd": 1,
+    "binary-win32": 2,
+    "d3d12-fence": 4,
+    "timeline-fd": 9,
+    "timeline-win32": 10,
+}
+ARRAY_FORMATS = {"u1": 0x1, "u2": 0x2, "u4": 0x3, "i1": 0x8, "i2": 0x9, "i4": 0xA, "f2": 0x10, "f4": 0x20}
+
+
+class Place(NamedTuple):
+    """One end of a copy. `kind` is `"Host"`, `"Device"` or `"Array"`, as in the fields of a 3D copy."""
+
+    kind: str
+    handle: Any
+    row_pitch: int = 0
+    slice_pitch: int = 0
+
+    def dense(self, row: int, box: Box) -> bool:
+        rows_join = box.height == 1 or self.row_pitch == row
+        return self.kind != "Array" and rows_join and (box.depth == 1 or self.slice_pitch == row * box.height)
+
+
+class ArrayShape(NamedTuple):
+    """`depth` is 0 unless it is a volume. `element` is a key of `ARRAY_FORMATS`."""
+
+    width: int
+    height: int
+    depth: int
+    element: str
+    channels: int
+
+
+def describe_array(description: Any, shape: ArrayShape) -> None:
+    """Fill in what the drivers' 3D array descriptors have in common."""
+    description.Width, description.Height, description.Depth = shape[:3]
+    description.NumChannels = shape.channels
+
+
+def describe_handle(description: Any, kind: str, value: int) -> None:
+    if kind in handles.FD_KINDS:
+        description.handle.fd = value
+    else:
+        description.handle.win32.handle = value
+
+
+class Driver(ABC):
+    """Each method is a driver call or two on the current device, and raises `DriverError` if one fails."""
+
+    api: str
+    # The API's name in messages.
+    title: str
+    dlpack_device: int
+    # The handle of the legacy default stream.
+    default_stream: int
+
+    @abstractmethod
+    def device_count(self) -> int:
+        """Raises `Unsupported` if the driver has no device."""
+
+    @abstractmethod
+    def current_device(self) -> int: ...
+
+    @abstractmethod
+    def device_of_pointer(self, pointer: int) -> int | None: ...
+
+    @abstractmethod
+    def device_of_stream(self, stream: int) -> int: ...
+
+    @abstractmethod
+    def synchronize_device(self) -> None: ...
+
+    @abstractmethod
+    def synchronize(self, stream: int) -> None: ...
+
+    @abstractmethod
+    def stream_done(self, stream: int) -> bool: ...
+
+    @abstractmethod
+    def new_event(self) -> Opaque: ...
+
+    @abstractmethod
+    def record(self, event: Opaque, stream: int) -> None: ...
+
+    @abstractmethod
+    def wait_for_event(self, stream: int, event: Opaque, flags: int) -> None: ...
+
+    @abstractmethod
+    def event_pending(self, event: Opaque) -> bool:
+        """False after a failure too."""
+
+    @abstractmethod
+    def allocate(self, size: int) -> int: ...
+
+    @abstractmethod
+    def free(self, address: int) -> None: ...
+
+    @abstractmethod
+    def allocate_host(self, size: int, flags: int) -> int: ...
+
+    @abstractmethod
+    def free_host(self, address: int) -> None: ...
+
+    @abstractmethod
+    def register_host(self, address: int, size: int, flags: int) -> None: ...
+
+    @abstractmethod
+    def unregister_host(self, address: int) -> None: ...
+
+    @abstractmethod
+    def device_address(self, host: int) -> int: ...
+
+    @abstractmethod
+    def new_array(self, shape: ArrayShape) -> Opaque: ...
+
+    @abstractmethod
+    def destroy_array(self, array: Opaque) -> None: ...
+
+    @abstractmethod
+    def fill(self, address: int, byte: int, size: int, stream: int) -> None: ...
+
+    @abstractmethod
+    def copy_bytes(self, source: Place, target: Place, size: int, stream: int) -> None: ...
+
+    @abstractmethod
+    def copy_box(self, fields: dict[str, Any], source_kind: str, target_kind: str, stream: int) -> None:
+        """`fields` are those of a 3D copy, but for the two memory types."""
+
+    @abstractmethod
+    def launch(
+        self, kernel: Opaque, groups: Sequence[int], group_size: Sequence[int], stream: int, arguments: int
+    ) -> None:
+        """In two dimensions. `arguments` is the address of an array of pointers to them."""
+
+    @abstractmethod
+    def register_buffer(self, name: int) -> int: ...
+
+    @abstractmethod
+    def register_image(self, name: int, target: int) -> int: ...
+
+    @abstractmethod
+    def unregister(self, resource: int) -> None: ...
+
+    @abstractmethod
+    def map(self, count: int, resources: int, stream: int) -> None:
+        """`resources` is the address of an array of them."""
+
+    @abstractmethod
+    def unmap(self, count: int, resources: int, stream: int) -> None: ...
+
+    @abstractmethod
+    def mapped_address(self, resource: int) -> int: ...
+
+    @abstractmethod
+    def mapped_array(self, resource: int) -> Opaque: ...
+
+    @abstractmethod
+    def import_memory(self, handle: handles.Handle, dedicated: bool) -> Opaque:
+        """The handle stays the caller's."""
+
+    @abstractmethod
+    def destroy_import(self, imported: Opaque) -> None: ...
+
+    @abstractmethod
+    def imported_buffer(self, imported: Opaque, offset: int, size: int) -> int: ...
+
+    @abstractmethod
+    def imported_levels(self, imported: Opaque, offset: int, shape: ArrayShape, drawn_to: bool) -> Opaque:
+        """A mipmapped array of one level."""
+
+    @abstractmethod
+    def first_level(self, levels: Opaque) -> Opaque: ...
+
+    @abstractmethod
+    def destroy_levels(self, levels: Opaque) -> None: ...
+
+    @abstractmethod
+    def import_semaphore(self, handle: handles.Handle) -> Opaque:
+        """The handle stays the caller's."""
+
+    @abstractmethod
+    def destroy_semaphore(self, semaphore: Opaque) -> None: ...
+
+    @abstractmethod
+    def wait_for_semaphore(self, semaphore: Opaque, value: int, stream: int) -> None:
+        """`value` is 0 for a binary one."""
+
+    @abstractmethod
+    def signal_semaphore(self, semaphore: Opaque, value: int, stream: int) -> None: ...

@@ -1,0 +1,146 @@
+"""Linear memory and arrays."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Any
+
+from ..._core.errors import Unsupported
+from ..._core.hostmem import address_of
+from ..._core.layout import Box, Bytes, Layout
+from ..._core.lease import Lease
+from ..._core.protocol import Memory
+from .array import DeviceArray
+from .driver import ArrayShape, Driver, Opaque, Place
+
+if TYPE_CHECKING:
+    from .context import StreamedContext
+
+
+def copy_box(calls: Driver, source: Place, target: Place, layout: Layout, box: Box, stream: int) -> None:
+    row = box.width * layout.texel
+    if source.dense(row, box) and target.dense(row, box):
+        calls.copy_bytes(source, target, row * box.height * box.depth, stream)
+        return
+    fields: dict[str, Any] = {"WidthInBytes": row, "Height": box.height, "Depth": box.depth}
+    for end, place in (("src", source), ("dst", target)):
+        fields[end + place.kind] = place.handle
+        if place.kind == "Array":
+            fields[end + "XInBytes"], fields[end + "Y"], fields[end + "Z"] = (
+                box.x * layout.texel,
+                box.y,
+                box.z,
+            )
+        else:
+            fields[end + "Pitch"], fields[end + "Height"] = (
+                place.row_pitch,
+                place.slice_pitch // place.row_pitch,
+            )
+    calls.copy_box(fields, source.kind, target.kind, stream)
+
+
+class DeviceMemory(Memory):
+    context: "StreamedContext"
+
+    def __init__(self, context: "StreamedContext", layout: Layout, lease: Lease | None) -> None:
+        super().__init__(context, layout)
+        self.lease = lease
+        # For a registered object: its handle, and whether it is mapped.
+        self.resource = 0
+        self.mapped = False
+
+    @abstractmethod
+    def place(self, box: Box) -> Place: ...
+
+    def upload(self, rows: Bytes, box: Box, queue: int) -> None:
+        self._transfer(_host_place(rows), self.place(box), box, queue)
+
+    def download(self, rows: Bytes, box: Box, queue: int) -> None:
+        self._transfer(self.place(box), _host_place(rows), box, queue)
+
+    def _transfer(self, source: Place, target: Place, box: Box, stream: int) -> None:
+        # Behind other work a copy could block, or outlive the host memory after a timeout.
+        self.context.wait(stream)
+        with self.context.current():
+            copy_box(self.context.calls, source, target, self.layout, box, stream)
+            self.context.calls.synchronize(stream)
+
+    def close(self) -> None:
+        if self.resource and self.lease:
+            self.lease.release()
+        self.lease = self.host = None
+
+
+def _host_place(rows: Bytes) -> Place:
+    return Place("Host", address_of(rows), rows.strides[1], rows.strides[0])
+
+
+class Linear(DeviceMemory):
+    def __init__(self, context: "StreamedContext", layout: Layout, address: int, lease: Lease | None) -> None:
+        super().__init__(context, layout, lease)
+        self.offset = address
+
+    def place(self, box: Box) -> Place:
+        layout = self.layout
+        return Place("Device", self.offset + layout.offset(box), layout.row_pitch, layout.slice_pitch)
+
+    def native(self, queue: int) -> DeviceArray:
+        return DeviceArray(self.context, self.layout, self.offset, queue, self.lease)
+
+    def expire(self, native: DeviceArray, queue: int) -> None:
+        for stream in native._end_block(self.stable):
+            self.context.order(stream, queue)
+
+
+class Array(DeviceMemory):
+    image = True
+
+    def __init__(
+        self, context: "StreamedContext", layout: Layout, handle: Opaque, lease: Lease | None
+    ) -> None:
+        super().__init__(context, layout, lease)
+        self.handle = handle
+        # A driver object that must go first: the array that it was made for, its handle and its lease.
+        self.dependent: tuple[int, int, Lease] | None = None
+
+    def place(self, box: Box) -> Place:
+        return Place("Array", self.handle)
+
+    def native(self, queue: int) -> Any:
+        return self.handle
+
+    def close(self) -> None:
+        if self.dependent is not None:
+            self.dependent[2].release()
+        super().close()
+
+
+def check_size(context: "StreamedContext", layout: Layout) -> None:
+    if layout.nbytes > (total := context.total_memory()):
+        raise Unsupported(f"{layout.nbytes:,} bytes are past the limit of {context}, which has {total:,}.")
+
+
+def allocate_linear(
+    context: "StreamedContext", layout: Layout, stream: int, *, zeroed: bool = True
+) -> Linear:
+    size = max(layout.nbytes, 1)
+    check_size(context, layout)
+    with context.current():
+        address = context.calls.allocate(size)
+        memory = Linear(context, layout, address, context.lease("memory", context.calls.free, address))
+        if zeroed:
+            context.calls.fill(address, 0, size, stream)
+            context.wait(stream)
+    return memory
+
+
+def array_shape(calls: Driver, layout: Layout) -> ArrayShape:
+    if layout.channels == 3:
+        raise Unsupported(f"{calls.title} has no arrays of three channels. Leave out raw=True, or use four.")
+    whole = layout.whole
+    depth = whole.depth if layout.volume else 0
+    return ArrayShape(whole.width, whole.height, depth, layout.dtype.str[1:], layout.channels)
+
+
+def allocate_array(context: "StreamedContext", layout: Layout) -> Array:
+    with context.current():
+        handle = context.calls.new_array(array_shape(context.calls, layout))
+    return Array(context, layout, handle, context.lease("array", context.calls.destroy_array, handle))

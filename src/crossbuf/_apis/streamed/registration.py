@@ -1,0 +1,63 @@
+"""The part in the `registered` route."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, cast
+
+from ..._core.errors import Unsupported
+from ..._core.ffi import address, ffi
+from ..._core.natives import GL_TEXTURE_2D, GL_TEXTURE_3D, GL_TEXTURE_RECTANGLE
+from ..._core.protocol import Memory, Registrar
+from .memory import Array, DeviceMemory, Linear
+
+if TYPE_CHECKING:
+    from .context import StreamedContext
+
+
+class GLRegistrar(Registrar):
+    # Cube maps and array textures map as one array per face or layer, not as one image.
+    targets: tuple[int, ...] = (GL_TEXTURE_2D, GL_TEXTURE_RECTANGLE, GL_TEXTURE_3D)
+
+    def __init__(self, context: "StreamedContext") -> None:
+        self._context = context
+        self._calls = context.calls
+
+    def register(self, memory: Memory) -> DeviceMemory:
+        context, calls = self._context, self._calls
+        name, target = memory.gl_object()
+        if target and target not in self.targets:
+            raise Unsupported(f"{calls.title} does not map a cube face or an array texture as one image")
+        with context.current():
+            resource = calls.register_image(name, target) if target else calls.register_buffer(name)
+        # Unregistering is a GL call too, so the GL context owns the lease.
+        lease = context.lease("registration", calls.unregister, resource, owner=memory.context)
+        view = (
+            Array(context, memory.layout, None, lease) if target else Linear(context, memory.layout, 0, lease)
+        )
+        view.resource, view.stable = resource, False
+        return view
+
+    def acquire(self, views: Sequence[Memory], queue: int) -> None:
+        with self._context.current():
+            for view in self._pass(self._calls.map, views, queue, mapped=True):
+                if isinstance(view, Array):
+                    self._find_array(view)
+                else:
+                    view.offset = self._calls.mapped_address(view.resource)
+
+    def _find_array(self, view: Array) -> None:
+        view.handle = self._calls.mapped_array(view.resource)
+
+    def release(self, views: Sequence[Memory], queue: int) -> None:
+        with self._context.current():
+            self._pass(self._calls.unmap, views, queue, mapped=False)
+
+    def _pass(
+        self, move: Callable[[int, int, int], None], views: Sequence[Memory], stream: int, mapped: bool
+    ) -> list[DeviceMemory]:
+        due = [view for view in cast("Sequence[DeviceMemory]", views) if view.mapped != mapped]
+        if due:
+            resources = ffi.new("uintptr_t[]", [view.resource for view in due])
+            move(len(due), address(resources), stream)
+            for view in due:
+                view.mapped = mapped
+        return due
