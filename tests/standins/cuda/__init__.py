@@ -1,82 +1,14 @@
 """A strict stand-in for NVIDIA's driver and NVRTC. README.md says what it enforces."""
 
-import ctypes
 import functools
-import os
-from collections import Counter
 from importlib.metadata import distribution
 from pathlib import Path
 
-from ..building import build_library
+from ..streamed import Standin, Value, build_compiler, build_driver, prepend, settings
 
 OPTIONS_VARIABLE = "CUDA_STANDIN"
 
 _HERE = Path(__file__).resolve().parent
-_TEXT_SIZE = 1 << 18
-
-Value = bool | int | str | bytes
-
-
-class Standin:
-    """Steers and observes the stand-in that this process has loaded."""
-
-    def __init__(self, driver: Path, compiler: Path) -> None:
-        self._driver = ctypes.CDLL(str(driver), ctypes.RTLD_GLOBAL)
-        self._libraries = [self._driver, ctypes.CDLL(str(compiler), ctypes.RTLD_GLOBAL)]
-        self._driver.standin_host_waits.restype = ctypes.c_long
-        for library in self._libraries:
-            library.standin_set.restype = ctypes.c_bool
-
-    def violations(self) -> list[str]:
-        """Return and forget the misuse seen so far, each as "call: what was wrong"."""
-        return [line for library in self._libraries for line in _lines(library.standin_violations)]
-
-    def calls(self) -> Counter[str]:
-        """Count the driver's and NVRTC's calls, by unversioned name."""
-        pairs = (line.split() for library in self._libraries for line in _lines(library.standin_calls))
-        return Counter({name: int(count) for name, count in pairs})
-
-    def host_waits(self) -> int:
-        """Count the calls that would block the host, whether or not work was pending."""
-        return self._driver.standin_host_waits()
-
-    def reset_counts(self) -> None:
-        for library in self._libraries:
-            library.standin_reset_counts()
-
-    def live(self) -> dict[str, int]:
-        """Count, by kind, the objects that the application has yet to free. Kinds with none are left out."""
-        return dict(Counter(_lines(self._driver.standin_live)))
-
-    def fail(self, call: str, code: int, after: int = 0, times: int = 1) -> None:
-        """Let `after` calls through, then fail `times` of them (-1 for all) with no effect."""
-        self._check_entry_point(call)
-        self.set("fail", f"{call}:{int(code)}:{after}:{times}")
-
-    def null_handle(self, call: str) -> None:
-        """Make a creating call report success and return a null handle, until `reset`."""
-        self._check_entry_point(call)
-        self.set("null_handle", call)
-
-    def hang(self, hung: bool = True) -> None:
-        """Stop or resume all queued work."""
-        self.set("hang", hung)
-
-    def set(self, option: str, value: Value) -> None:
-        setting = _setting(option, value)
-        for library in self._libraries:
-            if not library.standin_set(setting.encode()):
-                raise ValueError(f"The stand-in has no setting {setting!r}")
-
-    def reset(self) -> None:
-        """Undo every injected fault and option."""
-        for library in self._libraries:
-            library.standin_reset()
-
-    def _check_entry_point(self, call: str) -> None:
-        names = (call, f"{call}_v2")
-        if not any(hasattr(library, name) for library in self._libraries for name in names):
-            raise ValueError(f"The stand-in has no entry point {call!r}")
 
 
 @functools.cache
@@ -89,10 +21,10 @@ def environment(**options: Value) -> dict[str, str]:
     """Return the variables to add to a subprocess's environment so that it uses the stand-in."""
     driver, compiler = _build()
     return {
-        "LD_LIBRARY_PATH": _prepend("LD_LIBRARY_PATH", driver.parent, compiler.parent),
+        "LD_LIBRARY_PATH": prepend("LD_LIBRARY_PATH", driver.parent, compiler.parent),
         # cuda.bindings prefers the wheel's NVRTC to any that is not loaded already.
-        "LD_PRELOAD": _prepend("LD_PRELOAD", compiler.name),
-        OPTIONS_VARIABLE: ",".join(_setting(option, value) for option, value in options.items()),
+        "LD_PRELOAD": prepend("LD_PRELOAD", compiler.name),
+        OPTIONS_VARIABLE: settings(options),
     }
 
 
@@ -100,38 +32,12 @@ def environment(**options: Value) -> dict[str, str]:
 def _build() -> tuple[Path, Path]:
     def flags(package: str, header: str) -> list[str]:
         found = next(file for file in distribution(package).files or () if file.name == header)
-        return [
-            f"-isystem{Path(found.locate()).parent}",
-            f'-DOPTIONS_VARIABLE="{OPTIONS_VARIABLE}"',
-            "-fvisibility=hidden",
-            "-Wl,-Bsymbolic,--no-undefined",
-            "-ldl",
-        ]
+        return [f"-isystem{Path(found.locate()).parent}"]
 
-    def sources(*folders: str) -> list[Path]:
-        return [
-            _HERE / "control.c",
-            *(path for name in folders for path in sorted(_HERE.glob(f"{name}/*.c"))),
-        ]
-
-    prelude = f'-DPRELUDE="{_HERE / "nvrtc" / "prelude.h"}"'
+    sources = sorted(_HERE.glob("driver/*.c"))
     return (
-        build_library("libcuda.so.1", sources("core", "driver"), flags("nvidia-cuda-runtime", "cuda.h")),
-        build_library("libnvrtc.so.13", sources("nvrtc"), [prelude, *flags("nvidia-cuda-nvrtc", "nvrtc.h")]),
+        build_driver("libcuda.so.1", sources, OPTIONS_VARIABLE, flags("nvidia-cuda-runtime", "cuda.h")),
+        build_compiler(
+            "libnvrtc.so.13", _HERE / "nvrtc.c", OPTIONS_VARIABLE, flags("nvidia-cuda-nvrtc", "nvrtc.h")
+        ),
     )
-
-
-def _lines(fill) -> list[str]:
-    text = ctypes.create_string_buffer(_TEXT_SIZE)
-    fill(text, ctypes.c_size_t(_TEXT_SIZE))
-    return text.value.decode().splitlines()
-
-
-def _setting(option: str, value: Value) -> str:
-    if isinstance(value, bytes):
-        return f"{option}={value.hex()}"
-    return f"{option}={value if isinstance(value, str) else int(value)}"
-
-
-def _prepend(variable: str, *entries: Path | str) -> str:
-    return ":".join(str(entry) for entry in (*entries, os.environ.get(variable)) if entry)

@@ -1,5 +1,5 @@
 /* Virtual memory management, which needs no current context. */
-#include "../core/allocations.h"
+#include "../../streamed/core/allocations.h"
 
 #include "driver.h"
 

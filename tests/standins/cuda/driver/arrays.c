@@ -1,5 +1,5 @@
 /* Arrays and surfaces. */
-#include "../core/kernels.h"
+#include "../../streamed/core/kernels.h"
 #include "driver.h"
 
 static const struct {

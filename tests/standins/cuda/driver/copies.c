@@ -1,4 +1,4 @@
-#include "../core/copies.h"
+#include "../../streamed/core/copies.h"
 
 #include "driver.h"
 

@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "../core/mesa.h"
+#include "../../streamed/core/mesa.h"
 #include "driver.h"
 
 Status check_device(CUdevice device) {

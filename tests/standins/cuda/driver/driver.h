@@ -1,4 +1,4 @@
-/* Shared by the cu* entry points, which only check arguments and translate them for ../core. */
+/* Shared by the cu* entry points, which only check arguments and translate them for the core. */
 #pragma once
 
 #pragma GCC visibility push(default)
@@ -6,7 +6,7 @@
 #include <cudaGL.h>
 #pragma GCC visibility pop
 
-#include "../core/memory.h"
+#include "../../streamed/core/memory.h"
 
 extern bool initialized;
 
@@ -33,8 +33,3 @@ Status shape_from(const CUDA_ARRAY3D_DESCRIPTOR *descriptor, Shape *shape);
     ENTER_CONTEXT;           \
     Stream *stream;          \
     TRY(find_stream(handle, device, device, &stream))
-
-#define NOT_NULL(pointer) REQUIRE(pointer, INVALID_VALUE, #pointer " is null")
-#define ONLY_FLAGS(flags, known)                                                         \
-    REQUIRE(!((flags) & ~(unsigned long long)(known)), INVALID_VALUE, "bad flags %#llx", \
-            (unsigned long long)(flags))

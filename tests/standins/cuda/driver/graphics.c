@@ -1,6 +1,6 @@
 #include "driver.h"
 
-#include "../core/graphics.h"
+#include "../../streamed/core/graphics.h"
 
 enum { INTENT_FLAGS = CU_GRAPHICS_REGISTER_FLAGS_READ_ONLY | CU_GRAPHICS_REGISTER_FLAGS_WRITE_DISCARD };
 

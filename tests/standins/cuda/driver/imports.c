@@ -1,5 +1,5 @@
 /* External memory and semaphores. */
-#include "../core/imports.h"
+#include "../../streamed/core/imports.h"
 
 #include "driver.h"
 
@@ -19,7 +19,7 @@ CUresult cuImportExternalMemory(CUexternalMemory *handle,
     ONLY_FLAGS(descriptor->flags, CUDA_EXTERNAL_MEMORY_DEDICATED);
     if (descriptor->type != CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD) return CUDA_ERROR_NOT_SUPPORTED;
     Import *import;
-    TRY(import_memory(device, descriptor->handle.fd, descriptor->size, descriptor->flags, &import));
+    TRY(import_memory(device, descriptor->handle.fd, descriptor->size, descriptor->flags, false, &import));
     *handle = import->object.handle;
     return CUDA_SUCCESS;
 }

@@ -1,11 +1,6 @@
 /* Linear memory, on the device and pinned. */
 #include "driver.h"
 
-static Memory *starting_at(uintptr_t address, Origin origin) {
-    Memory *memory = memory_at(address);
-    return memory && memory->address == address && memory->origin == origin ? memory : NULL;
-}
-
 CUresult cuMemAlloc(CUdeviceptr *pointer, size_t size) {
     ENTER_CONTEXT;
     CREATES(pointer);
@@ -17,8 +12,8 @@ CUresult cuMemAlloc(CUdeviceptr *pointer, size_t size) {
 
 CUresult cuMemFree(CUdeviceptr pointer) {
     ENTER_CONTEXT;
-    Memory *memory = starting_at(pointer, ALLOCATED);
-    if (!memory) memory = starting_at(pointer, FROM_EXTERNAL);
+    Memory *memory = memory_starting_at(pointer, ALLOCATED);
+    if (!memory) memory = memory_starting_at(pointer, FROM_EXTERNAL);
     REQUIRE(memory, INVALID_VALUE, "%#llx is not the start of a live allocation", pointer);
     return object_destroy(memory);
 }
@@ -45,7 +40,7 @@ CUresult cuMemHostAlloc(void **pointer, size_t size, unsigned flags) {
 
 CUresult cuMemFreeHost(void *pointer) {
     ENTER_CONTEXT;
-    Memory *memory = starting_at((uintptr_t)pointer, HOST_ALLOCATED);
+    Memory *memory = memory_starting_at((uintptr_t)pointer, HOST_ALLOCATED);
     REQUIRE(memory, INVALID_VALUE, "%p is not the start of a live pinned allocation", pointer);
     return object_destroy(memory);
 }
@@ -62,7 +57,7 @@ CUresult cuMemHostRegister(void *pointer, size_t size, unsigned flags) {
 
 CUresult cuMemHostUnregister(void *pointer) {
     ENTER_CONTEXT;
-    Memory *memory = starting_at((uintptr_t)pointer, HOST_REGISTERED);
+    Memory *memory = memory_starting_at((uintptr_t)pointer, HOST_REGISTERED);
     REQUIRE(memory, HOST_NOT_REGISTERED, "%p is not the start of registered memory", pointer);
     return object_destroy(memory);
 }

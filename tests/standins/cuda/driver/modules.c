@@ -1,4 +1,4 @@
-#include "../core/kernels.h"
+#include "../../streamed/core/kernels.h"
 #include "driver.h"
 
 CUresult cuModuleLoadData(CUmodule *handle, const void *image) {

@@ -40,7 +40,7 @@ enum {
 };
 
 typedef struct {
-    int no_device, gl_error, integrated, hang, lazy_signals, capability, patience_ms;
+    int no_device, gl_error, integrated, hang, lazy_signals, capability, patience_ms, version;
     bool has_uuid;
     unsigned char uuid[16];
 } Options;
@@ -79,6 +79,11 @@ Status violation(Status status, const char *format, ...) __attribute__((format(p
     do {                                                              \
         if (!(condition)) return (int)violation(status, __VA_ARGS__); \
     } while (0)
+
+#define NOT_NULL(pointer) REQUIRE(pointer, INVALID_VALUE, #pointer " is null")
+#define ONLY_FLAGS(flags, known)                                                         \
+    REQUIRE(!((flags) & ~(unsigned long long)(known)), INVALID_VALUE, "bad flags %#llx", \
+            (unsigned long long)(flags))
 
 /* Opens every entry point. */
 #define ENTER           \

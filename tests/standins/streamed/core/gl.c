@@ -52,6 +52,8 @@ void *gl_context(void) {
     return NULL;
 }
 
+bool gl_is_glx(void) { return gl == &systems[1].functions; }
+
 bool gl_is_embedded(void) { return !strncmp((const char *)gl->GetString(GL_VERSION), "OpenGL ES", 9); }
 
 bool gl_device_uuid(unsigned char uuid[16]) {

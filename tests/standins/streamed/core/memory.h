@@ -61,6 +61,7 @@ bool is_device_address(uintptr_t address);
 
 /* The linear memory that contains `address`, or null. */
 Memory *memory_at(uintptr_t address);
+Memory *memory_starting_at(uintptr_t address, Origin origin);
 Memory *memory_overlapping(Kind kind, uintptr_t address, size_t size);
 Status memory_span(uintptr_t address, size_t size, Memory **memory);
 

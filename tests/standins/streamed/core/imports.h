@@ -34,7 +34,8 @@ Status fd_check(int fd);
 OwnedFd fd_adopt(int fd);
 Status fd_close(OwnedFd *file);
 
-Status import_memory(int device, int fd, uint64_t size, bool dedicated, Import **import);
+Status import_memory(int device, int fd, uint64_t size, bool dedicated, bool takes_dma_buf,
+                     Import **import);
 Status import_buffer(Import *import, uint64_t offset, uint64_t size, Memory **buffer);
 Status import_image(Import *import, uint64_t offset, Shape shape, unsigned levels, bool color_target,
                     Mipmap **mipmap);

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../launch.h"
-#include "compiler.h"
+#include "../streamed/launch.h"
+#include "../streamed/compiler/compiler.h"
 
 struct _nvrtcProgram {
     char *source, *name, *log, *ptx, *cubin;

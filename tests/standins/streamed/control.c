@@ -85,7 +85,7 @@ static bool set(const char *setting) {
         {"no_device", &options.no_device},       {"gl_error", &options.gl_error},
         {"integrated", &options.integrated},     {"hang", &options.hang},
         {"capability", &options.capability},     {"patience_ms", &options.patience_ms},
-        {"lazy_signals", &options.lazy_signals},
+        {"lazy_signals", &options.lazy_signals}, {"version", &options.version},
     };
     char name[32], value[128];
     if (sscanf(setting, "%31[^=]=%127s", name, value) != 2) return false;

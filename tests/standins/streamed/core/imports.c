@@ -38,12 +38,13 @@ static void dispose_import(void *self) {
     external_memory_unmap(import->bytes, &import->description);
 }
 
-Status import_memory(int device, int fd, uint64_t size, bool dedicated, Import **made) {
+Status import_memory(int device, int fd, uint64_t size, bool dedicated, bool takes_dma_buf, Import **made) {
     TRY(fd_check(fd));
     external_memory description;
     const external_record *record = &description.record;
     if (external_memory_inspect(fd, &description) || device != GRAPHICS_DEVICE) return UNKNOWN;
-    REQUIRE(record->kind == EXTERNAL_OPAQUE, INVALID_VALUE, "the descriptor is a dma-buf, not an opaque one");
+    REQUIRE(takes_dma_buf || record->kind == EXTERNAL_OPAQUE, INVALID_VALUE,
+            "the descriptor is a dma-buf, not an opaque one");
     REQUIRE(size == record->size, INVALID_VALUE, "the size is %lu, but the whole allocation has %lu bytes",
             size, record->size);
     REQUIRE(record->dedicated != (dedicated ? EXTERNAL_NOT_DEDICATED : EXTERNAL_DEDICATED), INVALID_VALUE,

@@ -143,6 +143,11 @@ Status array_allocate(int device, const Shape *shape, Memory **array) {
     return OK;
 }
 
+Memory *memory_starting_at(uintptr_t address, Origin origin) {
+    Memory *memory = memory_at(address);
+    return memory && memory->address == address && memory->origin == origin ? memory : NULL;
+}
+
 Memory *array_view(void *owner, Origin origin, char *bytes, const Shape *shape) {
     return describe_array(object_child(ARRAY, sizeof(Memory), owner, NULL), origin, bytes, shape);
 }

@@ -24,6 +24,7 @@ typedef struct {
 
 /* The current EGL or GLX context, or null. The other functions need one, and desktop GL. */
 void *gl_context(void);
+bool gl_is_glx(void);
 bool gl_is_embedded(void);
 bool gl_device_uuid(unsigned char uuid[16]);
 void gl_finish(void);
