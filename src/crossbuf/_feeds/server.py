@@ -1,0 +1,155 @@
+"""A publisher's threads, which hand out its memory. Frames do not pass through them."""
+
+import os
+import threading
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+import crossbuf
+
+from .._core import oshandles
+from . import wire
+from .errors import Malformed
+from .forking import Owner
+from .names import Claim
+from .ring import Ring
+from .system import Channel
+from .wire import Message, Type
+
+MAX_SUBSCRIBERS = 64
+
+
+class _Thread(threading.Thread):
+    # Debuggers that build on pydevd stop every other thread at a breakpoint.
+    pydev_do_not_trace = is_pydev_daemon_thread = True
+
+    def __init__(self, work: Callable[[], None]) -> None:
+        super().__init__(target=work, name="crossbuf feed", daemon=True)
+
+    def finish(self) -> None:
+        if self is not threading.current_thread() and self.ident is not None:
+            self.join()
+
+
+class _Peer:
+    def __init__(self, channel: Channel, serve: Callable[["_Peer"], None]) -> None:
+        self.channel = channel
+        self.on_host = False
+        self.thread = _Thread(lambda: serve(self))
+
+
+def _refusal(reason: object) -> bytes:
+    return Message(Type.REFUSAL, body={"reason": str(reason)[:1000]}).encode()
+
+
+class Server:
+    def __init__(self, claim: Claim, ring: Ring, home: crossbuf.Device) -> None:
+        self.owner = Owner()
+        self.peers: list[_Peer] = []
+        self._claim = claim
+        self._ring = ring
+        self._home = home.api
+        # Keeps a channel from being closed while another thread uses it. Nothing waits under it.
+        self._mutex = threading.RLock()
+        self._closing = threading.Event()
+        self._acceptor = _Thread(self._accept)
+        self._acceptor.start()
+
+    def ring_bells(self) -> None:
+        with self._mutex:
+            for peer in self.peers:
+                with suppress(OSError):
+                    peer.channel.ring()
+
+    def _accept(self) -> None:
+        while not self._closing.is_set():
+            try:
+                self._admit(self._claim.listener.accept())
+            except (OSError, RuntimeError):
+                # Closing, or out of descriptors or threads for now.
+                self._closing.wait(0.1)
+
+    def _admit(self, channel: Channel) -> None:
+        try:
+            if channel.same_user():
+                if len(self.peers) < MAX_SUBSCRIBERS:
+                    self._welcome(_Peer(channel, self._serve))
+                    return
+                channel.send(_refusal(f"it has {MAX_SUBSCRIBERS} subscribers, which is the most"))
+        except BaseException:
+            channel.close()
+            raise
+        channel.close()
+
+    def _welcome(self, peer: _Peer) -> None:
+        form, board = self._ring.form, self._ring.board.file.reopen()
+        body = {"pid": os.getpid(), "home": self._home, "kind": form.kind, "shape": list(form.shape)}
+        body |= {"dtype": form.dtype.name, "subscribers": len(self.peers)}
+        with self._mutex, closing(board):
+            peer.channel.send(Message(Type.WELCOME, body=body).encode(), board.handle())
+            peer.thread.start()
+            self.peers.append(peer)
+
+    def _serve(self, peer: _Peer) -> None:
+        channel = peer.channel
+        try:
+            with suppress(EOFError, OSError):
+                try:
+                    while received := channel.receive(None):
+                        self._answer(peer, *received)
+                except Malformed as error:
+                    channel.send(_refusal(f"it dropped this subscriber, of which it says that {error}"))
+        finally:
+            with self._mutex:
+                self.peers.remove(peer)
+                channel.close()
+
+    def _answer(self, peer: _Peer, data: bytes, handle: int | None) -> None:
+        if handle is not None:
+            oshandles.close(handle)
+        # A subscriber's messages have no body, so no text of its is ever parsed.
+        if handle is not None or len(data) > len(wire.BELL):
+            raise Malformed("it sent more than a header")
+        message = wire.decode(data)
+        if message.type == Type.BELL:
+            peer.channel.send(wire.BELL)
+        elif message.type in (Type.ASK, Type.ASK_HOST):
+            peer.on_host = message.type == Type.ASK_HOST
+            self._send_slot(peer, message.slot, message.index, wait=True)
+        else:
+            raise Malformed(f"it sent a {message.type.name} message")
+
+    def _send_slot(self, peer: _Peer, number: int, frame: int, *, wait: bool) -> None:
+        slot = self._ring.slots.get(number)
+        try:
+            offer = slot and slot.offer(frame, peer.on_host)
+        except crossbuf.Error as error:
+            peer.channel.send(_refusal(f"it cannot copy its frames to host memory: {error}"), wait=wait)
+            return
+        if not offer:
+            peer.channel.send(Message(Type.GONE, number, frame).encode(), wait=wait)
+            return
+        body, handle = offer
+        try:
+            peer.channel.send(Message(Type.SLOT, number, frame, body).encode(), handle, wait=wait)
+        finally:
+            oshandles.close(handle)
+
+    def close(self) -> None:
+        """Leave each subscriber the last frame, and give up the name."""
+        if not self.owner.here:
+            return
+        self._closing.set()
+        self._claim.listener.interrupt()
+        self._acceptor.finish()
+        with closing(self._claim), self._mutex:
+            peers, last = list(self.peers), self._ring.notice
+            for peer in peers:
+                with suppress(OSError):
+                    if last.slot:
+                        self._send_slot(peer, last.slot, last.frame, wait=False)
+                    peer.channel.send(Message(Type.BYE).encode())
+                peer.channel.interrupt()
+        for peer in peers:
+            peer.thread.finish()
+        self._ring.board.file.close()
