@@ -15,6 +15,7 @@ COMMANDS = {
     "doctor": "list drivers and devices, and explain the route between each pair",
     "selftest": "prove sharing, ordering and conversion on this machine's drivers",
     "bench": "time each route beside the host round trip",
+    "view": "watch a feed in a window, save its frame, or list the feeds",
 }
 INTERRUPTED = 130
 

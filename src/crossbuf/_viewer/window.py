@@ -1,0 +1,96 @@
+"""`Window`."""
+
+import operator
+import os
+import time
+from typing import Any, Self
+
+import crossbuf
+
+from . import needs, pictures
+from .colours import Look
+
+
+class Window:
+    """The viewer, inside your own loop. It responds only during its calls, which belong on the main thread.
+
+    Each call leaves your own OpenGL context current.
+
+    Args:
+        title: The start of its title.
+        size: Its width and height; by default they suit the first array.
+        value_range: The values at the two ends of the colours. By default they are 0 and 255 for `uint8`,
+            and else each array's least and greatest.
+        colormap: For one channel: `"viridis"`, `"gray"`, `"inferno"` or `"diverging"`.
+
+    Raises:
+        Unsupported: There is no display, or the `viewer` extra is not installed.
+    """
+
+    def __init__(
+        self,
+        title: str = "crossbuf",
+        *,
+        size: tuple[int, int] | None = None,
+        value_range: tuple[float, float] | None = None,
+        colormap: str = "viridis",
+    ) -> None:
+        look = Look(value_range, colormap)
+        if not isinstance(title, str):
+            raise TypeError(f"A title is a str, not {type(title).__name__}.")
+        if size is not None and not (len(size) == 2 and all(0 < operator.index(n) < 1 << 15 for n in size)):
+            raise ValueError(f"size is a width and a height in pixels, not {size!r}.")
+        needs.check_window()
+        from .view import View
+
+        self._view = View(title, look, size and (int(size[0]), int(size[1])))
+        self._closed = False
+        self._count = 0
+
+    @property
+    def closed(self) -> bool:
+        """Whether `close` was called, or the user has closed it."""
+        return self._closed
+
+    def show(self, array: Any) -> None:
+        """Draw a copy of `array`, of any library and device, and `poll`. Closed or paused, it skips it."""
+        view, index, self._count = self._view, self._count, self._count + 1
+        if self._take_events():
+            with view.screen.current():
+                if not view.controls.paused:
+                    picture, route = pictures.of_array(array, view.canvas)
+                    view.set_picture(picture, index, time.time(), route)
+                view.refresh()
+
+    def poll(self) -> None:
+        """Respond to the user, and to a request to close. It does not wait."""
+        if self._take_events():
+            with self._view.screen.current():
+                self._view.refresh()
+
+    def _take_events(self) -> bool:
+        if not self._closed:
+            self._view.screen.take_events()
+            if self._view.screen.dismissed:
+                self.close()
+        return not self._closed
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the array on show as a PNG, in the current colours, with a pixel for each element."""
+        if self._closed:
+            raise crossbuf.StateError("The window is closed.")
+        with self._view.screen.current():
+            if not self._view.save(path):
+                raise crossbuf.StateError("The window has not shown anything yet.")
+
+    def close(self) -> None:
+        """Closing twice is harmless."""
+        if not self._closed:
+            self._closed = True
+            self._view.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
