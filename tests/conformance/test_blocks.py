@@ -154,7 +154,8 @@ def test_a_batch_that_cannot_begin_leaves_every_resource_free(stage):
 def test_a_stable_array_outlives_its_block_and_its_resource(scene, case):
     route = scene.route()
     if case.kind in ("buffer", "image") and route.name in ("mapped", "external"):
-        assert route.stable
+        # OpenCL's imports can be used only while they are acquired.
+        assert route.stable or (route.name, ROWS[case.guest].api) == ("external", "opencl")
     with scene.access() as array:
         pass
     scene.resource.close()

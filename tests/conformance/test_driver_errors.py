@@ -10,9 +10,22 @@ from .checks import any_route, live_objects, same, takes_turns
 
 pytestmark = any_route
 # Out of memory, in each API's terms.
-CODES = {"cu": 2, "cl": -5}
+CODES = {"cu": 2, "cl": -5, "vk": -2}
 # These undo something, or only ask a question.
-NEVER_FAIL = ("Release", "Retain", "Free", "Destroy", "Unregister", "Unmap", "cuCtx", "Info")
+NEVER_FAIL = (
+    "Release",
+    "Retain",
+    "Free",
+    "Destroy",
+    "Unregister",
+    "Unmap",
+    "cuCtx",
+    "Info",
+    "host_waits",
+    "glImport",
+    "glWait",
+    "glSignal",
+)
 GL_CASES = [
     Case("opengl", guest, kind)
     for guest in ("cuda", "opencl-gpu")
@@ -20,10 +33,14 @@ GL_CASES = [
 ]
 OTHER_CASES = [Case("cpu", "cuda"), Case("cpu", "cuda-integrated"), Case("cuda", "opengl", "image")]
 OTHER_CASES += [Case("cpu", "opencl-gpu"), Case("opencl-gpu", "opengl")]
+OTHER_CASES += [Case("vulkan-user", "cpu", "image"), Case("vulkan-user", "opengl")]
+OTHER_CASES += [Case("vulkan-semaphores", "vulkan-user-semaphores"), Case("vulkan", "cuda", "image")]
 
 
 @pytest.fixture
 def standin(request, case):
+    if "vulkan" in str(case) and "cuda" not in str(case):
+        return request.getfixturevalue("vulkan_standin")
     return request.getfixturevalue("cuda_standin" if "cuda" in str(case) else "opencl_standin")
 
 

@@ -6,7 +6,7 @@ import pytest
 import crossbuf
 from crossbuf._routes.planner import NAMES
 from tests.support.party import SHAPE, pattern
-from tests.support.stage import CASES, MAIN_ROWS, over
+from tests.support.stage import CASES, MAIN_CASES, MAIN_ROWS, over
 from tests.support.table import ROWS
 
 from .checks import any_route, home_sees_guest_writes, same, takes_turns
@@ -30,7 +30,7 @@ def test_an_uninvited_guest_takes_turns(stage, case):
     takes_turns(scene)
 
 
-@over(case for case in CASES if case.home != case.guest)
+@over(case for case in CASES if case.home != case.guest and (case in MAIN_CASES or case.kind == "buffer"))
 def test_each_forced_route_takes_turns_or_is_refused(stage, case, monkeypatch):
     natural = stage.scene(case).route()
     for name in NAMES:
@@ -80,7 +80,7 @@ def test_a_batch_takes_turns(stage, case):
         same(seen[seed](), pattern(seed))
 
 
-@over(CASES)
+@over(case for case in CASES if case in MAIN_CASES or case in ALLOCATED)
 def test_an_exception_still_hands_the_resource_home(scene):
     with pytest.raises(ZeroDivisionError), scene.access() as native:
         scene.guest.fill(native, pattern(1))

@@ -24,9 +24,10 @@ GL_GUESTS = ["cpu", "opencl", "opencl-gpu", "cuda"]
 
 @pytest.mark.parametrize("code", [304, 999])
 @over(Case("opengl", "cuda", kind) for kind in ("mutable-buffer", "mutable-image"))
-def test_cuda_without_interop_is_staged_with_one_warning(cuda_standin, stage, case, code):
+def test_cuda_without_interop_is_staged_with_one_warning(cuda_standin, stage, monkeypatch, case, code):
     cuda_standin.set("gl_error", code)
     cuda_standin.set("uuid", bytes(range(16)))
+    monkeypatch.setattr(crossbuf.device("cuda")._context, "uuid", bytes(range(16)))
     with pytest.warns(crossbuf.FallbackWarning) as caught:
         scene = stage.scene(case)
         takes_turns(scene)
@@ -235,7 +236,7 @@ def test_exit_is_silent_with_nothing_closed(ending, opencl_options):
         warnings.simplefilter("ignore", crossbuf.FallbackWarning)
         context = moderngl.create_standalone_context(backend="egl")
         held = []
-        for guest in ("cpu", "opencl", "cuda"):
+        for guest in ("cpu", "opencl", "cuda", "vulkan"):
             for resource in (
                 crossbuf.buffer(64, "uint8", home="opengl", guests=[guest]),
                 crossbuf.buffer(64, "uint8", home=guest, guests=["opengl"]),
@@ -250,11 +251,16 @@ def test_exit_is_silent_with_nothing_closed(ending, opencl_options):
     assert output_of(program, STANDIN_OPENCL=opencl_options) == "done"
 
 
-STALLING = ("opencl", "opencl-unordered", "opencl-gpu", "cuda")
+STALLING = ("opencl", "opencl-unordered", "opencl-gpu", "cuda", "vulkan")
 
 
 @any_route
-@over([*(Case("cpu", guest) for guest in STALLING), Case("opengl", "opencl"), Case("opengl", "opencl-gpu")])
+@over(
+    [
+        *(Case("cpu", guest) for guest in STALLING),
+        *(Case("opengl", guest) for guest in ("opencl", "opencl-gpu", "vulkan")),
+    ]
+)
 def test_a_guest_that_hangs_times_out_and_loses_nothing(scene, monkeypatch):
     monkeypatch.setenv("CROSSBUF_TIMEOUT", "0.02")
     with pytest.MonkeyPatch.context() as patient:

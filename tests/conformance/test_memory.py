@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import crossbuf
-from tests.support.drivers import CUDA_STANDIN, OPENCL_STANDIN
+from tests.support.drivers import CUDA_STANDIN, OPENCL_STANDIN, VULKAN_STANDIN
 from tests.support.processes import output_of
 from tests.support.stage import CASES, Case, over
 
@@ -15,7 +15,12 @@ pytestmark = any_route
 
 
 def _driver_objects():
-    return CUDA_STANDIN and CUDA_STANDIN.live(), OPENCL_STANDIN.live()
+    return CUDA_STANDIN and CUDA_STANDIN.live(), OPENCL_STANDIN.live(), _vulkan_objects()
+
+
+def _vulkan_objects():
+    """Copies are recorded when a mode first needs them, and fences made likewise."""
+    return {kind: VULKAN_STANDIN.live()[kind] for kind in ("memory", "buffer", "image", "semaphore")}
 
 
 @over(CASES)

@@ -71,6 +71,8 @@ def test_a_missing_wait_is_caught(stage, case, route, plant, check):
     stale = False
     with pytest.MonkeyPatch.context() as patch:
         plant(patch)
+        # Prepared steps hold the methods that they call.
+        scene.resource._state.handovers.clear()
         try:
             check(scene)
         except AssertionError as error:

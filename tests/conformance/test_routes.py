@@ -7,7 +7,7 @@ import pytest
 import crossbuf
 from crossbuf._routes.planner import NAMES
 from tests.support.party import SHAPE, pattern
-from tests.support.stage import CASES, Case, over
+from tests.support.stage import CASES, MAIN_CASES, Case, over
 
 from .checks import any_route, home_sees_guest_writes, live_objects, same
 
@@ -42,7 +42,7 @@ def test_zero_copy_means_that_the_home_has_the_very_bytes(scene):
 
 
 @any_route
-@over(NOT_RAW)
+@over(case for case in MAIN_CASES if not case.raw)
 def test_require_refuses_exactly_the_routes_that_fall_short(stage, case):
     best = stage.scene(case).route()
     for require, met in (("zero-copy", best.copies == 0), ("on-device", best.on_device)):

@@ -205,19 +205,23 @@ struct Job {
     VkFence fence;
 };
 
+static VkImageAspectFlags aspect(const Transfer *transfer) {
+    return transfer->holds_depth ? VK_IMAGE_ASPECT_DEPTH_BIT : VK_IMAGE_ASPECT_COLOR_BIT;
+}
+
 static void barrier(VkCommandBuffer commands, const Transfer *transfer, uint32_t from, uint32_t to, VkImageLayout before,
                     VkImageLayout after) {
     VkAccessFlags writes = VK_ACCESS_MEMORY_WRITE_BIT, all = VK_ACCESS_MEMORY_READ_BIT | writes;
     VkBufferMemoryBarrier buffer = {VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER, NULL, writes, all, from, to, transfer->buffer,
                                     0, VK_WHOLE_SIZE};
     VkImageMemoryBarrier image = {VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER, NULL, writes, all, before, after, from, to,
-                                  transfer->image, {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1}};
+                                  transfer->image, {aspect(transfer), 0, 1, 0, 1}};
     vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 0, NULL,
                          !!transfer->buffer, &buffer, !!transfer->image, &image);
 }
 
 static void copy(VkCommandBuffer commands, const Transfer *transfer, VkBuffer staging) {
-    VkBufferImageCopy texels = {.imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1},
+    VkBufferImageCopy texels = {.imageSubresource = {aspect(transfer), 0, 0, 1},
                                 .imageExtent = {transfer->width, transfer->height, transfer->depth}};
     bool in = transfer->direction == COPY_IN;
     if (transfer->image && in)

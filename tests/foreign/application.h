@@ -50,6 +50,7 @@ typedef struct {
     uint32_t direction;
     uint32_t repeats; /* Further copies with no barrier between them: a hazard. */
     bool barrier;     /* Order the copy after everything submitted before. */
+    bool holds_depth;
 } Transfer;
 
 typedef struct {

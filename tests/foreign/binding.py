@@ -41,7 +41,7 @@ class Transfer(ctypes.Structure):
         *_fields(c_uint64, "buffer image wait signal wait_value signal_value offset nbytes"),
         *_fields(c_uint32, "width height depth layout_before layout_after acquire_from release_to"),
         *_fields(c_uint32, "direction repeats"),
-        ("barrier", c_bool),
+        *_fields(c_bool, "barrier holds_depth"),
     )
 
 

@@ -36,6 +36,7 @@ FORMATS = {
     "r32f": (100, 4),
     "rg32f": (103, 8),
     "rgba32f": (109, 16),
+    "d32f": (126, 4),
 }
 TILINGS = {"optimal": 0, "linear": 1, "drm": 1000158000}
 HANDLE_TYPES = {None: 0, "opaque-fd": 0x1, "dma-buf": 0x200}
@@ -101,6 +102,7 @@ class Queue:
         offset: int = 0,
         image: int = 0,
         extent: Sequence[int] = (),
+        holds_depth: bool = False,
         layout: int = GENERAL,
         new_layout: int | None = None,
         acquire: int = IGNORED,
@@ -115,7 +117,7 @@ class Queue:
     ) -> Job:
         """Submit one batch.
 
-        The target is `buffer`, or a colour `image` with its `extent` (width, height, optionally depth),
+        The target is `buffer`, or an `image` with its `extent` (width, height, optionally depth),
         which is in `layout` and is left in it. `acquire` and `release` name the other queue family.
         With `barrier=False` nothing here orders the copy after earlier work. `hazard` copies twice with
         no barrier in between.
@@ -128,6 +130,7 @@ class Queue:
         transfer = Transfer(buffer, image, wait, signal, wait_value, signal_value, offset, nbytes)
         transfer.width, transfer.height, transfer.depth = (*extent, 1, 1, 1)[:3]
         transfer.layout_before, transfer.layout_after = layout, new_layout
+        transfer.holds_depth = holds_depth
         transfer.acquire_from, transfer.release_to = acquire, release
         transfer.direction, transfer.repeats, transfer.barrier = direction, hazard, barrier
         self.jobs.append(Job(self, self.calls.submit(transfer, data), nbytes if direction == _OUT else 0))
@@ -304,6 +307,7 @@ class Resource:
         target: dict[str, Any] = {"buffer": self.handle}
         if self.extent:
             target = {"image": self.handle, "extent": self.extent, "layout": self.layout}
+            target["holds_depth"] = self.format == FORMATS["d32f"][0]
         if self.shared:
             target |= {"acquire": self._outside, "release": self._outside}
         return target | options

@@ -36,11 +36,8 @@ def allocate(
 
     if exportable:
         reasons = []
-        wanted = (
-            [exportable]
-            if isinstance(exportable, str)
-            else [*(kinds or sharing_of(home).memory_imports)[:1], handles.HOST]
-        )
+        best = (kinds or sharing_of(home).memory_imports or [handles.OPAQUE])[0]
+        wanted = [exportable] if isinstance(exportable, str) else [best, handles.HOST]
         for kind in dict.fromkeys(wanted):
             try:
                 with_guests = list(dict.fromkeys([kind, *kinds]))

@@ -33,6 +33,8 @@ class Outside:
         self._through_host = memory.exporter.kinds == (handles.HOST,)
         # Each with the context that has it: the memory's own, or one that lets the host use it.
         self._semaphores: dict[Handle, tuple[Context, Semaphore]] = {}
+        # What `leave` releases.
+        self._leaving = [memory]
         self._signalled: WeakKeyDictionary[Handle, int] = WeakKeyDictionary()
 
     def _point(self, timepoint: Timepoint | None) -> tuple[Context | None, Point | None]:
@@ -60,7 +62,10 @@ class Outside:
             yield self._context
         yield from _apis.brokers(_gpu(handle, self._context))
 
-    def enter(self, wait: Timepoint | None, signal: Timepoint | None) -> None:
+    def enter(
+        self, wait: Timepoint | None, signal: Timepoint | None, leader: "Outside | None" = None
+    ) -> None:
+        """In a batch, `leader` enters first and leaves last, and its signal stands for all."""
         # A signal that cannot be given is refused before anything is done.
         if signal:
             waited = wait[1] if wait and wait[0] is signal[0] else 0
@@ -78,16 +83,24 @@ class Outside:
             self._context.host_sharing.to_device([self._memory], self._queue)
         else:
             sharing_of(self._context).acquire([self._memory], self._queue, point)
+        self._leaving = [self._memory]
+        if leader and leader._shares_queue_with(self):
+            leader._leaving.append(self._leaving.pop())
+
+    def _shares_queue_with(self, other: "Outside") -> bool:
+        same = (self._context, self._queue) == (other._context, other._queue)
+        return same and not (self._through_host or other._through_host)
 
     def leave(self, signal: Timepoint | None) -> None:
+        leaving, self._leaving = self._leaving, [self._memory]
+        if not leaving:
+            return
         owner, point = self._point(signal)
         if self._through_host:
             assert self._context.host_sharing is not None
             self._context.host_sharing.to_host([self._memory], self._queue)
         else:
-            sharing_of(self._context).release(
-                [self._memory], self._queue, point if owner is self._context else None
-            )
+            sharing_of(self._context).release(leaving, self._queue, point if owner is self._context else None)
         if owner and point and owner is not self._context:
             sharing_of(owner).signal_on_host(point)
         if signal:
@@ -102,6 +115,8 @@ def _mismatch(handle: Handle, context: Context) -> str | None:
     sharing = sharing_of(context)
     if handle.kind not in sharing.memory_imports:
         return f"it takes no {handle.kind} handles" if sharing.memory_imports else sharing.lack
+    if handle.tiling == "packed" and context.gl_handles:
+        return "it takes an image as a texture, and this one is packed like an array"
     if handle.kind in (handles.HOST, handles.DMA_BUF):
         return None
     if (gpu := handles.identity_of(handle)).known and not gpu.matches(context.identity):

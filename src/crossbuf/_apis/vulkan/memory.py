@@ -3,10 +3,11 @@
 import itertools
 from abc import abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ..._core.errors import Unsupported
+from ..._core.errors import DriverError, Unsupported
 from ..._core.handles import DMA_BUF
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
@@ -85,7 +86,14 @@ class VulkanMemory(Memory):
     def run_once(self, record: Callable[[int], None]) -> None:
         commands = self._copies[record] = self.between_barriers(record)
         submitted = partial(setattr, self, "_unsettled", True)
-        self.context.submitter.submit([commands], host_waits=True, submitted=submitted)
+        try:
+            self.context.submitter.submit([commands], host_waits=True, submitted=submitted)
+        except DriverError:
+            # Unlike a timeout, this says nothing of the queue. A lost device's work counts as done.
+            with suppress(DriverError):
+                self.context.wait(None)
+            self._unsettled = False
+            raise
         self._unsettled = False
         self.context.submitter.free([self._copies.pop(record)])
 

@@ -1,0 +1,89 @@
+"""`wait=` and `signal=`."""
+
+import os
+
+import pytest
+
+import crossbuf
+from tests.conformance.checks import any_route, same
+from tests.support.party import SHAPE, pattern
+
+from .helpers import ROOMY, as_array, handle_of
+
+pytestmark = any_route
+
+
+def _share(stage, application, home):
+    (party,) = stage.parties(home)
+    theirs, timeline = (
+        application.buffer(ROOMY, kind="opaque-fd"),
+        application.semaphore(timeline=True, exportable=True),
+    )
+    stage.cleanup.callback(os.close, descriptor := timeline.export())
+    with handle_of(theirs) as handle:
+        resource = stage.cleanup.enter_context(crossbuf.from_handle(handle, home=party.spec, shape=SHAPE))
+    return party, resource, theirs, timeline, crossbuf.Handle("timeline-fd", descriptor)
+
+
+@pytest.mark.parametrize("home", ["vulkan", "cuda", "opengl", "opencl-external", "cpu"])
+def test_a_timeline_orders_turns_with_a_slow_foreign_program(stage, peer_with_additions, home):
+    party, resource, theirs, timeline, counter = _share(stage, peer_with_additions, home)
+    for turn in (0, 10):
+        theirs.fill(pattern(turn).tobytes(), signal=(timeline, turn + 1))
+        with resource.access(party.spec, wait=(counter, turn + 1), signal=(counter, turn + 2)) as native:
+            seen = party.start_reading(native)
+            party.fill(native, pattern(turn + 1))
+        same(as_array(theirs.read(wait=(timeline, turn + 2))), pattern(turn + 1))
+        same(seen(), pattern(turn))
+
+    theirs.fill(pattern(20).tobytes(), signal=(timeline, 21))
+    same(resource.read(wait=(counter, 21), signal=(counter, 22)), pattern(20))
+    resource.write(pattern(21), signal=(counter, 23))
+    same(as_array(theirs.read(wait=(timeline, 23))), pattern(21))
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+@pytest.mark.parametrize("home", ["vulkan", "cuda"])
+def test_the_host_does_not_wait(stage, outsider, cuda_standin, vulkan_standin, home, batch):
+    shared = [_share(stage, outsider, home) for _ in range(batch)]
+    party, _, _, timeline, counter = shared[0]
+    timeline.signal(1)
+    cuda_standin.reset_counts()
+    vulkan_standin.reset_counts()
+    with crossbuf.access([each[1] for each in shared], party.spec, wait=(counter, 1), signal=(counter, 2)):
+        pass
+    assert vulkan_standin.calls()["host_waits"] == cuda_standin.host_waits() == 0
+    assert timeline.wait(2)
+
+
+@pytest.mark.parametrize("home", ["vulkan", "opengl", "cpu"])
+def test_a_signal_that_never_comes_is_a_timeout(stage, outsider, monkeypatch, home):
+    _, resource, theirs, timeline, counter = _share(stage, outsider, home)
+    theirs.fill(pattern(1).tobytes()).wait()
+    resource.read()
+    monkeypatch.setenv("CROSSBUF_TIMEOUT", "0.02")
+    try:
+        with pytest.raises(crossbuf.WaitTimeout, match="CROSSBUF_TIMEOUT"):
+            resource.read(wait=(counter, 1))
+    finally:
+        monkeypatch.delenv("CROSSBUF_TIMEOUT")
+        timeline.signal(1)
+    same(resource.read(wait=(counter, 1)), pattern(1))
+
+
+def test_bad_timepoints_are_refused(stage, outsider):
+    _, resource, _, timeline, counter = _share(stage, outsider, "vulkan")
+    resource.read(signal=(counter, 5))
+    with resource.export() as memory:
+        for options, words in [
+            ({"wait": counter}, "is a pair"),
+            ({"wait": (memory, 1)}, "not opaque-fd"),
+            ({"wait": (counter, -1)}, "-1"),
+            ({"signal": (counter, 5)}, "above 5"),
+            ({"wait": (counter, 9), "signal": (counter, 8)}, "above 9"),
+        ]:
+            with pytest.raises((TypeError, ValueError), match=words):
+                resource.read(**options)
+    assert timeline.wait(5) and timeline.value == 5
+    with crossbuf.buffer(4, "uint8", home="vulkan") as private, pytest.raises(ValueError, match="exported"):
+        private.read(wait=(counter, 1))
