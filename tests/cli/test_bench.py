@@ -1,32 +1,36 @@
 import json
 import os
 import subprocess
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import pytest
 
-from crossbuf._cli.bench import measure
+import crossbuf
+from crossbuf._cli.bench import measure, results
+from crossbuf._cli.bench.measure import Goal
 from tests.standins import cuda, opencl
 
-GL_TO_CL = "bench --quick --home opengl --guest opencl"
+GL_TO_CL = "--quick --home opengl --guest opencl"
+
+
+def medians(result):
+    return [figure["median"] for figure in result["figures"].values()]
 
 
 def test_each_route_is_timed_beside_the_round_trip(command):
-    report = command.report(GL_TO_CL)
+    report = command.report(f"bench round-trip {GL_TO_CL}")
     assert report["problems"] == []
-    routes = {entry["route"] for entry in report["timings"]}
-    assert "staged" in routes and len(routes) > 1
-    for route in routes:
-        assert tuple(e["bytes"] for e in report["timings"] if e["route"] == route) == measure.QUICK.sizes
-    for entry in report["timings"]:
-        for times in (entry["hand_over"], entry["round_trip"]):
+    assert [result["name"] for result in report["results"]] == [
+        f"round-trip/opengl:0/opencl:0/{route}/{size}"
+        for route in ("mapped", "staged")
+        for size in measure.QUICK.sizes
+    ]
+    for result in report["results"]:
+        for times in result["figures"].values():
             assert 0 < times["q1"] <= times["median"] <= times["q3"]
-        assert entry["speedup"] == entry["round_trip"]["median"] / entry["hand_over"]["median"]
-    assert (
-        {e["route"] for e in report["scaling"]}
-        == {e["route"] for e in report["memory"]}
-        == routes - {"staged"}
-    )
+        ours, round_trip = medians(result)
+        assert result["ratio"] == ours / round_trip
+        assert result["verdict"] is None
 
 
 def test_a_leak_shows_in_the_memory_figure(command):
@@ -35,33 +39,40 @@ def test_a_leak_shows_in_the_memory_figure(command):
         access, leaked = Buffer.access, []
         Buffer.access = lambda *arguments: leaked.append(b"x" * 100_000) or access(*arguments)
     """)
-    (memory,) = command.report("bench --quick --home opengl --guest cpu --route mapped")["memory"]
-    assert memory["taken"] == pytest.approx(memory["bytes"], rel=0.25)
-    assert memory["growth"] == pytest.approx(memory["hand_overs"] * 100_000, rel=0.25)
+    report = command.report("bench memory/ growth/ --quick --home opengl --guest cpu --route mapped")
+    (taken, size), (after, before) = map(medians, report["results"])
+    assert taken == pytest.approx(size, rel=0.25)
+    assert after - before == pytest.approx(measure.QUICK.many * 100_000, rel=0.25)
 
 
 @pytest.mark.slow
-def test_the_gpu_benchmarks_run_on_the_stand_ins(command, cuda_standin):
+def test_the_gpu_routes_run_on_the_stand_ins(command, cuda_standin):
     command.env |= cuda.environment() | opencl.environment()
-    text = command.run("bench --quick --route registered").stdout
+    text = command.run("bench round-trip size/ --quick --home opengl --route registered").stdout
     assert "opengl:0 to cuda:0, registered" in text and "opengl:0 to opencl:1, registered" in text
-    assert text.count("100 hand-overs add") == 2
 
 
 @pytest.mark.parametrize(
-    ("fault", "culprit"),
+    ("fault", "name", "culprit"),
     [
-        ("from crossbuf._routes.staged import Staged; Staged.store = lambda *_: None", "hand-over"),
-        ("from crossbuf._cli.clients.opencl import Client; Client.download = lambda *_: None", "round trip"),
+        (
+            "from crossbuf._cli.clients.opencl import Client; Client.upload = lambda *_: None",
+            "mapped/1024",
+            "the hand-over",
+        ),
+        (
+            "from crossbuf._cli.clients.opencl import Client; Client.download = lambda *_: None",
+            "staged/1024",
+            "the round trip",
+        ),
+        ("from crossbuf import Image; Image.write = lambda *_: None", "convert/", "crossbuf"),
     ],
 )
-def test_wrong_output_gives_no_figure(command, fault, culprit):
+def test_wrong_output_gives_no_figure(command, fault, name, culprit):
     command.plant(fault)
-    report = command.report(f"{GL_TO_CL} --route staged", status=1)
-    assert report["timings"] == []
-    assert {problem["detail"] for problem in report["problems"]} == {
-        f"the {culprit} delivered the wrong bytes"
-    }
+    result = command.report(f"bench {name} {GL_TO_CL}", status=1)["results"][0]
+    assert "figures" not in result
+    assert result["detail"] == f"{culprit} delivered the wrong bytes"
 
 
 def test_progress_goes_to_the_terminal_and_json_stays_clean(command):
@@ -75,8 +86,8 @@ def test_progress_goes_to_the_terminal_and_json_stays_clean(command):
     with open(screen, "rb", buffering=0) as reader, suppress(OSError):
         while chunk := reader.read(4096):
             shown += chunk
-    assert b"opengl:0 buffer to cpu:0, staged: 1 MiB" in shown
-    assert json.loads(output)["timings"]
+    assert b"round-trip/opengl:0/cpu:0/staged/1024" in shown
+    assert json.loads(output)["results"]
 
 
 def test_batches_alternate():
@@ -84,3 +95,33 @@ def test_batches_alternate():
     effort = measure.QUICK._replace(batches=4, batch_seconds=0)
     measure.alternate({name: lambda name=name: calls.append(name) for name in "ab"}, effort)
     assert "".join(calls).endswith("abababab")
+
+
+class Uninstalled(nullcontext):
+    def __enter__(self):
+        raise ModuleNotFoundError(name="rival")
+
+
+def test_a_peer_that_is_not_installed_is_absent():
+    contenders = {"crossbuf": nullcontext(list), "Rival": Uninstalled()}
+    with pytest.raises(crossbuf.Unsupported, match="rival is not installed"):
+        measure.compare(measure.QUICK, contenders)
+    result = measure.compare(measure.QUICK, contenders | {"other": nullcontext(list)})
+    assert list(result["figures"]) == ["crossbuf", "other"]
+    assert result["absent"] == {"Rival": "rival is not installed"}
+
+
+@pytest.mark.parametrize(
+    ("ours", "goal", "ratio", "words"),
+    [
+        ([14], Goal(1.4), "1.40x", "at most 1.4x: met"),
+        ([15], Goal(1.4), "1.50x", "at most 1.4x: missed"),
+        ([12, 15, 16], Goal(1.4), "1.50x", "at most 1.4x: missed, within the spread"),
+        ([2], Goal(5, faster=True), "5x as fast", "at least 5x as fast: met"),
+        ([2.5], Goal(5, faster=True), "4x as fast", "at least 5x as fast: missed"),
+        ([20], None, "0.5x as fast", ""),
+    ],
+)
+def test_a_goal_is_judged_against_the_best_peer(ours, goal, ratio, words):
+    result = results.judged(measure.figures({"crossbuf": ours, "slow": [1000], "best": [10]}), goal)
+    assert results.row(result | {"work": "", "goal": goal and goal._asdict()})[3:] == (ratio, words)

@@ -1,10 +1,10 @@
-"""The measurements, which run in the worker."""
+"""What a benchmark is, and how its contenders are timed and checked."""
 
 import re
-import statistics
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, ExitStack
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,162 +12,159 @@ import numpy as np
 
 import crossbuf
 
-from ..._core.hostmem import zeroed_pages
-from ..clients import client_for
-from ..clients.base import BaseClient, Host, pattern
+from ..clients.base import Host
 from ..machine import Case, Record
 from ..worker import Mismatch
 
-Work = Callable[[], None]
+Work = Callable[[], object]
+# Sets up, yields the work to time, and checks what that work delivers.
+Contender = AbstractContextManager[Work]
 
-KIB, MIB = 1 << 10, 1 << 20
-FRAME_4K = 3840 * 2160 * 4
+KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 _MEMORY_STATUS = Path("/proc/self/smaps_rollup")
+
+
+class Frame(NamedTuple):
+    height: int
+    width: int
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.height, self.width, 4
+
+    @property
+    def nbytes(self) -> int:
+        return self.height * self.width * 4
+
+    def __str__(self) -> str:
+        return {1080: "1080p", 2160: "4K"}.get(self.height, f"{self.width}x{self.height}")
+
+
+HD, UHD = Frame(1080, 1920), Frame(2160, 3840)
 
 
 class Effort(NamedTuple):
     sizes: tuple[int, ...]
+    frames: tuple[Frame, Frame]
+    large: int
+    largest: int
+    memory_size: int
+    # Of hand-overs, and of live resources.
+    many: int
     batches: int
     batch_seconds: float
-    memory_size: int
-    hand_overs: int
+    # The samples taken of work that needs seconds for each.
+    rounds: int
 
 
-FULL = Effort((KIB, 64 * KIB, MIB, FRAME_4K, 256 * MIB), 11, 0.03, 64 * MIB, 10_000)
-QUICK = Effort((KIB, MIB), 3, 0.002, 4 * MIB, 100)
+FULL = Effort((KIB, 64 * KIB, MIB, UHD.nbytes), (HD, UHD), 256 * MIB, GIB, 64 * MIB, 10_000, 15, 0.012, 3)
+QUICK = Effort((KIB, MIB), (Frame(36, 64), Frame(72, 128)), 2 * MIB, 4 * MIB, 4 * MIB, 100, 3, 0.001, 1)
 
 
-def _seconds_each(work: Work, repeats: int) -> float:
+class Goal(NamedTuple):
+    """At most `bound` times the peer's cost or, if `faster`, at least `bound` times its speed."""
+
+    bound: float
+    faster: bool = False
+
+
+class Benchmark(NamedTuple):
+    """`measure` runs in the worker, takes the `Effort`, and returns `figures`."""
+
+    name: str
+    group: str
+    work: str
+    measure: Callable[[Effort], Record]
+    goal: Goal | None = None
+    # Whether it needs a new process, which has no freed memory to reuse.
+    fresh: bool = False
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Machine(NamedTuple):
+    """What there is to measure: each route that works, and each pair, left to the planner."""
+
+    routes: Mapping[Case, Record]
+    pairs: list[Case]
+
+
+Catalogue = Callable[[Machine, Effort], Iterable[Benchmark]]
+
+
+def size_text(nbytes: float) -> str:
+    if nbytes == UHD.nbytes:
+        return "4K RGBA8"
+    unit, name = (GIB, "GiB") if nbytes >= GIB else (MIB, "MiB") if nbytes >= MIB else (KIB, "KiB")
+    return f"{nbytes / unit:.4g} {name}"
+
+
+def figures(samples: Mapping[str, Iterable[float]], unit: str = "seconds") -> Record:
+    """The median and quartiles of each contender. The first is judged against the best of the others."""
+    quartiles = {
+        name: dict(
+            zip(("q1", "median", "q3"), np.percentile(list(values), (25, 50, 75)).tolist(), strict=True)
+        )
+        for name, values in samples.items()
+    }
+    return {"unit": unit, "figures": quartiles}
+
+
+def seconds_each(work: Work, repeats: int = 1) -> float:
     start = time.perf_counter()
     for _ in range(repeats):
         work()
     return (time.perf_counter() - start) / repeats
 
 
+def take_turns(samplers: Mapping[str, Callable[[], float]], rounds: int) -> Record:
+    """One sample of each, round after round, so that noise hits all alike."""
+    samples: dict[str, list[float]] = {name: [] for name in samplers}
+    for _ in range(rounds):
+        for name, sample in samplers.items():
+            samples[name].append(sample())
+    return figures(samples)
+
+
+def batch(work: Work, effort: Effort) -> Callable[[], float]:
+    """Warm `work` up, and return what times one batch of it."""
+    warm = min(seconds_each(work) for _ in range(3))
+    return partial(seconds_each, work, max(1, round(effort.batch_seconds / warm)))
+
+
 def alternate(contenders: Mapping[str, Work], effort: Effort) -> Record:
-    """Seconds a call: the median and quartiles of batches that take turns, so that noise hits all alike."""
-    repeats = {}
-    for name, work in contenders.items():
-        warm = min(_seconds_each(work, 1) for _ in range(3))
-        repeats[name] = max(1, round(effort.batch_seconds / warm))
-    samples: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in range(effort.batches):
-        for name, work in contenders.items():
-            samples[name].append(_seconds_each(work, repeats[name]))
-    return {
-        name: dict(zip(("q1", "median", "q3"), statistics.quantiles(times, method="inclusive"), strict=True))
-        for name, times in samples.items()
-    }
+    return take_turns({name: batch(work, effort) for name, work in contenders.items()}, effort.batches)
 
 
-def _verify(case: Case, native: object, expected: Host, what: str) -> None:
-    if not np.array_equal(client_for(case.devices()[0]).fetch(native, expected), expected):
-        raise Mismatch(f"the {what} delivered the wrong bytes")
-
-
-@contextmanager
-def _hand_over(case: Case, size: int) -> Iterator[Work]:
-    """The guest's bytes reach the home through a block, timed until the home can use them."""
-    home, guest = map(client_for, case.devices())
-    with case.resource((size,)) as resource:
-
-        def work() -> None:
-            with resource.access(guest.device, "overwrite"):
-                pass
-            home.finish()
-
-        def deliver(seed: int) -> None:
-            data = pattern(seed, (size,))
-            with resource.access(guest.device, "overwrite") as lent:
-                guest.upload(lent, data)
-            _verify(case, resource.native, data, "hand-over")
-
-        deliver(1)
-        yield work
-        deliver(2)
-
-
-def _staging(size: int, *clients: BaseClient) -> Host:
-    offers = (client.staging(size) for client in clients)
-    return next((offer for offer in offers if offer is not None), zeroed_pages(size))[:size]
-
-
-@contextmanager
-def _round_trip(case: Case, size: int) -> Iterator[Work]:
-    """The same by hand, at its best: a download and an upload through one reused, pinned buffer."""
-    home, guest = map(client_for, case.devices())
-    with (
-        crossbuf.buffer(size, "uint8", home=guest.device) as source,
-        crossbuf.buffer(size, "uint8", home=home.device) as target,
-    ):
-        from_native, to_native = source.native, target.native
-        on_host = guest.device._context.is_host
-        staging = from_native if on_host else _staging(size, home, guest)
-
-        def work() -> None:
-            if not on_host:
-                guest.download(from_native, staging)
-            home.upload(to_native, staging)
-            home.finish()
-
-        # Pages that were never written would all be one, and would copy too fast.
-        guest.upload(from_native, pattern(1, (size,)))
-        yield work
-        data = pattern(2, (size,))
-        guest.upload(from_native, data)
-        work()
-        _verify(case, to_native, data, "round trip")
-
-
-def _compare(effort: Effort, **contenders: AbstractContextManager[Work]) -> Record:
+def compare(effort: Effort, contenders: Mapping[str, Contender]) -> Record:
+    """Time the first contender beside those of the others that this machine has."""
+    (ours, first), *peers = contenders.items()
+    absent = {}
     with ExitStack() as stack:
-        return alternate({name: stack.enter_context(work) for name, work in contenders.items()}, effort)
+        present = {ours: stack.enter_context(first)}
+        for name, peer in peers:
+            try:
+                present[name] = stack.enter_context(peer)
+            except ModuleNotFoundError as error:
+                absent[name] = f"{error.name} is not installed"
+            except crossbuf.Unsupported as error:
+                absent[name] = str(error)
+        if len(absent) == len(peers):
+            raise crossbuf.Unsupported("; ".join(absent.values()))
+        return alternate(present, effort) | {"absent": absent}
 
 
-def against_round_trip(case: Case, effort: Effort, size: int) -> Record:
-    times = _compare(effort, hand_over=_hand_over(case, size), round_trip=_round_trip(case, size))
-    return {"bytes": size, "speedup": times["round_trip"]["median"] / times["hand_over"]["median"]} | times
+def expect(found: Host, expected: Host, who: str, tolerance: float = 0) -> None:
+    close = np.allclose(found, expected, 0, tolerance) if tolerance else np.array_equal(found, expected)
+    if not close:
+        raise Mismatch(f"{who} delivered the wrong bytes")
 
 
-def scaling(case: Case, effort: Effort) -> Record:
-    small, large = effort.sizes[0], effort.sizes[-1]
-    times = _compare(effort, small=_hand_over(case, small), large=_hand_over(case, large))
-    ratio = times["large"]["median"] / times["small"]["median"]
-    return {"small_bytes": small, "large_bytes": large, "ratio": ratio} | times
-
-
-def _resident() -> int:
-    """Bytes, not counting files. Pages that two APIs each map count once."""
-    sizes = re.findall(r"^Pss_(?:Anon|Shmem): +(\d+) kB", _MEMORY_STATUS.read_text(), re.MULTILINE)
+def resident() -> int:
+    """The process's bytes of memory, not counting files. Pages that two APIs each map count once."""
+    status = _MEMORY_STATUS.read_text() if _MEMORY_STATUS.exists() else ""
+    sizes = re.findall(r"^Pss_(?:Anon|Shmem): +(\d+) kB", status, re.MULTILINE)
     if not sizes:
-        raise crossbuf.Unsupported(f"this kernel's {_MEMORY_STATUS} does not give memory by kind")
+        raise crossbuf.Unsupported("this system does not give a process's memory by kind")
     return sum(map(int, sizes)) * KIB
-
-
-def memory(case: Case, effort: Effort) -> Record:
-    """The host memory that a resource takes once both sides have filled it, and that hand-overs add."""
-    if not _MEMORY_STATUS.exists():
-        raise crossbuf.Unsupported("this system has no /proc to measure memory by")
-    home, guest = map(client_for, case.devices())
-    data = pattern(1, (effort.memory_size,))
-
-    @contextmanager
-    def filled() -> Iterator[crossbuf.Buffer | crossbuf.Image]:
-        with case.resource(data.shape) as resource:
-            home.upload(resource.native, data)
-            with resource.access(guest.device) as lent:
-                guest.upload(lent, data)
-            home.finish()
-            yield resource
-
-    # A first resource pays for the drivers' set-up and the clients' own staging buffers.
-    with filled():
-        before = _resident()
-        with filled() as resource:
-            taken = _resident() - before
-            for _ in range(effort.hand_overs):
-                with resource.access(guest.device):
-                    pass
-            home.finish()
-            growth = _resident() - before - taken
-    return {"bytes": data.nbytes, "taken": taken, "hand_overs": effort.hand_overs, "growth": growth}

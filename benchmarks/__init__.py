@@ -1,0 +1,1 @@
+"""Benchmarks beside third-party peers and hand-written driver calls. docs/performance.md has the figures."""

@@ -1,0 +1,70 @@
+"""This folder's benchmarks and their goals. Their modules are imported only in the worker."""
+
+import pkgutil
+from functools import partial
+
+import crossbuf
+from crossbuf._cli.bench.measure import UHD, Benchmark, Goal
+from crossbuf._cli.bench.transfers import GROUP
+from crossbuf._cli.machine import api_of
+
+BY_HAND, NVIDIA = "Beside the same calls by hand", "NVIDIA"
+
+
+def _measure(name, *arguments):
+    try:
+        function = pkgutil.resolve_name(f"{__package__}.{name}")
+    except ModuleNotFoundError as error:
+        raise crossbuf.Unsupported(f"{error.name} is not installed") from error
+    return function(*arguments)
+
+
+def by_hand(machine, effort):
+    blocks = {
+        ("opengl", "cpu", "mapped"): ("cpu_block", "CPU `access` block on a GL buffer", 2.5),
+        ("opengl", "opencl", "mapped"): ("opencl_block", "OpenCL `access` block on a GL buffer", 1.4),
+        ("vulkan", "opengl", "external"): ("vulkan_block", "Vulkan to GL hand-over", 1.4),
+    }
+    for case in machine.routes:
+        if block := blocks.get((api_of(case.home), api_of(case.guest), case.route)):
+            function, work, bound = block
+            measure = partial(_measure, f"by_hand:{function}", case)
+            yield Benchmark(f"by-hand/{case.home}/{case.guest}", BY_HAND, work, measure, Goal(bound))
+    frame = effort.frames[0]
+    for case in machine.pairs:
+        if (api_of(case.home), api_of(case.guest)) == ("opengl", "cpu"):
+            for call in ("write", "read"):
+                measure = partial(_measure, "textures:plain", case, frame, call)
+                work = f"{frame} RGBA8 `{call}`, nothing to convert"
+                yield Benchmark(f"moderngl/{call}", GROUP, work, measure, Goal(1.1))
+
+
+def nvidia(machine, effort):
+    """Listed on any machine, so that a report says what it lacks."""
+    found = (case for case in machine.pairs if (api_of(case.home), api_of(case.guest)) == ("opengl", "cuda"))
+    case = next(found, None)
+    directions = {"write": "Tensor to texture", "read": "Framebuffer to tensor"}
+    for frame in effort.frames:
+        rows = []
+        for call, work in directions.items():
+            goal = Goal(30, faster=True) if frame == UHD else None
+            rows.append(("plain", (call,), f"{work}, RGBA8, beside the host round trip", goal))
+        for call, work in directions.items():
+            peers = "torchgl, Warp, `cuda.core` and `cuda-bindings`"
+            goal = Goal(1.5, faster=True)
+            rows.append(("converted", (call,), f"{work}, channels-first float32, beside {peers}", goal))
+        rows.append(("block", (), "`access` block, beside raw map and unmap", Goal(1.1)))
+        rows.append(
+            ("kernel", (), "Conversion kernel, beside a copy of as many bytes", Goal(0.8, faster=True))
+        )
+        for kind in ("buffer", "image"):
+            work = f"`write` to a GL {kind}: the planned one of `registered` and `external`, beside the other"
+            rows.append(("planner", (kind,), work, Goal(1)))
+        for function, options, work, goal in rows:
+            measure = partial(_measure, f"nvidia:{function}", case, frame, *options) if case else _no_cuda
+            name = "/".join(("nvidia", function, *options, str(frame)))
+            yield Benchmark(name, NVIDIA, f"{frame}: {work}", measure, goal)
+
+
+def _no_cuda(effort):
+    raise crossbuf.Unsupported("no pair of OpenGL and CUDA was found or chosen")
