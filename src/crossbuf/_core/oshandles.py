@@ -10,30 +10,19 @@ from typing import Any
 
 from .errors import Unsupported
 
+__all__ = [
+    "check",
+    "close",
+    "duplicate",
+    "for_sending",
+    "given_away",
+    "keep_from_children",
+    "map_shared_memory",
+    "new_shared_memory",
+]
+
 if sys.platform == "win32":
-    import _winapi
-
-    def close(value: int) -> None:
-        _winapi.CloseHandle(value)
-
-    def duplicate(value: int) -> int:
-        process = _winapi.GetCurrentProcess()
-        return _winapi.DuplicateHandle(process, value, process, 0, False, _winapi.DUPLICATE_SAME_ACCESS)
-
-    def check(value: int, kind: str, size: int) -> None:
-        try:
-            close(duplicate(value))
-        except OSError as error:
-            raise ValueError(f"Handle {value} is not open in this process ({error.strerror}).") from None
-
-    def for_sending(value: int) -> Any:
-        raise Unsupported("Handles cannot be sent between processes on Windows.")
-
-    def new_shared_memory(size: int) -> int:
-        raise Unsupported("Host memory cannot be exported on Windows.")
-
-    def map_shared_memory(value: int, size: int) -> Any:
-        raise Unsupported("Host memory cannot be imported on Windows.")
+    from .win32 import check, close, duplicate, for_sending, map_shared_memory, new_shared_memory
 
 else:
     close = os.close

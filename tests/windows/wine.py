@@ -1,0 +1,116 @@
+"""Windows CPython under Wine: `python -m tests.windows.wine ARGUMENTS` sets it up and runs it."""
+
+import fcntl
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+HOME = ROOT / "build" / "windows"
+PYTHON, PACKAGES, PREFIX = HOME / "python", HOME / "packages", HOME / "prefix"
+LOCK = ROOT / "requirements" / "lock.txt"
+COMPILER = "x86_64-w64-mingw32-gcc"
+
+_VERSION = "3.12"
+_WHEELS = (
+    *("numpy", "cffi", "rich", "platformdirs", "pytest", "pytest-timeout", "colorama"),
+    *("moderngl", "glfw", "pillow", "cuda-bindings"),
+)
+_ENVIRONMENT = {
+    "WINEPREFIX": str(PREFIX),
+    "WINEDEBUG": "-all",
+    # NumPy needs Microsoft's C runtime. Of those switched off, two would open installers, WMI crashes
+    # the `platform` module on Wine 8, and the debugger would wait for a click after any crash.
+    "WINEDLLOVERRIDES": "ucrtbase=n,b;mscoree=;mshtml=;wbemprox=;winedbg.exe=",
+}
+
+
+def windows_path(path: Path) -> str:
+    return "Z:" + str(path).replace("/", "\\")
+
+
+def obstacle() -> str | None:
+    """Why this machine cannot set it up."""
+    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        return "it needs Linux on x86-64"
+    programs = ["wine", "xvfb-run", COMPILER, *([] if PYTHON.exists() else ["micromamba"])]
+    missing = [name for name in programs if not shutil.which(name)]
+    return f"it needs {', '.join(missing)}" if missing else None
+
+
+def _call(*command: object) -> None:
+    subprocess.run(list(map(str, command)), check=True, env=os.environ | _ENVIRONMENT)
+
+
+def _make_python() -> None:
+    options = ("--yes", "--quiet", "--platform", "win-64", "--channel", "conda-forge")
+    _call("micromamba", "create", "--prefix", PYTHON, *options, f"python={_VERSION}")
+    # pip lands here, and Wine would confuse it with Lib.
+    shutil.rmtree(PYTHON / "lib", ignore_errors=True)
+
+
+def _make_packages() -> None:
+    options = ("--quiet", "--disable-pip-version-check", "--no-compile", "--only-binary", ":all:")
+    target = ("--platform", "win_amd64", "--python-version", _VERSION, "--target", PACKAGES)
+    _call(sys.executable, "-m", "pip", "install", *options, *target, "--constraint", LOCK, *_WHEELS)
+
+
+def _make_prefix() -> None:
+    _call("xvfb-run", "--auto-servernum", "sh", "-c", "wine winecfg -v win10 && wineserver --wait")
+
+
+def _once(folder: Path, recipe: str, make: Callable[[], None]) -> None:
+    stamp = folder.with_suffix(".ready")
+    with suppress(FileNotFoundError):
+        if folder.exists() and stamp.read_text() == recipe:
+            return
+    print(f"Setting up {folder.relative_to(ROOT)}", file=sys.stderr)
+    stamp.unlink(missing_ok=True)
+    shutil.rmtree(folder, ignore_errors=True)
+    make()
+    stamp.write_text(recipe)
+
+
+def set_up() -> None:
+    HOME.mkdir(parents=True, exist_ok=True)
+    with open(HOME / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        _once(PYTHON, _VERSION, _make_python)
+        _once(PACKAGES, f"{_VERSION} {_WHEELS}\n{LOCK.read_text()}", _make_packages)
+        _once(PREFIX, "win10", _make_prefix)
+
+
+def python(arguments: Sequence[str], variables: Mapping[str, str] = {}) -> subprocess.Popen[str]:
+    """Start it in the repository, with a display of its own. Wine 8 can write only to a pipe."""
+    set_up()
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    paths = {
+        "WINEPATH": windows_path(PYTHON / "Library" / "bin"),
+        "PYTHONPATH": ";".join(map(windows_path, (ROOT / "src", PACKAGES))),
+        "PYTHONPYCACHEPREFIX": windows_path(HOME / "bytecode"),
+        "PYTHONUTF8": "1",
+    }
+    command = ["xvfb-run", "--auto-servernum", "wine", str(PYTHON / "python.exe"), *arguments]
+    return subprocess.Popen(
+        command,
+        env=inherited | _ENVIRONMENT | paths | dict(variables),
+        cwd=ROOT,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    )
+
+
+if __name__ == "__main__":
+    if reason := obstacle():
+        sys.exit(f"Windows Python cannot run here: {reason}.")
+    with python(sys.argv[1:]) as process:
+        sys.stdout.writelines(process.stdout)
+    sys.exit(process.returncode)
