@@ -1,7 +1,8 @@
-"""PyOpenCL's arrays, queues, contexts and devices."""
+"""PyOpenCL's arrays, buffers, queues, contexts and devices."""
 
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
 import pyopencl.array
 
@@ -24,6 +25,11 @@ def device(spec: Any) -> tuple[Context, Queue] | None:
 
 
 def describe(array: Any, stream: object) -> Strided | None:
+    if isinstance(array, cl.Buffer):
+        queue = stream if isinstance(stream, cl.CommandQueue) and stream.context == array.context else None
+        return describe(
+            pyopencl.array.Array(queue or array.context, array.size, np.uint8, data=array), stream
+        )
     if not isinstance(array, pyopencl.array.Array):
         return None
     where = device(array.queue or array.context)

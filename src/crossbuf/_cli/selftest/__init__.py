@@ -8,7 +8,7 @@ from rich.console import Console
 from .. import machine, options, output
 from ..machine import BROKEN, Case, Record
 from ..worker import Setback, Worker
-from . import checks
+from . import checks, libraries
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,10 +25,12 @@ def run(arguments: argparse.Namespace) -> int:
         report = machine.survey(worker, "selftest")
         chosen = options.chosen_cases(report, arguments)
         cases = [case._replace(kind=kind) for case in chosen for kind in machine.KINDS]
-        torch_apis = _torch_apis(worker, report) if "torch" in names and cases else []
+        wanted = [name for name in names if name in libraries.KINDS and cases]
+        reach = {name: _library_apis(worker, report, name) for name in wanted}
         report["results"] = []
         for case in output.tracked(cases):
-            suitable = [name for name in names if name != "torch" or machine.api_of(case.guest) in torch_apis]
+            api = machine.api_of(case.guest)
+            suitable = [name for name in names if name not in reach or api in reach[name]]
             if suitable:
                 report["results"].append(case._asdict() | _try_case(worker, case, suitable))
     statuses = {result["status"] for result in report["results"]}
@@ -39,13 +41,11 @@ def run(arguments: argparse.Namespace) -> int:
     return 0 if report["passed"] else 1
 
 
-def _torch_apis(worker: Worker, report: Record) -> list[str]:
-    if "torch" not in report["versions"]:
-        return []
+def _library_apis(worker: Worker, report: Record, name: str) -> list[str]:
     try:
-        return worker.call(checks.torch_apis)
+        return worker.call(libraries.apis, name)
     except Setback as setback:
-        report["apis"]["torch"] = setback.record()
+        report["apis"][name] = setback.record()
         return []
 
 

@@ -1,6 +1,8 @@
 """The checks, which run in the worker. Each returns what it has to add to its result, or raises."""
 
 from collections.abc import Callable
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from ..clients import client_for
 from ..clients.base import HEIGHT, SHAPE, WIDTH, BaseClient, Host, pattern
 from ..machine import Case, Record
 from ..worker import Mismatch
+from . import libraries
 
 Resource = crossbuf.Buffer | crossbuf.Image
 
@@ -103,26 +106,43 @@ def conversion(resource: Resource, home: BaseClient, guest: BaseClient) -> Recor
     return {}
 
 
-def torch_tensors(resource: Resource, home: BaseClient, guest: BaseClient) -> Record:
-    """torch works in place in a block, and its tensors go through `write` and `read`."""
-    import torch
+def library_arrays(name: str, resource: Resource, home: BaseClient, guest: BaseClient) -> Record:
+    """A library's arrays work in place in a block, and go through `write` and `read` on its stream."""
+    library = libraries.opened(name, guest.device)
+    with library.stream_current():
+        texels = _library_in_block(library, resource, home)
+        source, read_back, options = _conversion_case(resource, texels)
+        options |= library.options
+        resource.write(library.array(source), **options)
+        _sees(home, resource.native, texels, f"the home found other bytes than {name} should give")
+        if library.mutable:
+            out = resource.read(library.array(np.full_like(read_back, -1)), **options)
+            expect(library.numpy(out), read_back, f"{name} read other values", tolerance=1e-6)
+        if guest.device.api not in ("cuda", "hip") or not library.mutable:
+            return {}
+        array, on_stream = library.array(texels), client_for(crossbuf.device(library.spec))
+        if (pointer := library.pointer(array)) is None:
+            return {}
+        in_flight = on_stream.start_fill(SimpleNamespace(ptr=pointer), 62, on_stream.slow_rounds)
+        resource.write(array, **library.options)
+        _sees(home, resource.native, pattern(62), f"`write` ran before the work on {name}'s stream")
+    return {"in_flight": in_flight}
 
-    texels = pattern(60)
-    home.upload(resource.native, texels)
-    with resource.access(guest.device) as lent:
-        tensor = torch.from_dlpack(lent)
-        where = tensor.device
-        tensor.bitwise_not_()
-        del tensor
-    texels = ~texels
-    _sees(home, resource.native, texels, "the home missed torch's work")
 
-    source, read_back, options = _conversion_case(resource, texels)
-    out = torch.zeros(read_back.shape, dtype=torch.float32, device=where)
-    resource.write(torch.from_numpy(source).to(where), **options)
-    _sees(home, resource.native, texels, "the home found other bytes than a tensor should give")
-    expect(resource.read(out, **options).cpu().numpy(), read_back, "a tensor read other values", 1e-6)
-    return {}
+def _library_in_block(library: libraries.Library, resource: Resource, home: BaseClient) -> Host:
+    """Returns what the resource holds afterwards."""
+    before, after = pattern(60), pattern(61)
+    home.upload(resource.native, before)
+    replacement = library.array(after)
+    with resource.access(library.spec) as lent:
+        if (view := library.view(lent)) is None:
+            return before
+        expect(library.numpy(view), before, "the library missed the home's bytes")
+        if not library.mutable:
+            return before
+        library.assign(view, replacement)
+    _sees(home, resource.native, after, "the home missed the library's work")
+    return after
 
 
 CHECKS: dict[str, Callable[[Resource, BaseClient, BaseClient], Record]] = {
@@ -130,15 +150,8 @@ CHECKS: dict[str, Callable[[Resource, BaseClient, BaseClient], Record]] = {
     "home-first": home_first,
     "guest-first": guest_first,
     "conversion": conversion,
-    "torch": torch_tensors,
+    **{name: partial(library_arrays, name) for name in libraries.KINDS},
 }
-
-
-def torch_apis() -> list[str]:
-    """The APIs on which the installed torch has tensors."""
-    import torch
-
-    return ["cpu", "cuda"] if torch.version.cuda and torch.cuda.is_available() else ["cpu"]
 
 
 def run_check(case: Case, name: str) -> Record:

@@ -1,0 +1,38 @@
+"""CuPy's arrays, devices and streams, on CUDA and ROCm."""
+
+from typing import Any
+
+import cupy
+import numpy as np
+
+from .. import _apis
+from .._arrays.strided import Strided
+from .._core.protocol import Context, Queue
+
+
+def _context(ordinal: int) -> Any:
+    return _apis.load("hip" if cupy.cuda.runtime.is_hip else "cuda").numbered(ordinal)
+
+
+def device(spec: Any) -> tuple[Context, Queue] | None:
+    """A `cupy.cuda.Device` stands for the stream that is current on it."""
+    if isinstance(spec, cupy.cuda.Device):
+        context, stream = _context(spec.id), cupy.cuda.get_current_stream(spec.id)
+    elif isinstance(spec, cupy.cuda.Stream | cupy.cuda.ExternalStream):
+        # The default streams belong to no one device.
+        context, stream = _context(cupy.cuda.Device().id if spec.device_id < 0 else spec.device_id), spec
+    else:
+        return None
+    return context, context.queue_for(stream.ptr)
+
+
+def describe(array: Any, stream: object) -> Strided | None:
+    if not isinstance(array, cupy.ndarray):
+        return None
+    where = device(array.device)
+    assert where is not None
+    bfloat16 = array.dtype.name == "bfloat16"
+    dtype = np.dtype(np.uint16) if bfloat16 else array.dtype
+    described = Strided(where[0], None, array.data.ptr, array.shape, array.strides, dtype, array, where[1])
+    described.ordered, described.bfloat16 = True, bfloat16
+    return described

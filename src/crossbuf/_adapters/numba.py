@@ -1,0 +1,31 @@
+"""Numba's CUDA arrays and devices. Its streams have `__cuda_stream__`."""
+
+from typing import Any
+
+from numba import cuda
+from numba.cuda.cudadrv import devicearray, devices, driver
+
+from .. import _apis
+from .._arrays.strided import Strided
+from .._core.protocol import Context, Queue
+
+
+def device(spec: Any) -> tuple[Context, Queue] | None:
+    # The second kind is that of the items of `cuda.gpus`.
+    if not isinstance(spec, driver.Device | devices._DeviceContextManager):
+        return None
+    context = _apis.load("cuda").numbered(int(spec.id))
+    return context, context.queue_for(cuda.default_stream())
+
+
+def describe(array: Any, stream: object) -> Strided | None:
+    """Numba has no current stream: each array has one, on which its own copies run."""
+    if not isinstance(array, devicearray.DeviceNDArray):
+        return None
+    api = _apis.load("cuda")
+    address = array.__cuda_array_interface__["data"][0]
+    context = api.context_of_pointer(address) if array.size else api.choose(None)
+    # Its interface leaves out the fields of a record.
+    described = Strided(context, None, address, array.shape, tuple(array.strides), array.dtype, array)
+    described.queue, described.ordered = context.queue_for(array.stream), True
+    return described
