@@ -22,6 +22,7 @@ def test_parties_take_turns(scene):
 
 
 @over(case for case in ALLOCATED if not case.raw)
+@pytest.mark.slow
 def test_an_uninvited_guest_takes_turns(stage, case):
     scene = stage.scene(case, invited=False)
     scene.fill_at_home(pattern(1))
@@ -31,6 +32,7 @@ def test_an_uninvited_guest_takes_turns(stage, case):
 
 
 @over(case for case in CASES if case.home != case.guest and (case in MAIN_CASES or case.kind == "buffer"))
+@pytest.mark.slow
 def test_each_forced_route_takes_turns_or_is_refused(stage, case, monkeypatch):
     natural = stage.scene(case).route()
     for name in NAMES:

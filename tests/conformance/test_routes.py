@@ -43,6 +43,7 @@ def test_zero_copy_means_that_the_home_has_the_very_bytes(scene):
 
 @any_route
 @over(case for case in MAIN_CASES if not case.raw)
+@pytest.mark.slow
 def test_require_refuses_exactly_the_routes_that_fall_short(stage, case):
     best = stage.scene(case).route()
     for require, met in (("zero-copy", best.copies == 0), ("on-device", best.on_device)):

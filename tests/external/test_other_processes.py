@@ -66,7 +66,7 @@ def test_slangpy_exports():
         print("shared")
     """
     # slangpy's own calls are not ours to validate.
-    assert output_of(program, **newest_mesa.environment(), VK_INSTANCE_LAYERS="") == "shared"
+    assert output_of(program, **newest_mesa.environment(), VK_INSTANCE_LAYERS="", LD_PRELOAD="") == "shared"
 
 
 def test_descriptors_and_memory_stay_flat():

@@ -11,7 +11,7 @@ from tests.foreign.user_vulkan import COLOR_ATTACHMENT, GENERAL, MEMORY_FD, MEMO
 from tests.support.party import SHAPE, pattern
 from tests.support.vulkan import as_native, device_of
 
-from .helpers import EXTENT, NBYTES, ROOMY, as_array, trade
+from .helpers import EXTENT, NBYTES, ROOMY, as_array, imported_by, trade
 
 EXPORTABLE = {"kind": "opaque-fd"}
 
@@ -102,6 +102,15 @@ def test_an_images_format_gives_its_shape_and_dtype(user, format, extent, shape,
         assert (resource.shape, resource.dtype) == (shape, dtype)
         resource.write(values)
         assert made.read() == values.tobytes()
+
+
+@pytest.mark.parametrize("kind", ["buffer", "image"])
+def test_an_exportable_object_is_exported(stage, user, peer, kind):
+    made = getattr(user[1], kind)(ROOMY if kind == "buffer" else EXTENT, dedicated=True, **EXPORTABLE)
+    resource, party = _shared(stage, user, made, "opengl")
+    with resource.export() as handle:
+        theirs = imported_by(peer, handle)
+    trade(theirs, resource, party)
 
 
 def test_usage_without_transfers_is_not_copied(user):

@@ -45,15 +45,17 @@ MAIN_ROWS = [name for name, row in ROWS.items() if not row.only_with]
 
 # For what does not depend on a driver's variant.
 MAIN_CASES = [case for case in CASES if {case.home, case.guest} <= set(MAIN_ROWS)]
+_QUICK_CASES = {case for case in MAIN_CASES if case.kind in ("buffer", "image", "mutable-buffer")}
 
 
 def over(cases, *, quick=False):
     """Run a test for each of `cases`, which it gets as `case`, or set up as `scene`.
 
-    Those with a variant are slow tests, unless `quick`.
+    Unless `quick`, those with a variant, or with a rarer kind of adopted object, are slow tests.
     """
     marked = [
-        case if quick or case in MAIN_CASES else pytest.param(case, marks=pytest.mark.slow) for case in cases
+        case if quick or case in _QUICK_CASES else pytest.param(case, marks=pytest.mark.slow)
+        for case in cases
     ]
     return pytest.mark.parametrize("case", marked, ids=str)
 

@@ -19,7 +19,10 @@ VkBool32 on_validation_message(VkDebugUtilsMessageSeverityFlagBitsEXT severity, 
     /* New ones compare a finished signal with a value that another party reached later. A stand-in device
      * checks that rule itself, at the right moment. */
     bool late = user && strstr(data->pMessage, "which is smaller than the current value");
-    if (!advice && !late) validation_message(data->pMessageIdName, data->pMessage);
+    /* They also know an export by its descriptor's number, even once that is closed and reused. The layer
+     * below compares each import with the export that it really is. */
+    bool stale = strstr(data->pMessage, "<VkImportMemoryFdInfoKHR>.fd (") || strstr(data->pMessage, ") was exported as");
+    if (!advice && !late && !stale) validation_message(data->pMessageIdName, data->pMessage);
     return VK_FALSE;
 }
 

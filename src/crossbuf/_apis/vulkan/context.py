@@ -53,7 +53,7 @@ class VulkanContext(Context):
         self._opened: tuple[int, int] | None = None
         self._opening = threading.Lock()
         # What destroys each object that crossbuf has on the device, oldest first.
-        self._objects: dict[Callable[[], None], None] = {}
+        self._objects: dict[Callable[[], None], bool] = {}
         self.submitter = Submitter(self)
         self.host_sharing = VulkanHostSharing(self)
         self.external = VulkanExternalSharing(self)
@@ -76,10 +76,10 @@ class VulkanContext(Context):
 
     def lease(self, kind: str, destroy: Any, handle: int, *needs: object) -> Lease:
         def free() -> None:
-            del self._objects[free]
-            destroy(self.device, handle, 0)
+            if self._objects.pop(free, False):
+                destroy(self.device, handle, 0)
 
-        self._objects[free] = None
+        self._objects[free] = True
         return Lease(self, f"vulkan {kind}", free, *needs)
 
     def close(self) -> None:
