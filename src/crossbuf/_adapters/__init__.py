@@ -61,7 +61,9 @@ def shareable() -> list[str]:
 def _adapters_of(kind: type) -> list[object]:
     """Those of the class before those of its bases, and a subpackage's before its parent's."""
     found: list[object] = []
-    for base in kind.__mro__:
+    # A ctypes pointer, such as glfw's window, belongs with what it points to.
+    pointee = getattr(kind, "_type_", None)
+    for base in (*kind.__mro__, *([pointee] if isinstance(pointee, type) else [])):
         package = str(base.__module__)
         while package:
             if (entry := _entries.get(package)) and entry.adapter not in found:

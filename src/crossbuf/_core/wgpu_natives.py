@@ -1,11 +1,13 @@
-"""How the adapter hands one of wgpu's objects to `share`."""
+"""How an adapter hands one of wgpu's objects to `share`."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 
+@dataclass(frozen=True)
 class WgpuObject:
-    """A `GPUBuffer` or `GPUTexture`, and its `GPUDevice`."""
+    """A `GPUBuffer` or `GPUTexture`, and what to do after each change to a texture."""
 
-    def __init__(self, device: Any, resource: Any) -> None:
-        self.device = device
-        self.resource = resource
+    resource: Any
+    on_written: Callable[[], None] | None = None

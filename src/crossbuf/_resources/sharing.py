@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from .. import _adapters, _apis
 from .._arrays.plan import check_options
-from .._core.layout import Box, ShapeLike
+from .._core.layout import Box, Layout, ShapeLike
 from .._core.natives import GLBuffer, GLFramebuffer, GLRenderbuffer, GLTexture
 from .._core.protocol import Context, Memory, closed_on_failure
 from .._core.vulkan_natives import VulkanBuffer, VulkanImage
@@ -19,7 +19,7 @@ from .._core.wgpu_natives import WgpuObject
 from .create import Require, invited, resolve_guests
 from .device import Device
 from .devices import DeviceSpec, default_device, resolve
-from .resource import Buffer, Image, Region
+from .resource import Buffer, Image
 from .state import State, check_require
 
 _NATIVE_APIS = {
@@ -96,32 +96,39 @@ def _unwrap(obj: object) -> tuple[Any, dict[str, Any], list[object]]:
 
 def _home(native: Any, api: str) -> Device:
     if isinstance(native, WgpuObject):
-        return default_device(_apis.load(api).context_of(native.device))
+        return default_device(_apis.load(api).context_of(native.resource))
     return resolve(getattr(native, "device", api), None)
 
 
-def _narrowed(memory: Memory, region: Region) -> Memory:
+def _block(layout: Layout, region: Any) -> tuple[Layout, Box]:
+    """An integer in place of the first slice picks one layer of a volume, as a 2D image."""
+    layer = layout.volume and isinstance(region, tuple) and bool(region) and isinstance(region[0], Integral)
+    slices = (slice(region[0], region[0] + 1 or None), *region[1:]) if layer else region
+    given = check_options(layout, False, None, slices, None, None).region
+    spans = given + tuple(map(range, layout.shape[len(given) :]))
+    axes = 3 if layout.volume else 2
+    whole_texels = spans[axes:] in ((), (range(layout.channels),))
+    if not whole_texels or any(not span or span.step != 1 for span in spans):
+        raise ValueError(f"A shared region is a block of whole texels of {layout.shape}; not {region}.")
+    z, y, x = (range(1), *spans[:axes])[-3:]
+    shape = [len(span) for span in spans]
+    if layer:
+        shape = shape[1:] if layout.channels > 1 else shape[1:3]
+    return layout.with_shape(shape), Box(x.start, y.start, z.start, len(x), len(y), len(z))
+
+
+def _narrowed(memory: Memory, region: object) -> Memory:
     if region is None:
         return memory
     with closed_on_failure(memory):
-        layout = memory.layout
-        if not layout.image or memory.context.api != "opengl":
+        if not memory.layout.image or memory.context.api != "opengl":
             raise ValueError("`share` takes a region of an OpenGL image only. `write` and `read` take any.")
-        given = check_options(layout, False, None, region, None, None).region
-        spans = given + tuple(map(range, layout.shape[len(given) :]))
-        axes = 3 if layout.volume else 2
-        if any(not span or span.step != 1 for span in spans) or spans[axes:] not in (
-            (),
-            (range(layout.channels),),
-        ):
-            raise ValueError(f"A shared region is a block of whole texels, and {region} is not.")
-        z, y, x = (range(1), *spans[:axes])[-3:]
-        box = Box(x.start, y.start, z.start, len(x), len(y), len(z))
-        if box == layout.whole:
+        layout, box = _block(memory.layout, region)
+        if layout.shape == memory.layout.shape:
             return memory
         from .._apis.opengl.parts import Part
 
-        return Part(memory, layout.with_shape(map(len, spans)), box)  # type: ignore[arg-type]
+        return Part(memory, layout, box)  # type: ignore[arg-type]
 
 
 def share(
@@ -133,7 +140,7 @@ def share(
     require: Require = None,
     context: Any = None,
     mipmaps: bool | None = None,
-    region: Region = None,
+    region: slice | tuple[slice | int, ...] | None = None,
     attachment: Literal["color", "depth"] | int | None = None,
 ) -> Buffer | Image:
     """Adopt a graphics object that stays yours. Close the result before you delete or respecify it.
@@ -151,7 +158,8 @@ def share(
             if it knows it.
         mipmaps: Regenerate a texture's mipmaps after each change. By default, only if its library
             says that it has them.
-        region: Slices into an OpenGL image. The resource is that block alone.
+        region: Slices into an OpenGL image. The resource is that block alone. An integer in place of
+            the first slice picks one layer of a 3D or array texture.
         attachment: Which image of a framebuffer or renderer: `"color"`, `"depth"` or a colour index.
     """
     check_require(require)

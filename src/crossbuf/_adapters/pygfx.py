@@ -1,0 +1,38 @@
+"""pygfx's buffers and textures, whose wgpu objects it makes on first use."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pygfx
+import wgpu
+from pygfx.renderers.wgpu.engine.mipmapsutil import generate_texture_mipmaps
+from pygfx.renderers.wgpu.engine.update import ensure_wgpu_object, update_resource
+
+from .._core.wgpu_natives import WgpuObject
+
+_Buffer, _Texture = wgpu.BufferUsage, wgpu.TextureUsage
+# Usage is fixed once the object exists, and pygfx has not yet worked out what it will need.
+_BUFFER_USAGE = _Buffer.COPY_SRC | _Buffer.COPY_DST | _Buffer.VERTEX | _Buffer.INDEX | _Buffer.STORAGE
+_TEXTURE_USAGE = _Texture.COPY_SRC | _Texture.COPY_DST | _Texture.TEXTURE_BINDING
+
+
+def native(obj: Any) -> object:
+    if not isinstance(obj, (pygfx.Buffer, pygfx.Texture)):
+        return None
+    is_texture = isinstance(obj, pygfx.Texture)
+    if obj._wgpu_object is None:
+        obj._wgpu_usage |= _TEXTURE_USAGE if is_texture else _BUFFER_USAGE
+    made = ensure_wgpu_object(obj)
+    if is_texture:
+        return WgpuObject(made, partial(generate_texture_mipmaps, obj) if obj.generate_mipmaps else None)
+    if obj.data is not None:
+        data = np.asarray(obj.data)
+        return made, {"shape": data.shape, "dtype": data.dtype}
+    count, _, scalar = (obj.format or "u1").rpartition("x")
+    return made, {"shape": (-1, int(count)) if count else -1, "dtype": scalar.replace("s", "i")}
+
+
+def prepare(obj: Any, native: object) -> None:
+    """Send the changes that pygfx has waiting, which its next frame would put over ours."""
+    update_resource(obj)

@@ -1,0 +1,96 @@
+"""Qt's OpenGL classes, through PySide6 or PyQt6."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+from .._core.errors import ContextError
+from .._core.natives import GLBuffer, GLFramebuffer, GLTexture
+
+
+def _module_of(obj: object, module: str, name: str) -> Any:
+    """The module, of either binding, whose class of that name `obj` is an instance of. None is imported."""
+    loaded = (sys.modules.get(f"{binding}.{module}") for binding in ("PySide6", "PyQt6"))
+    return next((found for found in loaded if found and isinstance(obj, getattr(found, name))), None)
+
+
+def _is_a(obj: object, module: str, name: str) -> bool:
+    return _module_of(obj, module, name) is not None
+
+
+def _is_view(obj: object) -> bool:
+    return _is_a(obj, "QtOpenGLWidgets", "QOpenGLWidget") or _is_a(obj, "QtOpenGL", "QOpenGLWindow")
+
+
+def native(obj: Any) -> object:
+    if _is_a(obj, "QtOpenGL", "QOpenGLTexture"):
+        if not obj.isStorageAllocated():
+            raise ValueError(
+                "This QOpenGLTexture has no storage yet. Call setFormat, setSize and allocateStorage first."
+            )
+        format = obj.format().name
+        filtered = not (format.endswith(("U", "I")) or format.startswith("D"))
+        return GLTexture(obj.textureId(), obj.target().value), {"mipmaps": filtered and obj.mipLevels() > 1}
+    if _is_a(obj, "QtOpenGL", "QOpenGLBuffer"):
+        if not obj.isCreated():
+            raise ValueError("This QOpenGLBuffer has no storage yet. Call create, bind and allocate first.")
+        return GLBuffer(obj.bufferId())
+    if _is_a(obj, "QtOpenGL", "QOpenGLFramebufferObject"):
+        return GLFramebuffer(obj.handle())
+    return GLFramebuffer(obj.defaultFramebufferObject()) if _is_view(obj) else None
+
+
+def context(obj: object) -> object:
+    return obj if _is_view(obj) else None
+
+
+def activate(obj: object) -> AbstractContextManager[None] | None:
+    return _current(obj) if _is_view(obj) or _is_a(obj, "QtGui", "QOpenGLContext") else None
+
+
+def _context_of(view: Any) -> Any:
+    try:
+        found = view.context()
+    except RuntimeError:
+        raise ContextError(f"The {type(view).__name__} was deleted, and its OpenGL context too.") from None
+    if found is None:
+        raise ContextError(
+            f"This {type(view).__name__} has no OpenGL context yet. Share from initializeGL, or after "
+            "it has been shown."
+        )
+    return found
+
+
+def _offscreen_surface(wanted: Any) -> Any:
+    surface = _module_of(wanted, "QtGui", "QOpenGLContext").QOffscreenSurface(wanted.screen())
+    surface.setFormat(wanted.format())
+    surface.create()
+    return surface
+
+
+@contextmanager
+def _current(obj: Any) -> Iterator[None]:
+    """Qt keeps its own note of the current context, so only its own calls may change that."""
+    wanted = _context_of(obj) if _is_view(obj) else obj
+    previous = wanted.currentContext()
+    previous_surface = previous and previous.surface()
+    if previous is wanted:
+        # A view's own makeCurrent would also change the bound framebuffer.
+        wanted.makeCurrent(previous_surface)
+        yield
+        return
+    if obj is wanted:
+        surface = wanted.surface() or _offscreen_surface(wanted)
+        wanted.makeCurrent(surface)
+    else:
+        obj.makeCurrent()
+    try:
+        if wanted.currentContext() is not wanted:
+            raise ContextError(f"Qt could not make the {type(obj).__name__}'s context current.")
+        yield
+    finally:
+        if previous is None:
+            wanted.doneCurrent()
+        else:
+            previous.makeCurrent(previous_surface)

@@ -1,0 +1,66 @@
+import ctypes
+
+import glfw
+import numpy as np
+import pytest
+from OpenGL import GL
+from OpenGL.arrays.vbo import VBO
+
+import crossbuf
+
+from .drawing import clear, draw_points, draw_texture, lit, positions_of
+from .guests import picture
+
+W, H = 64, 48
+
+
+@pytest.fixture(scope="module")
+def windows():
+    assert glfw.init()
+    yield [glfw.create_window(W, H, "crossbuf", None, None) for _ in range(2)]
+    glfw.terminate()
+
+
+@pytest.fixture
+def window(windows):
+    glfw.make_context_current(windows[0])
+    clear(W, H)
+    return windows[0]
+
+
+def pixels():
+    frame = GL.glReadPixels(0, 0, W, H, GL.GL_RGBA, GL.GL_UNSIGNED_BYTE)
+    return np.frombuffer(frame, np.uint8).reshape(H, W, 4)
+
+
+def test_a_texture_name_with_another_window_current(window, windows, guest):
+    name = GL.glGenTextures(1)
+    GL.glBindTexture(GL.GL_TEXTURE_2D, name)
+    GL.glTexParameteri(GL.GL_TEXTURE_2D, GL.GL_TEXTURE_MIN_FILTER, GL.GL_NEAREST)
+    with pytest.raises(ValueError, match="no storage yet"):
+        crossbuf.share(crossbuf.GLTexture(name))
+    with pytest.raises(TypeError, match=r"GLTexture\(name\)"):
+        crossbuf.share(name)
+    GL.glTexImage2D(GL.GL_TEXTURE_2D, 0, GL.GL_RGBA8, W, H, 0, GL.GL_RGBA, GL.GL_UNSIGNED_BYTE, None)
+    glfw.make_context_current(windows[1])
+    with crossbuf.share(crossbuf.GLTexture(name), context=window) as image, crossbuf.share(window) as screen:
+        guest.put(image, picture(H, W, 4))
+        assert ctypes.addressof(glfw.get_current_context().contents) == ctypes.addressof(windows[1].contents)
+        glfw.make_context_current(window)
+        draw_texture(name)
+        assert (pixels() == picture(H, W, 4)).all()
+        glfw.make_context_current(None)
+        assert (guest.get(screen) == picture(H, W, 4)).all()
+        assert not glfw.get_current_context()
+
+
+def test_a_vbo_that_was_never_bound(window, guest):
+    vbo = VBO(np.zeros((2, 2), np.float32))
+    with crossbuf.share(vbo) as points:
+        assert (points.shape, points.dtype) == ((2, 2), np.float32)
+        assert GL.glGetIntegerv(GL.GL_ARRAY_BUFFER_BINDING) == 0
+        vbo[:1] = np.ones((1, 2), np.float32)
+        guest.put(points, positions_of([[3, 5], [40, 9]], W, H))
+        with vbo:
+            draw_points(2)
+    assert lit(pixels()) == [[3, 5], [40, 9]]

@@ -1,0 +1,130 @@
+import numpy as np
+import pyglet
+import pytest
+from pyglet import gl
+
+import crossbuf
+
+from .guests import Guest, picture
+
+W, H = 64, 48
+
+
+@pytest.fixture(scope="module")
+def window():
+    window = pyglet.window.Window(W, H)
+    yield window
+    window.close()
+
+
+def pixels_of(window, draw):
+    window.switch_to()
+    window.dispatch_events()
+    window.clear()
+    draw()
+    frame = np.empty((H, W, 4), np.uint8)
+    gl.glReadPixels(0, 0, W, H, gl.GL_RGBA, gl.GL_UNSIGNED_BYTE, frame.ctypes.data)
+    return frame[..., :3]
+
+
+def image_data(values):
+    return pyglet.image.ImageData(*values.shape[1::-1], "RGBA"[: values.shape[2]], values.tobytes())
+
+
+@pytest.mark.parametrize("channels", [3, 4])
+def test_texture(window, guest, channels):
+    sprite = pyglet.sprite.Sprite(texture := image_data(picture(H, W, channels)).get_texture())
+    for seed, obj in enumerate((texture, sprite), 1):
+        with crossbuf.share(obj) as image:
+            guest.put(image, values := picture(*image.shape, seed=seed))
+            assert (pixels_of(window, sprite.draw) == values[..., :3]).all()
+
+
+@pytest.mark.parametrize("name", ["write", "cpu", "cuda", "opencl"])
+def test_a_region_of_an_atlas_is_all_that_is_touched(window, name):
+    guest = Guest(name)
+    atlas = pyglet.image.atlas.TextureAtlas(W, H)
+    atlas.texture.blit_into(image_data(expected := picture(H, W, 4)), 0, 0, 0)
+    regions = [atlas.add(image_data(picture(20, 25, 4, seed=seed))) for seed in range(4)]
+    for seed, region in enumerate(regions):
+        expected[region.y :, region.x :][:20, :25] = picture(20, 25, 4, seed=seed)
+    assert region.x and region.y
+    inside = expected[region.y :, region.x :][:20, :25]
+    with crossbuf.share(region) as image:
+        assert image.shape == (20, 25, 4)
+        assert (guest.get(image) == inside).all()
+        inside[...] = picture(20, 25, 4, seed=9)
+        guest.put(image, inside)
+        image.write(picture(2, 3, 4), region=np.s_[1:3, 4:7], flip=True)
+        inside[1:3, 4:7] = picture(2, 3, 4)[::-1]
+        assert (image.read(region=np.s_[2:, 5:]) == inside[2:, 5:]).all()
+    assert (pixels_of(window, pyglet.sprite.Sprite(atlas.texture).draw) == expected[..., :3]).all()
+
+
+def test_a_layer_of_a_texture_array(window):
+    array = pyglet.image.TextureArray.create(W, H, max_depth=3)
+    layers = [array.add(image_data(picture(H, W, 4, seed=seed))) for seed in range(2)]
+    with crossbuf.share(layers[1]) as image:
+        image.write(picture(H, W, 4, seed=5))
+    for layer, seed in zip(layers, (0, 5), strict=True):
+        assert (
+            pixels_of(window, pyglet.sprite.Sprite(layer).draw) == picture(H, W, 4, seed=seed)[..., :3]
+        ).all()
+
+
+def test_a_vertex_lists_buffer(window, guest):
+    place = "in vec2 at; void main() { gl_Position = vec4((at + .5) / vec2(32, 24) - 1, 0, 1); }"
+    program = pyglet.gl.current_context.create_program(
+        (f"#version 330\n{place}", "vertex"),
+        ("#version 330\nout vec4 colour; void main() { colour = vec4(1); }", "fragment"),
+    )
+    batch = pyglet.graphics.Batch()
+    points = program.vertex_list(2, gl.GL_POINTS, batch, at=("f", [0, 0, 1, 1]))
+    with crossbuf.share(points.domain.attrib_name_buffers["at"]) as buffer:
+        assert (buffer.shape[1], buffer.dtype) == (2, np.float32)
+        points.at[:2] = 9, 9
+        guest.put(buffer, np.resize([[5, 3], [60, 40]], buffer.shape))
+        frame = pixels_of(window, lambda: (program.use(), batch.draw()))
+        assert np.argwhere(frame.any(axis=-1)).tolist() == [[3, 5], [40, 60]]
+
+
+def test_a_plain_buffer(window, guest):
+    buffer = pyglet.graphics.vertexbuffer.BufferObject(24)
+    with crossbuf.share(buffer) as shared:
+        guest.put(shared, picture(24))
+    buffer.bind()
+    gl.glGetBufferSubData(gl.GL_ARRAY_BUFFER, 0, 24, (found := np.empty(24, np.uint8)).ctypes.data)
+    assert (found == picture(24)).all()
+
+
+def test_a_framebuffer_and_the_window(window):
+    sprite = pyglet.sprite.Sprite(texture := pyglet.image.Texture.create(W, H))
+    framebuffer = pyglet.image.Framebuffer()
+    framebuffer.attach_texture(texture)
+    with crossbuf.share(framebuffer) as image, crossbuf.share(window) as screen:
+        image.write(picture(H, W, 4))
+        assert (pixels_of(window, sprite.draw) == picture(H, W, 4)[..., :3]).all()
+        assert (screen.read()[..., :3] == picture(H, W, 4)[..., :3]).all()
+
+
+def test_another_window_stays_current(window):
+    sprite = pyglet.sprite.Sprite(pyglet.image.Texture.create(W, H))
+    with crossbuf.share(sprite) as image:
+        other = pyglet.window.Window(W, H)
+        before = crossbuf.device("opengl")
+        image.write(picture(H, W, 4))
+        assert gl.current_context is other.context and crossbuf.device("opengl") == before
+        other.close()
+    assert (pixels_of(window, sprite.draw) == picture(H, W, 4)[..., :3]).all()
+
+
+def test_what_cannot_be_shared_says_why(window):
+    with pytest.raises(ValueError, match="get_texture"):
+        crossbuf.share(image_data(picture(2, 2, 4)))
+    texture = pyglet.image.Texture.create(4, 4)
+    with pytest.raises(ValueError, match="outside"):
+        crossbuf.share(texture.get_region(2, 2, 4, 4))
+    region = texture.get_region(0, 0, 2, 2)
+    texture.delete()
+    with pytest.raises(crossbuf.StateError, match="deleted"):
+        crossbuf.share(region)

@@ -1,0 +1,205 @@
+import numpy as np
+import pytest
+from OpenGL import GL
+
+import crossbuf
+
+from .drawing import clear, draw_points, draw_texture, lit, positions_of
+from .guests import picture
+from .qt import APP, QtCore, QtGui, QtOpenGL, QtOpenGLWidgets, QtTest, pixels_of, shown
+
+W, H = 64, 48
+Texture, Framebuffer = QtOpenGL.QOpenGLTexture, QtOpenGL.QOpenGLFramebufferObject
+current = QtGui.QOpenGLContext.currentContext
+
+
+def view_class(base):
+    class View(base):
+        def draw(self):
+            pass
+
+        def resized(self, width, height):
+            pass
+
+        def resizeGL(self, width, height):
+            self.resized(width, height)
+
+        def paintGL(self):
+            clear(self.width(), self.height())
+            self.draw()
+
+    return View
+
+
+Widget, Window = view_class(QtOpenGLWidgets.QOpenGLWidget), view_class(QtOpenGL.QOpenGLWindow)
+
+
+@pytest.fixture(scope="module", params=[Widget, Window], ids=["widget", "window"])
+def open_view(request):
+    view = shown(request.param(), W, H)
+    yield view
+    view.close()
+
+
+@pytest.fixture
+def view(open_view):
+    open_view.makeCurrent()
+    yield open_view
+    for name in ("draw", "resized"):
+        vars(open_view).pop(name, None)
+    open_view.makeCurrent()
+
+
+@pytest.fixture(scope="module")
+def other():
+    other = shown(Widget(), W, H)
+    yield other
+    other.close()
+
+
+def new_texture(width=W, height=H):
+    texture = Texture(Texture.Target.Target2D)
+    texture.setFormat(Texture.TextureFormat.RGBA8_UNorm)
+    texture.setSize(width, height)
+    texture.allocateStorage()
+    return texture
+
+
+def test_texture(view, guest):
+    texture = new_texture()
+    view.draw = lambda: draw_texture(texture.textureId())
+    with crossbuf.share(texture, context=view) as image:
+        for seed in range(2):
+            guest.put(image, picture(H, W, 4, seed=seed))
+            assert (pixels_of(view) == picture(H, W, 4, seed=seed)).all()
+
+
+def test_buffer(view, guest):
+    buffer = QtOpenGL.QOpenGLBuffer()
+    buffer.create(), buffer.bind(), buffer.allocate(16)
+    view.draw = lambda: (buffer.bind(), draw_points(2))
+    with crossbuf.share(buffer, shape=(-1, 2), dtype="float32", context=view) as points:
+        for wanted in ([[3, 5], [40, 9]], [[7, 60], [8, 1]]):
+            guest.put(points, positions_of(wanted, W, H))
+            assert lit(pixels_of(view)) == wanted
+
+
+def test_framebuffer_object(view, guest):
+    target = Framebuffer(W, H, Framebuffer.Attachment.Depth)
+    view.draw = lambda: draw_texture(target.texture())
+    target.bind()
+    GL.glClearDepth(0.25), GL.glClear(GL.GL_DEPTH_BUFFER_BIT)
+    target.release()
+    with crossbuf.share(target, attachment="depth") as depth:
+        assert np.allclose(guest.get(depth), 0.25, atol=1e-4)
+    with crossbuf.share(target, context=view) as image:
+        guest.put(image, picture(H, W, 4))
+        assert (pixels_of(view) == picture(H, W, 4)).all()
+
+
+def test_the_view_itself(view, other):
+    texture = new_texture()
+    with crossbuf.share(texture) as image:
+        image.write(picture(H, W, 4))
+    view.draw = lambda: draw_texture(texture.textureId())
+    pixels_of(view)
+    other.makeCurrent()
+    with crossbuf.share(view) as screen:
+        assert (screen.read()[..., :3] == picture(H, W, 4)[..., :3]).all()
+
+
+def test_a_texture_made_from_a_qimage_shows_writes_when_minified(view):
+    source = QtGui.QImage(4 * W, 4 * H, QtGui.QImage.Format.Format_RGBA8888)
+    source.fill(0)
+    texture = Texture(source)
+    texture.setMinificationFilter(Texture.Filter.NearestMipMapNearest)
+    view.draw = lambda: draw_texture(texture.textureId())
+    with crossbuf.share(texture, context=view) as image:
+        image.write(picture(H, W, 4).repeat(4, 0).repeat(4, 1))
+        assert (pixels_of(view) == picture(H, W, 4)).all()
+
+
+@pytest.mark.parametrize("another_is_current", [True, False])
+def test_from_a_timer(view, other, guest, another_is_current):
+    texture, loop, after = new_texture(), QtCore.QEventLoop(), []
+    view.draw = lambda: draw_texture(texture.textureId())
+
+    def tick():
+        try:
+            other.makeCurrent() if another_is_current else other.doneCurrent()
+            before = current(), GL.glGetIntegerv(GL.GL_FRAMEBUFFER_BINDING) if current() else None
+            guest.put(image, picture(H, W, 4))
+            now = current(), GL.glGetIntegerv(GL.GL_FRAMEBUFFER_BINDING) if current() else None
+            after.append(now == before and (GL.glGetString(GL.GL_VERSION) is not None) == another_is_current)
+        finally:
+            loop.quit()
+
+    with crossbuf.share(texture, context=view) as image:
+        QtCore.QTimer.singleShot(0, tick)
+        loop.exec()
+        assert after == [True]
+        assert (pixels_of(view) == picture(H, W, 4)).all()
+
+
+def test_a_bare_context(view, other):
+    texture = new_texture()
+    view.draw = lambda: draw_texture(texture.textureId())
+    other.makeCurrent()
+    with crossbuf.share(texture, context=view.context()) as image:
+        image.write(picture(H, W, 4))
+    assert current() is other.context()
+    assert (pixels_of(view) == picture(H, W, 4)).all()
+
+
+def test_sharing_while_drawing_keeps_the_bound_framebuffer(view):
+    target = Framebuffer(W, H)
+    target.bind()
+    crossbuf.share(new_texture(), context=view).close()
+    assert GL.glGetIntegerv(GL.GL_FRAMEBUFFER_BINDING) == target.handle()
+    target.release()
+
+
+def test_without_context_another_one_is_refused(view, other):
+    with crossbuf.share(new_texture()) as image:
+        other.makeCurrent()
+        with pytest.raises(crossbuf.ContextError):
+            image.write(picture(H, W, 4))
+        view.makeCurrent()
+
+
+def test_resizing(view, guest):
+    made = {}
+
+    def resized(width, height):
+        if made:
+            made["image"].close()
+            made["texture"].destroy()
+        made["texture"] = new_texture(width, height)
+        made["image"] = crossbuf.share(made["texture"], context=view)
+
+    view.resized, view.draw = resized, lambda: draw_texture(made["texture"].textureId())
+    resized(W, H)
+    for width, height in ((90, 70), (W, H)):
+        screen = crossbuf.share(view)
+        view.resize(width, height)
+        for _ in range(500):
+            if made["image"].shape == (height, width, 4) and pixels_of(view).shape == (height, width, 4):
+                break
+            QtTest.QTest.qWait(10)
+        guest.put(made["image"], picture(height, width, 4))
+        assert (pixels_of(view) == picture(height, width, 4)).all()
+        with screen, pytest.raises(crossbuf.StateError, match="again"):
+            screen.read()
+    made["image"].close()
+    APP.processEvents()
+
+
+def test_objects_without_storage_say_how_to_get_some(view):
+    with pytest.raises(ValueError, match="allocateStorage"):
+        crossbuf.share(Texture(Texture.Target.Target2D))
+    with pytest.raises(ValueError, match="allocate"):
+        crossbuf.share(QtOpenGL.QOpenGLBuffer())
+    with pytest.raises(crossbuf.ContextError, match="initializeGL"):
+        crossbuf.share(new_texture(), context=type(view)())
+    with pytest.raises(TypeError, match="QOpenGLTexture"):
+        crossbuf.share(QtGui.QImage())

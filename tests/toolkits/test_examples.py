@@ -1,0 +1,99 @@
+"""Runs the examples as they are, and the code of the manual's pages on toolkits.
+
+Each example leaves its picture for docs/images in its test's temporary directory.
+"""
+
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image, ImageGrab
+
+pytestmark = pytest.mark.slow
+ROOT = Path(__file__).parents[2]
+RECIPES = {
+    f"{page}-{index}": code
+    for page in ("toolkits", "adapters")
+    for index, code in enumerate(
+        re.findall(r"^```python\n(.*?)^```", (ROOT / f"docs/{page}.md").read_text(), re.M | re.S)
+    )
+}
+
+
+def run(desktop, directory, *arguments):
+    command = [sys.executable, "-W", "error::UserWarning", *arguments]
+    done = subprocess.run(command, env=desktop, cwd=directory, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_a_recipe_runs(desktop, tmp_path, recipe):
+    run(desktop, tmp_path, "-c", RECIPES[recipe])
+
+
+def window_of(desktop):
+    """The picture in the one window of the examples' size, if it has opened."""
+    search = ["xdotool", "search", "--onlyvisible", "--name", ".", "getwindowgeometry", "%@"]
+    listing = subprocess.run(search, env=desktop, capture_output=True, text=True).stdout
+    if not (found := re.search(r"Position: (\d+),(\d+).*\n *Geometry: 480x320", listing)):
+        return None
+    x, y = map(int, found.groups())
+    return np.array(ImageGrab.grab((x, y, x + 480, y + 320), xdisplay=desktop["DISPLAY"]), int)
+
+
+def is_colourful(frame):
+    return frame.std(axis=(0, 1)).min() > 20 and len(np.unique(frame // 32 @ (64, 8, 1))) > 30
+
+
+def is_blue_ripples(frame):
+    tinted = np.abs(frame - frame[..., 2:] * (0.3, 0.7, 1)).max() <= 1
+    return tinted and frame[..., 2].min() < 5 and frame[..., 2].max() > 250
+
+
+def is_two_wings(frame):
+    lit = frame[..., 0] > 0
+    return lit[60:140, 110:200].mean() > 0.1 < lit[60:140, 280:370].mean() and lit[:40, 220:260].mean() < 0.01
+
+
+def is_a_glowing_ring(frame):
+    return 0.03 < (frame[..., 0] > 200).mean() < 0.4 and frame[:20, :20].max() < 10
+
+
+@pytest.mark.parametrize(
+    ("name", "looks_right"),
+    [
+        ("qt_model", is_colourful),
+        ("pyglet_texture", is_blue_ripples),
+        ("particles", is_two_wings),
+        ("vispy_volume", is_a_glowing_ring),
+    ],
+)
+def test_an_example_shows_a_moving_picture(desktop, tmp_path, name, looks_right):
+    command = [sys.executable, ROOT / "examples" / f"{name}.py"]
+    deadline, frames = time.monotonic() + 90, []
+    with subprocess.Popen(command, env=desktop, stderr=subprocess.PIPE, text=True) as example:
+        try:
+            while len(frames) < 3 and example.poll() is None and time.monotonic() < deadline:
+                time.sleep(0.25)
+                frame = window_of(desktop)
+                if frame is not None and looks_right(frame) and all((frame != seen).any() for seen in frames):
+                    frames.append(frame)
+        finally:
+            example.terminate()
+        assert (len(frames), example.stderr.read()) == (3, "")
+    Image.fromarray(frames[-1].astype(np.uint8)).save(tmp_path / f"{name}.png")
+
+
+def test_the_batch_shows_a_falling_box(desktop, tmp_path):
+    assert "colours (6, 3, 96, 96)" in run(desktop, tmp_path, ROOT / "examples" / "mujoco_batch.py")
+    with Image.open(tmp_path / "observations.png") as sheet:
+        colours, nearness = np.array(sheet, int).reshape(2, 96, 6, 96, 3).transpose(0, 2, 1, 3, 4)
+    box = colours[..., 0] > colours[..., 2] + 30
+    rows = [np.nonzero(mask)[0].mean() for mask in box]
+    assert rows[0] < rows[2] < rows[5]
+    assert nearness[0][box[0]].mean() > nearness[5][box[0]].mean() + 20
