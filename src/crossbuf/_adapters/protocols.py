@@ -1,6 +1,7 @@
 """Arrays that no adapter knows: NumPy's, and those with DLPack, an array interface or a buffer."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +13,31 @@ from .._arrays.strided import Strided
 from .._core.errors import Unsupported
 from .._core.hostmem import address_of
 from .._core.layout import as_shape, c_strides
+from .._core.protocol import Context
 
 _FLAGGED = "it is read-only"
 _MASKED = "A masked array has elements without a value. Fill them first."
 _HOST_DEVICES = (dlpack.CPU, dlpack.CUDA_HOST, dlpack.ROCM_HOST)
-_CUDA_DEVICES = (dlpack.CUDA, dlpack.CUDA_MANAGED)
+_GPU_APIS = {dlpack.CUDA: "cuda", dlpack.CUDA_MANAGED: "cuda", dlpack.ROCM: "hip"}
+
+Found = TypeVar("Found")
+
+
+def _on_cuda_or_hip(find: Callable[[Any], Found]) -> Found:
+    """ROCm's libraries use CUDA's protocols too, which do not say whose pointer or stream they hold."""
+    failures: list[Exception] = []
+    for api in ("cuda", "hip"):
+        try:
+            return find(_apis.load(api))
+        except (Unsupported, ValueError) as error:
+            failures.append(error)
+    # A driver that is present has more to say than one that is not.
+    raise min(failures, key=lambda error: isinstance(error, Unsupported))
+
+
+def stream_device(stream: object) -> tuple[Context, int]:
+    """Where both drivers are present a stream is CUDA's, since neither can be asked about the other's."""
+    return _on_cuda_or_hip(lambda api: api.context_of_stream(stream))  # type: ignore[no-any-return]
 
 
 def describe_numpy(array: NDArray[Any]) -> Strided:
@@ -61,9 +82,9 @@ def _from_dlpack(array: Any, stream: object) -> Strided:
     if kind in _HOST_DEVICES:
         context: Any = HOST
         queue = None
-    elif kind in _CUDA_DEVICES:
-        context = _apis.load("cuda").numbered(ordinal)
-        queue = context.default_queue if stream is None else context.queue_for(stream)
+    elif kind in _GPU_APIS:
+        context = _apis.load(_GPU_APIS[kind]).numbered(ordinal)
+        queue = context.default_queue if stream is None else context.dlpack_stream(context.queue_for(stream))
     else:
         raise Unsupported(f"crossbuf cannot reach arrays on DLPack device type {int(kind)}.")
     imported = dlpack.consume(array, queue)
@@ -84,8 +105,7 @@ def _from_cuda_interface(array: Any) -> Strided:
     if len(strides) != len(shape):
         raise ValueError(f"The array's strides {strides} do not match its shape {shape}.")
 
-    cuda = _apis.load("cuda")
-    context = cuda.choose(None) if 0 in shape else cuda.context_of_pointer(address)
+    context = _on_cuda_or_hip(lambda api: api.choose(None) if 0 in shape else api.context_of_pointer(address))
     queue = context.queue_for(interface.get("stream") or 0)
     described = Strided(context, None, address or 0, shape, strides, dtype, array, queue)
     described.read_only = _FLAGGED if read_only else None

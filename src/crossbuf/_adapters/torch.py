@@ -22,16 +22,18 @@ _DTYPES[torch.bfloat16] = np.dtype(np.uint16)
 
 def device(spec: Any) -> tuple[Context, Queue] | None:
     """A `torch.device` stands for the stream that is current on it."""
+    # ROCm's builds call their devices "cuda" too.
+    api = "hip" if torch.version.hip else "cuda"
+    if isinstance(spec, torch.cuda.Stream):
+        return _apis.load(api).context_of_stream(spec)  # type: ignore[no-any-return]
     if not isinstance(spec, torch.device):
         return None
     if spec.type == "cpu":
         return HOST, None
-    if spec.type != "cuda" or torch.version.hip:
-        raise Unsupported(
-            f"crossbuf cannot reach torch's {'ROCm' if torch.version.hip else spec.type} device."
-        )
-    cuda = _apis.load("cuda")
-    context = cuda.choose(None) if spec.index is None else cuda.numbered(spec.index)
+    if spec.type != "cuda":
+        raise Unsupported(f"crossbuf cannot reach torch's {spec.type} device.")
+    gpus = _apis.load(api)
+    context = gpus.choose(None) if spec.index is None else gpus.numbered(spec.index)
     in_use = torch.cuda.is_initialized()
     return context, context.queue_for(torch.cuda.current_stream(context.ordinal) if in_use else 0)
 

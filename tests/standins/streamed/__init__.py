@@ -87,7 +87,12 @@ def build_compiler(name: str, source: Path, variable: str, flags: Sequence[str])
 
 
 def _build(name: str, sources: Sequence[Path], variable: str, flags: Sequence[str]) -> Path:
-    common = [f'-DOPTIONS_VARIABLE="{variable}"', "-fvisibility=hidden", "-Wl,-Bsymbolic,--no-undefined", "-ldl"]
+    common = [
+        f'-DOPTIONS_VARIABLE="{variable}"',
+        "-fvisibility=hidden",
+        "-Wl,-Bsymbolic,--no-undefined",
+        "-ldl",
+    ]
     return build_library(name, [_HERE / "control.c", *sources], [*flags, *common])
 
 

@@ -32,8 +32,10 @@ def _folder() -> Path | None:
 
 def _open(names: Sequence[str], remedy: str) -> Any:
     folder = _folder()
-    installed = [str(folder / name) for name in names if folder and (folder / name).exists()]
-    return open_library((*filter(_is_loaded, names), *names, *installed), remedy)
+    places = list(filter(_is_loaded, names))
+    for name in names:
+        places += [name, str(folder / name)] if folder else [name]
+    return open_library(tuple(places), remedy)
 
 
 def open_runtime() -> Any:
@@ -43,6 +45,9 @@ def open_runtime() -> Any:
         names = [f"libamdhip64.so.{major}" for major in _MAJORS]
     with suppress(Unsupported):
         return _open(names, "")
+    folder = _folder()
+    if present := [str(folder / name) for name in names if folder and (folder / name).exists()]:
+        return open_library((present[0],), "HIP needs it: repair or reinstall ROCm.")
     where = "HIP_PATH" if WINDOWS else "ROCM_PATH"
     raise Unsupported(
         f"HIP needs AMD's runtime, and none of {', '.join(names)} could be loaded. Install ROCm 5.7, 6 or 7 "

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
+from ..._core.ffi import address, ffi
 from ..._core.hostmem import array_at
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
@@ -46,6 +47,12 @@ class StreamedContext(Context):
     def load_kernel(self, source: str, name: str) -> Opaque:
         """A function, whose module stays loaded until exit."""
 
+    def launch(self, kernel: Opaque, groups: int, group_size: int, stream: int, *arguments: object) -> None:
+        """Queue a kernel of one dimension. Each argument is a cffi pointer to its value."""
+        pointers = ffi.new("void *[]", arguments)
+        with self.current():
+            self.calls.launch(kernel, (groups, 1), (group_size, 1), stream, address(pointers))
+
     def dlpack_stream(self, queue: int) -> int:
         """The stream to name to a DLPack producer whose array `queue` will use."""
         return queue
@@ -79,8 +86,8 @@ class StreamedContext(Context):
     def allocate_staging(self, nbytes: int) -> Bytes:
         size = max(nbytes, 1)
         with self.current():
-            address = self.calls.allocate_host(size, HOST_PORTABLE)
-        return array_at(address, (size,), owner=self.lease("pinned memory", self.calls.free_host, address))
+            pinned = self.calls.allocate_host(size, HOST_PORTABLE)
+        return array_at(pinned, (size,), owner=self.lease("pinned memory", self.calls.free_host, pinned))
 
     def copy(self, source: Memory, target: Memory, box: Box, queue: int) -> None:
         assert isinstance(source, DeviceMemory) and isinstance(target, DeviceMemory)

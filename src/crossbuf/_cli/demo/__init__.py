@@ -40,7 +40,7 @@ def _picture(text: str) -> Path:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", type=_picture, metavar="FILE.png", help="open no window, and save a picture")
-    add("--device", help="cuda, opencl or cpu, or numbered as in cuda:1 (default: the first that works)")
+    add("--device", help="cuda, hip, opencl or cpu, or numbered as in cuda:1 (default: the first that works)")
     add("--particles", type=_count, metavar="N", help="how many (default: fewer if the CPU draws them)")
     add("--size", type=_size, default="1280x640", metavar="WxH", help="in pixels (default: %(default)s)")
     add("--seconds", type=_seconds, default=2.0, help="how long to time each route (default: %(default)s)")

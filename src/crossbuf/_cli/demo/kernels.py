@@ -1,16 +1,17 @@
-"""One step of the simulation: one source for CUDA and OpenCL, and the same in NumPy.
+"""One step of the simulation: one source for CUDA, HIP and OpenCL, and the same in NumPy.
 
 Stars follow ovals, each turned a little further than the one inside it. The arms are where the
 ovals crowd together: a density wave, which the stars pass through.
 """
 
-import ctypes
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import crossbuf
+
+from ..._core.ffi import ffi
 
 # Moves the particles of an `access` block's array on by some seconds.
 Kernel = Callable[[Any, float], None]
@@ -71,25 +72,24 @@ def _opencl(device: crossbuf.Device) -> Kernel:
     return advance
 
 
-def _cuda(device: crossbuf.Device) -> Kernel:
-    from ..._apis.cuda.binding import call, cu
-    from ..._apis.cuda.compiler import load_kernel
-
+def _streamed(device: crossbuf.Device) -> Kernel:
     context: Any = device._context
-    kernel = load_kernel(context, SOURCE, "advance")
-    types = (ctypes.c_void_p, ctypes.c_uint, ctypes.c_float)
+    kernel = context.load_kernel(SOURCE, "advance")
 
     def advance(particles: Any, seconds: float) -> None:
         count = particles.shape[0]
-        grid, arguments = (-(-count // _BLOCK), 1, 1), ((particles.ptr, count, seconds), types)
-        with context.current():
-            call(cu.cuLaunchKernel, kernel, *grid, _BLOCK, 1, 1, 0, particles.stream, arguments, 0)
+        values = (
+            ffi.new("uintptr_t *", particles.ptr),
+            ffi.new("unsigned *", count),
+            ffi.new("float *", seconds),
+        )
+        context.launch(kernel, -(-count // _BLOCK), _BLOCK, particles.stream, *values)
 
     return advance
 
 
 # Best first.
-BUILDERS = {"cuda": _cuda, "opencl": _opencl, "cpu": _numpy}
+BUILDERS = {"cuda": _streamed, "hip": _streamed, "opencl": _opencl, "cpu": _numpy}
 
 
 def build(spec: str) -> tuple[crossbuf.Device, Kernel]:

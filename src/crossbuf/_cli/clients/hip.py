@@ -1,0 +1,5 @@
+"""HIP."""
+
+from .streamed import Client
+
+__all__ = ["Client"]

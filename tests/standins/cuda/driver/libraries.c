@@ -1,0 +1,54 @@
+/* What cuda.core and Numba ask of the driver, and crossbuf does not. */
+#include "driver.h"
+
+CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest) {
+    ENTER_CONTEXT;
+    if (least) *least = 0;
+    if (greatest) *greatest = 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetInfo(size_t *available, size_t *total) {
+    ENTER_CONTEXT;
+    NOT_NULL(available && total);
+    *available = *total = DEVICE_MEMORY_SIZE;
+    return CUDA_SUCCESS;
+}
+
+/* Priorities are clamped to the range, which has one value. */
+CUresult cuStreamCreateWithPriority(CUstream *handle, unsigned flags, int priority) {
+    return cuStreamCreate(handle, flags);
+}
+
+CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus *status) {
+    ENTER_INITIALIZED;
+    NOT_NULL(status);
+    *status = CU_STREAM_CAPTURE_STATUS_NONE;
+    return CUDA_SUCCESS;
+}
+
+/* Nothing is ever captured, so the mode has no effect. */
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
+    ENTER_INITIALIZED;
+    return CUDA_SUCCESS;
+}
+
+/* cuda.core starts only if these exist. */
+static CUresult unmodelled(void) {
+    ENTER;
+    return (int)violation(NOT_SUPPORTED, "the stand-in has this function in name only");
+}
+
+#define NAMED(name) \
+    __attribute__((visibility("default"), alias("unmodelled"))) CUresult only_##name(void) __asm__(#name);
+
+NAMED(cuCtxFromGreenCtx) NAMED(cuDevResourceGenerateDesc) NAMED(cuDeviceGetMemPool)
+NAMED(cuGraphChildGraphNodeGetGraph) NAMED(cuGraphDestroy) NAMED(cuGraphExecDestroy) NAMED(cuGraphExecUpdate)
+NAMED(cuGraphInstantiateWithParams) NAMED(cuGraphNodeFindInClone) NAMED(cuGraphNodeSetParams)
+NAMED(cuGraphReleaseUserObject) NAMED(cuGraphRetainUserObject) NAMED(cuGreenCtxCreate)
+NAMED(cuGreenCtxDestroy) NAMED(cuGreenCtxStreamCreate) NAMED(cuIpcOpenEventHandle) NAMED(cuLaunchHostFunc)
+NAMED(cuLibraryGetKernel) NAMED(cuLibraryLoadData) NAMED(cuLibraryLoadFromFile) NAMED(cuLibraryUnload)
+NAMED(cuLinkDestroy) NAMED(cuMemAllocAsync) NAMED(cuMemAllocFromPoolAsync) NAMED(cuMemFreeAsync)
+NAMED(cuMemPoolCreate) NAMED(cuMemPoolDestroy) NAMED(cuMemPoolImportFromShareableHandle)
+NAMED(cuMemPoolImportPointer) NAMED(cuMemPoolSetAccess) NAMED(cuMipmappedArrayCreate) NAMED(cuTexObjectCreate)
+NAMED(cuTexObjectDestroy) NAMED(cuUserObjectCreate) NAMED(cuUserObjectRelease)

@@ -1,0 +1,36 @@
+"""A strict stand-in for AMD's HIP runtime and hipRTC. README.md says what it enforces."""
+
+import functools
+from pathlib import Path
+
+from ..streamed import Standin, Value, build_compiler, build_driver, prepend, settings
+from .releases import headers
+
+OPTIONS_VARIABLE = "HIP_STANDIN"
+ARCHITECTURE = "gfx1030"
+
+_HERE = Path(__file__).resolve().parent
+
+
+@functools.cache
+def load(major: int = 5) -> Standin:
+    """Make this process use the stand-in. Call it before crossbuf first looks for HIP."""
+    return Standin(*build(major))
+
+
+def environment(major: int = 5, **options: Value) -> dict[str, str]:
+    """Return the variables to add to a subprocess's environment so that it uses the stand-in."""
+    # Preloaded, since a real runtime of a later version would otherwise come first.
+    return {"LD_PRELOAD": prepend("LD_PRELOAD", *build(major)), OPTIONS_VARIABLE: settings(options)}
+
+
+@functools.cache
+def build(major: int) -> tuple[Path, Path]:
+    """The runtime and the compiler."""
+    flags = ["-D__HIP_PLATFORM_AMD__", f'-DARCHITECTURE="{ARCHITECTURE}"']
+    sources = sorted(_HERE.glob("runtime/*.c"))
+    return (
+        build_driver(f"libamdhip64.so.{major}", sources, OPTIONS_VARIABLE, [*flags, f"-I{headers(major)}"]),
+        # hiprtc.h is HIP 5's for every version.
+        build_compiler(f"libhiprtc.so.{major}", _HERE / "hiprtc.c", OPTIONS_VARIABLE, flags),
+    )
