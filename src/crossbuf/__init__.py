@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from ._adapters import register_adapter
+from ._core.d3d12_natives import D3D12Resource
 from ._core.errors import (
     ContextError,
     DriverError,
@@ -21,6 +22,7 @@ from ._core.natives import GLBuffer, GLFramebuffer, GLRenderbuffer, GLTexture
 from ._core.vulkan_natives import VulkanBuffer, VulkanImage
 from ._resources.arrayfire import connect_arrayfire
 from ._resources.create import buffer, image, stats
+from ._resources.d3d12_device import D3D12Device
 from ._resources.device import Device
 from ._resources.devices import device, devices
 from ._resources.importing import from_handle
@@ -39,6 +41,8 @@ __version__ = "0.1.0"
 __all__ = [
     "Buffer",
     "ContextError",
+    "D3D12Device",
+    "D3D12Resource",
     "Device",
     "Disconnected",
     "DriverError",

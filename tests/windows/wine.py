@@ -1,6 +1,7 @@
 """Windows CPython under Wine: `python -m tests.windows.wine ARGUMENTS` sets it up and runs it."""
 
 import fcntl
+import hashlib
 import os
 import platform
 import shutil
@@ -76,6 +77,32 @@ def _once(folder: Path, recipe: str, make: Callable[[], None]) -> None:
     stamp.write_text(recipe)
 
 
+def _build(name: str, sources: Sequence[Path], *flags: object) -> None:
+    def compile_() -> None:
+        (HOME / name).mkdir()
+        options = ("-shared", "-O1", "-Wall", "-Werror", "-static-libgcc", "-I", HOME / "include")
+        _call(COMPILER, *options, "-o", HOME / name / f"{name}.dll", *sources, *flags)
+
+    headers = sorted({header for source in sources for header in source.parent.glob("*.h")})
+    text = "".join(path.read_text() for path in [*sources, *headers])
+    _once(HOME / name, hashlib.sha256(f"{flags}{text}".encode()).hexdigest(), compile_)
+
+
+def _make_includes() -> None:
+    """MinGW gets the portable headers of Linux, and none of the others."""
+    (HOME / "include").mkdir()
+    for name in ("vulkan", "vk_video", "KHR"):
+        (HOME / "include" / name).symlink_to(Path("/usr/include") / name)
+
+
+def _build_libraries() -> None:
+    here = Path(__file__).parent
+    _once(HOME / "include", "", _make_includes)
+    vulkan = PREFIX / "drive_c/windows/system32/vulkan-1.dll"
+    _build("libapplication", [ROOT / "tests/foreign/application.c"], vulkan)
+    _build("d3d12app", [here / "d3d12app.c"])
+
+
 def set_up() -> None:
     HOME.mkdir(parents=True, exist_ok=True)
     with open(HOME / "lock", "w") as lock:
@@ -83,6 +110,7 @@ def set_up() -> None:
         _once(PYTHON, _VERSION, _make_python)
         _once(PACKAGES, f"{_VERSION} {_WHEELS}\n{LOCK.read_text()}", _make_packages)
         _once(PREFIX, "win10", _make_prefix)
+        _build_libraries()
 
 
 def python(arguments: Sequence[str], variables: Mapping[str, str] = {}) -> subprocess.Popen[str]:

@@ -19,9 +19,10 @@ OPAQUE, BINARY, TIMELINE = (
     f"{kind}-{'win32' if WINDOWS else 'fd'}" for kind in ("opaque", "binary", "timeline")
 )
 DMA_BUF, HOST, KMT = "dma-buf", "host", "opaque-win32-kmt"
+D3D12_RESOURCE, D3D12_HEAP, D3D12_FENCE = "d3d12-resource", "d3d12-heap", "d3d12-fence"
 FD_KINDS = ("opaque-fd", DMA_BUF, "binary-fd", "timeline-fd")
-MEMORY_KINDS = ("opaque-fd", DMA_BUF, "opaque-win32", KMT, "d3d12-resource", "d3d12-heap", HOST)
-COUNTER_KINDS = ("timeline-fd", "timeline-win32", "d3d12-fence")
+MEMORY_KINDS = ("opaque-fd", DMA_BUF, "opaque-win32", KMT, D3D12_RESOURCE, D3D12_HEAP, HOST)
+COUNTER_KINDS = ("timeline-fd", "timeline-win32", D3D12_FENCE)
 _KINDS = (*MEMORY_KINDS, *COUNTER_KINDS, "binary-fd", "binary-win32")
 _TILINGS = (None, "packed", "optimal", "linear", "drm")
 VK_IMAGE_LAYOUT_GENERAL = 1
@@ -44,7 +45,8 @@ class Handle:
         value: The file descriptor or Win32 handle.
         size: The whole allocation's size in bytes, which is often more than the data's.
         offset: Where the buffer or image starts in it.
-        dedicated: Whether the allocation was made for this one buffer or image.
+        dedicated: Whether the allocation was made for this one buffer or image, as a
+            `"d3d12-resource"` always is.
         tiling: `None` for a buffer. For an image, `"optimal"`, `"linear"`, `"drm"` (implied by
             `modifier`), or `"packed"`: rows one after another, as in an array.
         shape: The resource's shape, unless it is given to `from_handle`.
@@ -90,6 +92,7 @@ class Handle:
     def __post_init__(self) -> None:
         if self.kind not in _KINDS:
             raise ValueError(f"A handle's kind is one of {', '.join(_KINDS[:-2])}; not {self.kind!r}.")
+        self.dedicated = self.dedicated or self.kind == D3D12_RESOURCE
         if self.modifier is not None:
             self.tiling = self.tiling or "drm"
         if self.tiling not in _TILINGS:

@@ -4,17 +4,20 @@ from contextlib import suppress
 from typing import Any
 
 from .. import _adapters, _apis
+from .._adapters.protocols import stream_device
 from .._core.errors import Unsupported
 from .._core.protocol import Context
+from .d3d12_device import D3D12Device
 from .device import Device
 from .vulkan_device import VulkanDevice
 
 DeviceSpec = Any
+_CLASSES: dict[str, type[Device]] = {"vulkan": VulkanDevice, "d3d12": D3D12Device}
 
 
 def default_device(context: Context) -> Device:
     if context.default_device is None:
-        made = object.__new__(VulkanDevice if context.api == "vulkan" else Device)
+        made = object.__new__(_CLASSES.get(context.api, Device))
         Device.__init__(made, context, context.default_queue)
         context.default_device = made
     return context.default_device  # type: ignore[no-any-return]
@@ -28,7 +31,7 @@ def resolve(spec: DeviceSpec, near: Context | None) -> Device:
     if (found := _adapters.ask("device", spec)) is not None:
         return Device(*found, spec)  # type: ignore[call-arg]
     if hasattr(spec, "__cuda_stream__") or hasattr(spec, "cuda_stream"):
-        context, stream = _apis.load("cuda").context_of_stream(spec)
+        context, stream = stream_device(spec)
         return Device(context, stream, spec)
     raise TypeError(
         f'A device is a name such as "cuda", a crossbuf.Device, a pyopencl queue, a torch.device or a '
@@ -38,12 +41,10 @@ def resolve(spec: DeviceSpec, near: Context | None) -> Device:
 
 def _named(spec: str, near: Context | None) -> Context:
     name, colon, index = spec.partition(":")
-    if name not in _apis.NAMES + _apis.PLANNED or (colon and not (index.isascii() and index.isdigit())):
+    if name not in _apis.NAMES or (colon and not (index.isascii() and index.isdigit())):
         raise ValueError(
             f'A device is one of {", ".join(_apis.NAMES)}, or numbered as in "cuda:1"; not {spec!r}.'
         )
-    if name in _apis.PLANNED:
-        raise Unsupported(f"This version of crossbuf does not support {name}.")
     api = _apis.load(name)
     if colon:
         contexts: list[Context] = api.contexts()
@@ -61,9 +62,9 @@ def device(spec: DeviceSpec, *, near: DeviceSpec = None) -> Device:
     """The device that `spec` names. Whatever takes a device takes a spec too.
 
     Args:
-        spec: `"cpu"`, `"opengl"` (the current context), `"vulkan"`, `"cuda"`, `"opencl"`, a numbered name
-            such as `"cuda:1"`, or a library's own object: a `pyopencl.CommandQueue`, a
-            `torch.device`, a CUDA stream.
+        spec: `"cpu"`, `"opengl"` (the current context), `"vulkan"`, `"d3d12"`, `"cuda"`, `"hip"`,
+            `"opencl"`, a numbered name such as `"cuda:1"`, or a library's own object: a
+            `pyopencl.CommandQueue`, a `torch.device`, a CUDA or HIP stream.
         near: A device whose GPU a bare name should prefer. `"opencl"` shares with `near`, or with
             the current OpenGL context, where its driver can.
 

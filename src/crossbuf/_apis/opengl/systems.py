@@ -1,5 +1,6 @@
-"""The window systems that OpenGL contexts belong to: EGL and GLX."""
+"""The window systems that OpenGL contexts belong to: EGL, GLX, WGL and CGL."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
@@ -39,6 +40,30 @@ GLX_SIGNATURES = {
     "QueryDrawable": "void(uintptr_t, uintptr_t, int, unsigned *)",
 }
 GLX_WIDTH, GLX_HEIGHT = 0x801D, 0x801E
+
+WGL_SIGNATURES = {
+    "GetProcAddress": "uintptr_t(char *)",
+    "GetCurrentContext": "uintptr_t(void)",
+    "GetCurrentDC": "uintptr_t(void)",
+    "MakeCurrent": "int(uintptr_t, uintptr_t)",
+    "CreateContext": "uintptr_t(uintptr_t)",
+    "DeleteContext": "int(uintptr_t)",
+}
+USER32_SIGNATURES = {
+    "WindowFromDC": "uintptr_t(uintptr_t)",
+    "GetClientRect": "int(uintptr_t, void *)",
+    "CreateWindowExA": (
+        "uintptr_t(unsigned, char *, char *, unsigned, int, int, int, int, uintptr_t, uintptr_t, uintptr_t, "
+        "uintptr_t)"
+    ),
+    "DestroyWindow": "int(uintptr_t)",
+    "GetDC": "uintptr_t(uintptr_t)",
+    "ReleaseDC": "int(uintptr_t, uintptr_t)",
+}
+# What some drivers' wglGetProcAddress gives in place of null.
+_WGL_FAILURES = (0, 1, 2, 3, (1 << 64) - 1)
+
+CGL_SIGNATURES = {"GetCurrentContext": "uintptr_t(void)", "SetCurrentContext": "int(uintptr_t)"}
 
 # What is current on a thread: display, draw surface, read surface, context.
 Binding = tuple[int, int, int, int]
@@ -139,10 +164,72 @@ class GLX(WindowSystem):
         return size[0], size[1]
 
 
+class WGL(WindowSystem):
+    """A device context stands for the display and for both surfaces."""
+
+    name = "wgl"
+
+    def __init__(self) -> None:
+        self._exported = symbols_of(open_library(("opengl32.dll",), "Install your GPU's driver."))
+        self.calls = Functions("wgl", WGL_SIGNATURES, self._exported)
+        self.user32 = Functions("", USER32_SIGNATURES, symbols_of(open_library(("user32.dll",), "")))
+        self.current_context = self.calls.GetCurrentContext
+
+    def find(self, function: str) -> int:
+        # The library has OpenGL 1.1, and the current context's driver has the rest.
+        found = self._exported(function) or int(self.calls.GetProcAddress(function.encode()))
+        return 0 if found in _WGL_FAILURES else found
+
+    def binding(self) -> Binding:
+        surface = self.calls.GetCurrentDC()
+        return surface, surface, surface, self.current_context()
+
+    def _bind(self, binding: Binding) -> int:
+        return int(self.calls.MakeCurrent(binding[1], binding[3]))
+
+    def release(self) -> None:
+        if self.current_context():
+            self.bind((0, 0, 0, 0))
+
+    def surface_size(self) -> tuple[int, int]:
+        corners = ffi.new("int[4]")
+        self.user32.GetClientRect(self.user32.WindowFromDC(self.calls.GetCurrentDC()), corners)
+        return corners[3], corners[2]
+
+
+class CGL(WindowSystem):
+    """It does not tell a window's size, so framebuffer 0 cannot be shared."""
+
+    name = "cgl"
+
+    def __init__(self) -> None:
+        self._exported = symbols_of(open_library(("/System/Library/Frameworks/OpenGL.framework/OpenGL",), ""))
+        self.calls = Functions("CGL", CGL_SIGNATURES, self._exported)
+        self.current_context = self.calls.GetCurrentContext
+
+    def find(self, function: str) -> int:
+        return self._exported(function)
+
+    def binding(self) -> Binding:
+        return 0, 0, 0, self.current_context()
+
+    def _bind(self, binding: Binding) -> int:
+        return not self.calls.SetCurrentContext(binding[3])
+
+    def release(self) -> None:
+        self.bind((0, 0, 0, 0))
+
+    def surface_size(self) -> tuple[int, int]:
+        return 0, 0
+
+
+_SYSTEMS: dict[str, tuple[Callable[[], WindowSystem], ...]] = {"win32": (WGL,), "darwin": (CGL,)}
+
+
 @cache
 def installed() -> tuple[WindowSystem, ...]:
     systems: list[WindowSystem] = []
-    for system in (EGL, GLX):
+    for system in _SYSTEMS.get(sys.platform, (EGL, GLX)):
         with suppress(Unsupported):
             systems.append(system())
     return tuple(systems)

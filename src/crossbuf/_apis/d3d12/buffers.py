@@ -1,0 +1,110 @@
+"""Direct3D 12 buffers."""
+
+from typing import TYPE_CHECKING, Any
+
+from ..._core.errors import Unsupported
+from ..._core.hostmem import array_at, round_up
+from ..._core.layout import Box, Bytes, Layout
+from ..._core.lease import Lease
+from ..._core.protocol import Queue, closed_on_failure
+from . import declarations as c
+from .binding import Com, struct
+from .memory import D3D12Memory, copying
+
+if TYPE_CHECKING:
+    from .context import D3D12Context
+
+DEFAULT_HEAP = {"Type": c.HEAP_TYPE_DEFAULT}
+# Unlike upload and readback heaps, this is cached and goes both ways.
+_HOST_HEAP = {
+    "Type": c.HEAP_TYPE_CUSTOM,
+    "CPUPageProperty": c.CPU_PAGE_PROPERTY_WRITE_BACK,
+    "MemoryPoolPreference": c.MEMORY_POOL_L0,
+}
+
+
+class Buffer(D3D12Memory):
+    def map(self) -> None:
+        resource = self.resource
+        address = resource.receive("Map", 0, 0)
+        self.lease = Lease(self.context, "d3d12 mapping", lambda: resource.Unmap(0, 0), self.lease)
+        self.host = array_at(address, (max(self.layout.nbytes, 1),), owner=self.lease)
+
+    def check_copyable(self) -> None:
+        if not self.plain:
+            raise Unsupported("the device copies only one way in an upload or readback heap")
+
+    def staging_layout(self) -> Layout:
+        return self.layout
+
+    def record_copy(self, commands: Com, other: D3D12Memory, box: Box, inward: bool) -> None:
+        source, target = (other, self) if inward else (self, other)
+        lengths = source.layout.run_length(box), target.layout.run_length(box)
+        if lengths[0] and lengths[1]:
+            length, runs = lengths[0], [box]
+        else:
+            length = box.width * self.layout.texel
+            runs = [
+                box._replace(y=box.y + y, z=box.z + z) for z in range(box.depth) for y in range(box.height)
+            ]
+        with copying(commands, source, target):
+            for run in runs:
+                ends = [(end.resource.pointer, end.layout.offset(run)) for end in (target, source)]
+                commands.CopyBufferRegion(*ends[0], *ends[1], length)
+
+    def record_zeroing(self, commands: Com, zeros: "Buffer") -> None:
+        step, size = zeros.layout.nbytes, self.layout.nbytes
+        for start in range(0, size, step):
+            commands.CopyBufferRegion(
+                self.resource.pointer, start, zeros.resource.pointer, 0, min(step, size - start)
+            )
+
+    def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
+        if self.host is None:
+            super().upload(rows, box, queue)
+        else:
+            self.context.wait(queue)
+            self.layout.rows(self.host, box)[...] = rows
+
+    def download(self, rows: Bytes, box: Box, queue: Queue) -> None:
+        if self.host is None:
+            super().download(rows, box, queue)
+        else:
+            self.context.wait(queue)
+            rows[...] = self.layout.rows(self.host, box)
+
+
+def buffer_description(layout: Layout) -> Any:
+    return struct(
+        "D3D12_RESOURCE_DESC",
+        Dimension=c.RESOURCE_DIMENSION_BUFFER,
+        Width=round_up(layout.nbytes or 1, 4),
+        Height=1,
+        DepthOrArraySize=1,
+        MipLevels=1,
+        SampleDesc=(1, 0),
+        Layout=c.TEXTURE_LAYOUT_ROW_MAJOR,
+        Flags=c.RESOURCE_FLAG_ALLOW_UNORDERED_ACCESS,
+    )
+
+
+def committed(context: "D3D12Context", description: Any, heap: dict[str, int], flags: int = 0) -> Com:
+    properties = struct("D3D12_HEAP_PROPERTIES", **heap)
+    return context.device.create(
+        "CreateCommittedResource",
+        "ID3D12Resource",
+        properties,
+        flags,
+        description,
+        c.RESOURCE_STATE_COMMON,
+        0,
+    )
+
+
+def new_buffer(context: "D3D12Context", layout: Layout, *, host_visible: bool) -> Buffer:
+    """An unshared buffer, whose contents are unspecified."""
+    resource = committed(context, buffer_description(layout), _HOST_HEAP if host_visible else DEFAULT_HEAP)
+    with closed_on_failure(Buffer(context, layout, resource)) as buffer:
+        if host_visible:
+            buffer.map()
+    return buffer
