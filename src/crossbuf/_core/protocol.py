@@ -9,12 +9,12 @@ import warnings
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from weakref import WeakSet
 
-from .errors import ContextError, Error, Unsupported, WaitTimeout
+from .errors import ContextError, DriverError, Error, Unsupported, WaitTimeout
 from .hostmem import zeroed_pages
 from .identity import Identity
 from .layout import Box, Bytes, Layout
@@ -47,7 +47,7 @@ def run_all(steps: list[Step]) -> None:
 
 
 class GLHandles(NamedTuple):
-    """An OpenGL context as its window system (`"egl"` or `"glx"`) knows it."""
+    """An OpenGL context as its window system (`"egl"`, `"glx"` or `"wgl"`) knows it."""
 
     system: str
     context: int
@@ -174,6 +174,13 @@ class Context(ABC):
     def wait(self, queue: Queue) -> None:
         """Wait on the host until the queue's work is done."""
 
+    def drain(self, queue: Queue) -> None:
+        """`wait` before freeing. A device that fails twice is taken to be lost, and so to run nothing."""
+        for _ in range(2):
+            with suppress(DriverError):
+                self.wait(queue)
+                return
+
     def finish(self, queue: Queue) -> None:
         """`wait`, in the very form that other APIs' specifications ask for."""
         self.wait(queue)
@@ -282,8 +289,8 @@ class Memory(ABC):
 
     def dispose(self) -> None:
         """Close the memory, and then what it was made from."""
-        steps, self.exporter = [self.close, *([self.exporter.close] if self.exporter else [])], None
-        run_all(steps)
+        exporter, self.exporter = self.exporter, None
+        run_all([self.close, exporter.close] if exporter else [self.close])
 
 
 AnyMemory = TypeVar("AnyMemory", bound=Memory)

@@ -153,7 +153,8 @@ class Batch:
             for state in states:
                 if state.outside or self._wait is not None or self._signal is not None:
                     # The first to be claimed is the last to be released.
-                    state.take_turn(self._wait, self._signal if state is states[0] else None)
+                    signal, leader = (self._signal, None) if state is states[0] else (None, states[0])
+                    state.take_turn(self._wait, signal, leader)
             for group in groups:
                 group.lend()
             self._groups, self._claims = groups, claims

@@ -124,11 +124,11 @@ class Resource:
             signal: As for `access`.
         """
         state = self._state
-        plain = channels is region is field is value_range is wait is signal is None and not flip
+        plain = channels is region is field is value_range is wait is signal is None  # type: ignore[comparison-overlap]
         claim: Claim = []
         try:
             state.claim(claim)
-            if not (plain and type(array) is np.ndarray and copy_as_it_is(state, array, True)):
+            if flip or not (plain and type(array) is np.ndarray and copy_as_it_is(state, array, True)):
                 options = check_options(state.memory.layout, flip, channels, region, field, value_range)
                 transfer(state, describe(array, stream), options, stream, wait, signal, writing=True)
             state.release(claim)
@@ -164,11 +164,11 @@ class Resource:
         state = self._state
         if out is not None and (device is not None or dtype is not None):
             raise ValueError("device= and dtype= describe a new array, so they do not go with out=.")
-        plain = channels is region is field is value_range is wait is signal is None and not flip
+        plain = channels is region is field is value_range is wait is signal is None  # type: ignore[comparison-overlap]
         claim: Claim = []
         try:
             state.claim(claim)
-            if not (plain and type(out) is np.ndarray and copy_as_it_is(state, out, False)):
+            if flip or not (plain and type(out) is np.ndarray and copy_as_it_is(state, out, False)):
                 options = check_options(state.memory.layout, flip, channels, region, field, value_range)
                 if out is None:
                     out = self._new_array(device, dtype, options, stream)

@@ -141,11 +141,11 @@ class State:
             finally:
                 self._visit = None
 
-    def take_turn(self, wait: Any, signal: Any) -> None:
+    def take_turn(self, wait: Any, signal: Any, leader: "State | None" = None) -> None:
         """Take the resource from the parties that share it by handle, until `release`."""
         if self.outside:
             signal = _timepoint(signal, "signal")
-            self.outside.enter(_timepoint(wait, "wait"), signal)
+            self.outside.enter(_timepoint(wait, "wait"), signal, leader.outside if leader else None)
             self._visit = (signal,)
         elif wait is not None or signal is not None:
             raise ValueError(
@@ -314,7 +314,7 @@ class State:
                 self._finish()
             # Every guest's work was ordered before the home's.
             if self._links or self.outside or context.gl_handles is None:
-                _drain(context, self.home._queue)
+                context.drain(self.home._queue)
         elif not context.lost:
             context.check()
 
@@ -336,14 +336,6 @@ def _timepoint(given: Any, name: str) -> Timepoint | None:
                 raise ValueError(f"{name}= cannot have the value {value}.")
             return handle, int(value)
     raise TypeError(f"{name}= is a pair (Handle, value), not {given!r}.")
-
-
-def _drain(context: Context, queue: Any) -> None:
-    """Wait before freeing. A device that fails twice is taken to be lost, and so to be running nothing."""
-    for _ in range(2):
-        with suppress(DriverError):
-            context.wait(queue)
-            return
 
 
 def _collect(context: Context) -> None:

@@ -1,7 +1,7 @@
 """A route's share, with the device copies that complete it for one resource and guest."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from types import MappingProxyType
 
 from .._core.errors import DriverError, Error
@@ -85,8 +85,7 @@ class Link:
     def _await_guest(self) -> None:
         """A graphics guest may still be reading an object of its own."""
         if self.guest.graphics and self.guest is not self.memory.context and not self.guest.lost:
-            with suppress(DriverError):
-                self.guest.wait(self.guest.default_queue)
+            self.guest.drain(self.guest.default_queue)
 
 
 def _copy(source: Memory, target: Memory, queue: Queue, turn: Turn) -> None:
@@ -136,15 +135,3 @@ def _abandon(links: Sequence[Link], turn: Turn) -> None:
     """Bring links home, copying nothing back, while another error is on its way up."""
     with suppress(Error):
         reclaim(links, turn.idle())
-
-
-@contextmanager
-def visiting(link: Link, turn: Turn) -> Iterator[None]:
-    """A turn of crossbuf's own, whose changes are kept only if it succeeds."""
-    try:
-        lend((link,), turn)
-        yield
-        reclaim((link,), turn)
-    except BaseException:
-        _abandon((link,), turn)
-        raise

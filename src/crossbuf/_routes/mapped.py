@@ -1,8 +1,10 @@
 """Both devices address the same host-visible memory, and take turns through the host."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from typing import Self
 
+from .._core.errors import Error
 from .._core.hostmem import address_of
 from .._core.protocol import Context, Memory, Queue, Step
 from .share import Aliasing, Turn
@@ -32,11 +34,17 @@ class Mapped(Aliasing):
         self._home = memory.context.host_sharing
         self._guest = guest.host_sharing
         self._home.expose(memory)
-        try:
+        with ExitStack() as undo:
+            undo.callback(self._settle, turn)
             self._home.to_host([memory], turn.home_queue)
             self.view = self._import(turn.queue)
-        finally:
+            undo.callback(self.view.close)
             self._home.to_device([memory], turn.home_queue)
+            undo.pop_all()
+
+    def _settle(self, turn: Turn) -> None:
+        with suppress(Error):
+            self._home.to_device([self.memory], turn.home_queue)
 
     def _import(self, queue: Queue) -> Memory:
         memory = self.memory

@@ -161,12 +161,16 @@ def _in_place(route: type[Aliasing], memory: Memory, guest: Context, turn: Turn,
 
 
 def _by_proxy(route: type[Aliasing], memory: Memory, guest: Context, turn: Turn, reason: str) -> Link:
+    return _completed(_proxied(route, memory, guest, turn, reason), turn)
+
+
+def _proxied(route: type[Aliasing], memory: Memory, guest: Context, turn: Turn, reason: str) -> Link:
     memory.check_copyable()
     with closed_on_failure(
         route.allocate(memory.context, guest, memory.layout, turn.home_queue, image=False)
     ) as proxy:
         share = route(proxy, guest, turn)
-    return _completed(Link(memory, share, proxy, reason), turn)
+    return Link(memory, share, proxy, reason)
 
 
 def _in_reverse(route: type[Aliasing], memory: Memory, guest: Context, turn: Turn, reason: str) -> Link:
@@ -180,7 +184,7 @@ def _in_reverse(route: type[Aliasing], memory: Memory, guest: Context, turn: Tur
         except (Unsupported, DriverError):
             if not view.image:
                 raise
-            back = _by_proxy(route, view, home, back_turn, "")
+            back = _proxied(route, view, home, back_turn, "")
     return Link(
         memory, Reversed(memory, back), detail=reason or f"{guest.api} cannot address {home.api}'s memory"
     )

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Self
 
-from .._core.protocol import Memory
-from .link import Link, visiting
+from .._core.protocol import Memory, run_all
+from .link import Link, lend, reclaim
 from .share import Share, Turn
 
 
@@ -17,28 +17,39 @@ class Reversed(Share):
         self.copies = back.copies + memory.copy_steps
         self.blocks = back.share.blocks
         self._back = back
+        # The home's turn with the guest's object, for as long as that is away.
+        self._visit: Turn | None = None
 
     def _exchange(self, turn: Turn, *, outward: bool) -> None:
         back, home = self._back, self.memory.context
-        with visiting(back, Turn(turn.queue, turn.home_queue, not outward, outward, turn.box)):
-            if self.memory.layout.nbytes:
-                ends = (self.memory, back.target) if outward else (back.target, self.memory)
-                home.copy(*ends, turn.box or self.memory.layout.whole, turn.home_queue)
+        visit = self._visit = Turn(turn.queue, turn.home_queue, not outward, outward, turn.box)
+        lend((back,), visit)
+        if self.memory.layout.nbytes:
+            ends = (self.memory, back.target) if outward else (back.target, self.memory)
+            home.copy(*ends, turn.box or self.memory.layout.whole, turn.home_queue)
+        reclaim((back,), visit)
+        self._visit = None
+
+    def _end_failed_visit(self) -> None:
+        if self._visit:
+            reclaim((self._back,), self._visit.idle())
+            self._visit = None
 
     @classmethod
     def lend(cls, shares: Sequence[Self], turn: Turn) -> None:
         # A guest that only overwrites its own object is ordered by the copy back.
-        if turn.reads:
-            for share in shares:
+        for share in shares:
+            share._end_failed_visit()
+            if turn.reads:
                 share._exchange(turn, outward=True)
 
     @classmethod
     def reclaim(cls, shares: Sequence[Self], turn: Turn) -> None:
         # A guest that only read its own object is ordered by the next copy out.
-        if turn.writes:
-            for share in shares:
+        for share in shares:
+            share._end_failed_visit()
+            if turn.writes:
                 share._exchange(turn, outward=False)
 
     def close(self) -> None:
-        self._back.close()
-        super().close()
+        run_all([self._back.close, super().close])

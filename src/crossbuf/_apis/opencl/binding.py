@@ -1,6 +1,7 @@
 """The OpenCL calls that crossbuf makes itself: those that pyopencl's wheels lack, and the hot ones."""
 
 import ctypes
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -58,10 +59,12 @@ CL_DEVICE_UUID_KHR = 0x106A
 CL_CONTEXT_PROPERTIES, CL_CONTEXT_PLATFORM = 0x1082, 0x1084
 CL_EVENT_COMMAND_EXECUTION_STATUS = 0x11D3
 CL_CURRENT_DEVICE_FOR_GL_CONTEXT_KHR = 0x2006
-CL_GL_CONTEXT_KHR, CL_EGL_DISPLAY_KHR, CL_GLX_DISPLAY_KHR = 0x2008, 0x2009, 0x200A
+CL_GL_CONTEXT_KHR, CL_EGL_DISPLAY_KHR, CL_GLX_DISPLAY_KHR, CL_WGL_HDC_KHR = 0x2008, 0x2009, 0x200A, 0x200B
 
 # A symbol looked up in pyopencl's module is found in the very loader that pyopencl uses.
-calls = Functions("cl", SIGNATURES, symbols_of(ctypes.CDLL(cl._cl.__file__)))
+# Windows looks no further than the module itself, and has one loader.
+_LOADER = "OpenCL.dll" if sys.platform == "win32" else cl._cl.__file__
+calls = Functions("cl", SIGNATURES, symbols_of(ctypes.CDLL(_LOADER)))
 
 
 def extension_calls(platform: Any, signatures: dict[str, str] = EXTENSION_SIGNATURES) -> Functions:
@@ -89,6 +92,13 @@ def create(call: str, *arguments: object, table: Functions = calls) -> int:
     if not handle:
         raise null_handle("opencl", f"cl{call}")
     return handle
+
+
+def not_null(made: Any, call: str) -> Any:
+    """pyopencl wraps a null handle like any other."""
+    if not made.int_ptr:
+        raise null_handle("opencl", call)
+    return made
 
 
 @contextmanager

@@ -1,12 +1,13 @@
 """OpenCL's part in the `external` route: `cl_khr_external_memory` for buffers, and binary semaphores."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import pyopencl as cl
 
 from ..._core import handles
-from ..._core.errors import Unsupported
+from ..._core.errors import DriverError, Unsupported
 from ..._core.external import ExternalSharing, Point, Semaphore, is_tiled
 from ..._core.ffi import ffi
 from ..._core.handles import Handle
@@ -53,10 +54,14 @@ _SEMAPHORE_TYPES = {
 
 
 class _Imported(Buffer):
+    # The extension allows no use between a release and the next acquire.
+    stable = False
+
     def close(self) -> None:
         if self.acquired and self.data is not None and not self.context.lost:
             assert self.context.external is not None
-            self.context.external.release([self], self.context.default_queue, None)
+            with suppress(DriverError):
+                self.context.external.release([self], self.context.default_queue, None)
         super().close()
 
 

@@ -14,7 +14,7 @@ from ..._core.layout import Bytes, Layout
 from ..._core.lease import Lease
 from ..._core.protocol import HostSharing, Memory, closed_on_failure
 from .binding import CL_MAP_READ, CL_MAP_WRITE, calls, check, create, pyopencl_errors
-from .memory import Buffer, counted
+from .memory import Buffer, counted, new_buffer
 from .queues import NULL, Queue
 
 if TYPE_CHECKING:
@@ -51,16 +51,14 @@ class CLHostSharing(HostSharing):
         return buffer
 
     def _over(self, host: Bytes) -> object:
-        return cl.Buffer(
-            self._context.cl_context, cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR, hostbuf=host
-        )
+        return new_buffer(self._context, cl.mem_flags.USE_HOST_PTR, hostbuf=host)
 
     def _aliases(self, alignment: int) -> bool:
         """Whether the device sees a host write that it was not told of, to memory so aligned."""
         if alignment not in self._probed:
             context = self._context.cl_context
             host, seen = zeroed_pages(2 * PAGE)[alignment:][:PAGE], np.empty(1, np.uint8)
-            data, witness = self._over(host), cl.Buffer(context, cl.mem_flags.READ_WRITE, 1)
+            data, witness = self._over(host), new_buffer(self._context, size=1)
             # A queue of its own, so that the probe waits behind nobody's work.
             queue = cl.CommandQueue(context, self._context.cl_device)
             for value in (1, 2):
@@ -104,7 +102,7 @@ def _outlasting_work(host: Bytes, context: "CLContext", queues: set[Queue]) -> B
 
     def wait() -> None:
         for queue in queues:
-            context.wait(queue)
+            context.drain(queue)
 
     lease = Lease(context, "opencl host memory", wait, host, waits=True)
     return array_at(address_of(host), host.shape, owner=lease)

@@ -11,7 +11,7 @@ from ..._core.errors import DriverError, Unsupported
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
 from ..._core.protocol import Memory
-from .binding import pyopencl_errors
+from .binding import not_null, pyopencl_errors
 from .queues import Queue
 
 if TYPE_CHECKING:
@@ -100,9 +100,8 @@ class Buffer(CLMemory):
         if self.mapped_at and not self.context.lost:
             # Releasing a buffer ends its mapping too, so a device that fails here loses nothing.
             with suppress(DriverError):
-                queue = self.context.default_queue
-                self.context.host_sharing.to_device([self], queue)
-                self.context.wait(queue)
+                self.context.host_sharing.to_device([self], self.context.default_queue)
+                self.context.drain(self.context.default_queue)
         self._array = None
         super().close()
 
@@ -162,10 +161,16 @@ class Image(CLMemory):
                 )
 
 
+def new_buffer(context: "CLContext", flags: int = 0, **source: object) -> Any:
+    with pyopencl_errors():
+        return not_null(
+            cl.Buffer(context.cl_context, cl.mem_flags.READ_WRITE | flags, **source), "clCreateBuffer"
+        )
+
+
 def allocate_buffer(context: "CLContext", layout: Layout, queue: Queue) -> Buffer:
     size = max(layout.nbytes, 1)
-    with pyopencl_errors():
-        data = cl.Buffer(context.cl_context, cl.mem_flags.READ_WRITE, size)
+    data = new_buffer(context, size=size)
     queue.enqueue("EnqueueFillBuffer", data.int_ptr, b"\0", 1, 0, size)
     context.wait(queue)
     return Buffer(context, layout, data, counted(context, "buffer"))
@@ -194,5 +199,7 @@ def allocate_image(context: "CLContext", layout: Layout) -> Image:
     with pyopencl_errors():
         if format not in cl.get_supported_image_formats(context.cl_context, cl.mem_flags.READ_WRITE, kind):
             raise Unsupported(f"{context} has no images of format {format}. Leave out raw=True.")
-        data = cl.create_image(context.cl_context, cl.mem_flags.READ_WRITE, format, size)
+        data = not_null(
+            cl.create_image(context.cl_context, cl.mem_flags.READ_WRITE, format, size), "clCreateImage"
+        )
     return Image(context, layout, data, counted(context, "image"))

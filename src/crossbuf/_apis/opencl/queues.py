@@ -80,7 +80,7 @@ class Queue:
 
     def wait(self, device: object, event: int = 0) -> None:
         """Wait for `event`, and release it; by default, for the whole queue."""
-        earlier = _abandoned and not event and _abandoned.pop(self.handle, None)
+        earlier = _abandoned.pop(self.handle, None) if _abandoned and not event else None
         status = ffi.new("int *")
         try:
             event = event or self.marker()

@@ -18,7 +18,11 @@ from .queues import Queue
 if TYPE_CHECKING:
     from .context import CLContext
 
-_DISPLAY_PROPERTIES = {"egl": binding.CL_EGL_DISPLAY_KHR, "glx": binding.CL_GLX_DISPLAY_KHR}
+_DISPLAY_PROPERTIES = {
+    "egl": binding.CL_EGL_DISPLAY_KHR,
+    "glx": binding.CL_GLX_DISPLAY_KHR,
+    "wgl": binding.CL_WGL_HDC_KHR,
+}
 
 
 def sharing_properties(device: Any, gl: GLHandles) -> list[int]:

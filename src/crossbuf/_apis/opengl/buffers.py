@@ -3,7 +3,7 @@
 import ctypes
 from typing import TYPE_CHECKING
 
-from ..._core.errors import StateError, Unsupported, null_handle
+from ..._core.errors import StateError, Unsupported
 from ..._core.hostmem import address_of, array_at, zeroed_pages
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
@@ -36,7 +36,7 @@ def new_buffer_name(context: "GLContext", *needs: object) -> tuple[int, Lease]:
     gl = context.gl
     name = gl.generate(gl.GenBuffers)
     if not name:
-        raise null_handle("opengl", "glGenBuffers")
+        raise gl.gave_nothing("glGenBuffers")
     return name, Lease(context, "opengl buffer", lambda: gl.DeleteBuffers(1, [name]), *needs)
 
 
@@ -101,7 +101,7 @@ class Buffer(Memory):
             changes.bind(c.COPY_READ_BUFFER, self.name)
             address = gl.MapBufferRange(c.COPY_READ_BUFFER, 0, self.size, access)
         if not address:
-            raise null_handle("opengl", "glMapBufferRange")
+            raise gl.gave_nothing("glMapBufferRange")
         return array_at(address, (self.size,), owner=self.lease)
 
     def unmap(self) -> None:

@@ -3,7 +3,7 @@
 import os
 from functools import cached_property
 
-from ..._core.errors import ContextError, Unsupported, null_handle
+from ..._core.errors import ContextError, Unsupported
 from ..._core.ffi import ffi
 from ..._core.layout import Box, Layout
 from ..._core.protocol import Context, GLHandles, Memory, Queue
@@ -30,6 +30,7 @@ class GLContext(Context):
     graphics = True
     gl_handles: GLHandles
     external: GLExternalSharing
+    _was_reset = False
 
     def __init__(self, system: WindowSystem) -> None:
         super().__init__()
@@ -54,7 +55,7 @@ class GLContext(Context):
         # objects. A labelled sync object tells this context from its successors.
         self._fingerprint = gl.FenceSync(c.SYNC_GPU_COMMANDS_COMPLETE, 0)
         if not self._fingerprint:
-            raise null_handle("opengl", "glFenceSync")
+            raise gl.gave_nothing("glFenceSync")
         self._label = b"crossbuf " + os.urandom(6).hex().encode() if gl.has_labels else None
         self._label_found = ffi.new("char[32]")
         if self._label:
@@ -77,9 +78,9 @@ class GLContext(Context):
             self.gl.GetObjectPtrLabel(self._fingerprint, 32, _NULL, found)
             if _string(found) == self._label:
                 return True
-            self.gl.take_error()
         elif self.gl.IsSync(self._fingerprint):
             return True
+        self._was_reset = self.gl.take_error() == c.CONTEXT_LOST
         self.lost = True
         return False
 
@@ -87,7 +88,8 @@ class GLContext(Context):
         if not self.usable():
             if self.lost:
                 self.refuse_if_inherited()
-                raise ContextError("The OpenGL context was destroyed, and its objects with it.")
+                fate = "lost when its device was reset (GL_CONTEXT_LOST)" if self._was_reset else "destroyed"
+                raise ContextError(f"The OpenGL context was {fate}, and its objects with it.")
             other = "another is" if current_system() else "none is"
             raise ContextError(
                 f"The resource's OpenGL context is not current on this thread ({other}). Make it "
@@ -137,6 +139,8 @@ class GLContext(Context):
         if gl.has_barrier:
             gl.MemoryBarrier(c.ALL_BARRIER_BITS)
         fence = gl.FenceSync(c.SYNC_GPU_COMMANDS_COMPLETE, 0)
+        if not fence:
+            raise gl.gave_nothing("glFenceSync")
         try:
             if gl.ClientWaitSync(fence, c.SYNC_FLUSH_COMMANDS_BIT, SLICE_NANOSECONDS) not in _SIGNALLED:
                 wait_until(lambda: self._passed(fence), self)
@@ -150,8 +154,7 @@ class GLContext(Context):
     def _passed(self, fence: int) -> bool:
         status = self.gl.ClientWaitSync(fence, c.SYNC_FLUSH_COMMANDS_BIT, SLICE_NANOSECONDS)
         if status == c.WAIT_FAILED:
-            self.gl.raise_pending("glClientWaitSync")
-            raise null_handle("opengl", "glFenceSync")
+            raise self.gl.gave_nothing("glClientWaitSync")
         return bool(status != c.TIMEOUT_EXPIRED)
 
 
@@ -170,7 +173,9 @@ def current() -> GLContext:
     if (context := current_if_any()) is not None:
         return context
     if not installed():
-        raise Unsupported("OpenGL is not installed: neither libEGL.so.1 nor libGL.so.1 could be loaded.")
+        raise Unsupported(
+            "OpenGL is not installed: its library (on Linux, libEGL.so.1 or libGL.so.1) did not load."
+        )
     raise ContextError(
         "No OpenGL context is current on this thread. Open a window, or make a headless context "
         'with moderngl.create_standalone_context(backend="egl"), first.'

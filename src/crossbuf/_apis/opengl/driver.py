@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from ..._core.errors import DriverError, Unsupported
+from ..._core.errors import DriverError, Unsupported, null_handle
 from ..._core.ffi import Functions, ffi
 from . import constants as c
 from .binding import SIGNATURES
@@ -53,6 +53,8 @@ class Driver(Functions):
         self.float32 = ffi.new("float *")
         self.int64 = ffi.new("int64_t *")
         self.version_text = self.text(c.VERSION)
+        if not self.version_text:
+            self.raise_pending("glGetString")
         self.es = self.version_text.startswith("OpenGL ES")
         numbers = re.search(r"(\d+)\.(\d+)", self.version_text)
         self.version = (int(numbers[1]), int(numbers[2])) if numbers else (0, 0)
@@ -149,6 +151,13 @@ class Driver(Functions):
             self.take_error()
         getattr(self, name)(*arguments)
         self.raise_pending("gl" + name)
+
+    def gave_nothing(self, call: str) -> DriverError:
+        """Why `call` returned no object."""
+        code = self.take_error()
+        return (
+            DriverError("opengl", call, code, _ERRORS.get(code, "")) if code else null_handle("opengl", call)
+        )
 
     def raise_pending(self, call: str) -> None:
         if code := self.take_error():

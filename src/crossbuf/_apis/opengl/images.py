@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..._core.errors import Unsupported, null_handle
+from ..._core.errors import Unsupported
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
 from ..._core.protocol import Memory, Queue
@@ -142,7 +142,7 @@ class Image(Memory):
         if fresh:
             name = gl.generate(gl.GenFramebuffers)
             if not name:
-                raise null_handle("opengl", "glGenFramebuffers")
+                raise gl.gave_nothing("glGenFramebuffers")
             self.leases.append(
                 Lease(self.context, "opengl framebuffer", lambda: gl.DeleteFramebuffers(1, [name]))
             )

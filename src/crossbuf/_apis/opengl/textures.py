@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..._core.errors import DriverError, StateError, Unsupported, null_handle
+from ..._core.errors import DriverError, StateError, Unsupported
 from ..._core.hostmem import address_of, zeroed_pages
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
@@ -245,7 +245,7 @@ def new_texture(context: "GLContext", layout: Layout) -> tuple[GLTexture, Lease]
         raise Unsupported(f"{context} lacks {_NORM16}. Use float16, or normalized=False.")
     name = gl.generate(gl.GenTextures)
     if not name:
-        raise null_handle("opengl", "glGenTextures")
+        raise gl.gave_nothing("glGenTextures")
     lease = Lease(context, "opengl texture", lambda: gl.DeleteTextures(1, [name]))
     return GLTexture(name, c.TEXTURE_3D if layout.volume else c.TEXTURE_2D), lease
 

@@ -1,0 +1,110 @@
+"""Ctrl-C at each line, and at the start of each function, that an operation runs."""
+
+import linecache
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+import crossbuf
+from tests.conformance.checks import any_route
+from tests.standins.cuda.testing import gl as gl_call
+
+from .operations import rehearsed, trial
+from .sabotage import violations
+from .samples import CHOSEN, holdings, leaked_since
+
+pytestmark = [any_route, pytest.mark.filterwarnings("ignore::ResourceWarning")]
+PACKAGE = str(Path(crossbuf.__file__).parent)
+PIXEL_BUFFERS, ROW_LENGTHS_AND_HEIGHTS = (0x88EB, 0x88EC), (0x0CF2, 0x0D02, 0x806C, 0x806E)
+_tried = set()
+
+
+@contextmanager
+def _tracing(visit):
+    """Calls `visit` with each place that is reached: file, line, and whether it is a function's start."""
+
+    def trace(frame, event, _):
+        code = frame.f_code
+        if not code.co_filename.startswith(PACKAGE) or (event == "call" and _in_finalizer(frame)):
+            return None
+        # Python looks for no signal on these lines, and its own `with` is not protected there.
+        text = linecache.getline(code.co_filename, frame.f_lineno or 0).lstrip()
+        if event in ("call", "line") and not text.startswith(("with ", "try:")) and frame.f_lineno:
+            visit((code.co_filename[len(PACKAGE) + 1 :], frame.f_lineno, event))
+        return trace
+
+    sys.settrace(trace)
+    try:
+        yield
+    finally:
+        sys.settrace(None)
+
+
+def _in_finalizer(frame):
+    return frame is not None and (frame.f_code.co_name == "__del__" or _in_finalizer(frame.f_back))
+
+
+def _interrupt(request, case, operation, place):
+    struck = []
+    # Python drops an exception that is raised in a callback of the collector's.
+    request.getfixturevalue("monkeypatch").setattr(sys, "unraisablehook", lambda _: struck.clear())
+
+    def strike(reached):
+        if reached == place:
+            struck.append(place)
+            raise KeyboardInterrupt
+
+    with trial(request, case) as attempt:
+        action = getattr(attempt, operation)()
+        try:
+            with _tracing(strike):
+                action()
+            assert not struck, "the interrupt was swallowed"
+        except KeyboardInterrupt:
+            attempt.finish = lambda: None
+        del action
+        if "opengl" in str(case):
+            # An interrupt while OpenGL's state is being put back leaves the rest of it changed.
+            for target in PIXEL_BUFFERS:
+                gl_call("BindBuffer", target, 0)
+            for name in ROW_LENGTHS_AND_HEIGHTS:
+                gl_call("PixelStorei", name, 0)
+        # Between a driver's call and the note that it was made, a resource is only sure to be closable.
+        in_driver_code = place[0].startswith("_apis")
+        try:
+            attempt.verify(succeeded=not struck)
+        except crossbuf.DriverError:
+            assert in_driver_code
+        except AssertionError:
+            if not (in_driver_code and violations()):
+                raise
+    broken = violations()
+    assert in_driver_code or not broken, broken
+
+
+@pytest.mark.parametrize("case", CHOSEN, ids=str)
+def test_an_interrupt_leaves_the_resource_usable(request, case):
+    problems, tried = [], len(_tried)
+    for operation in rehearsed(request, case):
+        places = {}
+        with trial(request, case) as survey:
+            action = getattr(survey, operation)()
+            with _tracing(places.setdefault):
+                action()
+            survey.finish()
+        del survey, action
+        for place in [place for place in places if place not in _tried]:
+            _tried.add(place)
+            before = holdings()
+            try:
+                _interrupt(request, case, operation, place)
+                # A descriptor can be lost between the call that makes it and the line that keeps it.
+                leaked = leaked_since(before, descriptors=False)
+                assert not leaked, leaked
+            except Exception as error:
+                problems.append(f"{operation}, {place}: {error!r}"[:300])
+                violations()
+    print(f"{len(_tried) - tried} places")
+    assert not problems, "\n".join(problems)
