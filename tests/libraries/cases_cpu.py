@@ -11,6 +11,8 @@ import warp as wp
 from numpy.testing import assert_array_equal
 
 import crossbuf
+from crossbuf._cli.machine import Case
+from crossbuf._cli.selftest import checks, libraries
 
 from .conftest import POINTS
 from .manual import blocks, check_recipe
@@ -162,3 +164,9 @@ def test_a_tensor_goes_into_a_texture_as_the_manual_says(gl):
     _, with_crossbuf = blocks("migrating.md", "A tensor into a texture")
     exec(with_crossbuf, {"crossbuf": crossbuf, "tex": texture.glo, "tensor": tensor})
     assert texture.read() == bytes([255, 0, 0, 255]) * 64 * 48
+
+
+@pytest.mark.parametrize("library", ["jax", "warp"])
+def test_selftests_check(library):
+    assert "cpu" in libraries.apis(library)
+    assert checks.run_check(Case("opencl:0", "cpu:0"), library) == {}

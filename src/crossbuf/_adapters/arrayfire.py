@@ -31,11 +31,13 @@ class _Reference:
 
 
 def _handle(array: Any) -> c_void_p:
-    if not array.arr.value:
+    # In arrayfire-py the handle's `value` is always None, whatever it holds.
+    handle = c_void_p.from_buffer_copy(array.arr)
+    if not handle:
         raise StateError(
             "This ArrayFire array has no storage yet. Give it dimensions, or assign it a result."
         )
-    return c_void_p(array.arr.value)
+    return handle
 
 
 def _evaluate(library: Library, handle: c_void_p) -> None:

@@ -25,8 +25,14 @@ def run(arguments: argparse.Namespace) -> int:
         report = machine.survey(worker, "selftest")
         chosen = options.chosen_cases(report, arguments)
         cases = [case._replace(kind=kind) for case in chosen for kind in machine.KINDS]
-        wanted = [name for name in names if name in libraries.KINDS and cases]
-        reach = {name: _library_apis(worker, report, name) for name in wanted}
+        guests = {machine.api_of(case.guest) for case in cases}
+        reach = {
+            name: _library_apis(
+                worker, report, name, guests if arguments.check else guests & {*kind.usual_apis}
+            )
+            for name, kind in libraries.KINDS.items()
+            if name in names
+        }
         report["results"] = []
         for case in output.tracked(cases):
             api = machine.api_of(case.guest)
@@ -41,12 +47,12 @@ def run(arguments: argparse.Namespace) -> int:
     return 0 if report["passed"] else 1
 
 
-def _library_apis(worker: Worker, report: Record, name: str) -> list[str]:
+def _library_apis(worker: Worker, report: Record, name: str, wanted: set[str]) -> set[str]:
     try:
-        return worker.call(libraries.apis, name)
+        return wanted and wanted.intersection(worker.call(libraries.apis, name))
     except Setback as setback:
         report["apis"][name] = setback.record()
-        return []
+        return set()
 
 
 def _try_case(worker: Worker, case: Case, names: list[str]) -> Record:

@@ -20,6 +20,8 @@ class Library(ABC):
 
     module: str
     mutable = True
+    # Where it is checked without being asked for by name. Importing a library takes seconds.
+    usual_apis: tuple[str, ...] = ("cuda", "hip")
     # The library's own object for the device.
     spec: Any
 
@@ -60,6 +62,7 @@ class Library(ABC):
 
 class Torch(Library):
     module = "torch"
+    usual_apis = ("cpu", "cuda", "hip")
 
     @staticmethod
     def apis(lib: Any) -> list[str]:
@@ -232,6 +235,7 @@ class ArrayFire(Library):
     """Through the C API, since the constructors of its two Python packages differ."""
 
     module = "arrayfire"
+    usual_apis = ("cuda", "opencl")
 
     @staticmethod
     def apis(lib: Any) -> list[str]:
