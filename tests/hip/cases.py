@@ -221,6 +221,16 @@ def test_a_stream_that_hangs_times_out_before_the_unmap(scene, monkeypatch, hip_
     same(scene.resource.read(), pattern(8))
 
 
+def test_an_unknown_pointer_is_a_value_error_and_a_broken_driver_is_not(stage, hip_standin):
+    (party,) = stage.parties("hip")
+    known = party.new(pattern(9))
+    with pytest.raises(ValueError, match="not memory of hip"):
+        crossbuf.from_pointer(0x1000, SHAPE, "uint8", "hip")
+    hip_standin.fail("hipPointerGetAttribute", 700)
+    with pytest.raises(crossbuf.DriverError, match="hip error 700"):
+        crossbuf.from_pointer(known.ptr, SHAPE, "uint8", "hip")
+
+
 FAILING = [
     (Case("opengl", "hip", "mutable-buffer"), "hipGLGetDevices"),
     (Case("opengl", "hip", "mutable-buffer"), "hipGraphicsGLRegisterBuffer"),

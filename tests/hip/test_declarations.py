@@ -67,6 +67,7 @@ def _numbers(major):
     yield from (
         (f"HIP_AD_FORMAT_{_FORMATS[element]}", value) for element, value in shared.ARRAY_FORMATS.items()
     )
+    yield "hipErrorInvalidValue", shared.INVALID_VALUE
     yield "hipErrorNotReady", shared.NOT_READY
     yield "hipHostMallocPortable", shared.HOST_PORTABLE
     yield from ((name, shared.HOST_MAPPED) for name in ("hipHostMallocMapped", "hipHostRegisterMapped"))

@@ -100,7 +100,5 @@ def test_the_demo_draws_with_hip(tmp_path):
 
 @pytest.mark.slow
 def test_selftest_covers_hip():
-    output = with_display(
-        "-m", "crossbuf", "selftest", "--home", "vulkan", "--guest", "hip:0", **hip.environment()
-    )
-    assert "external" in output
+    cases = ["--home", "vulkan", "--guest", "hip:0", "--route", "external"]
+    assert "passed (2 passed)" in with_display("-m", "crossbuf", "selftest", *cases, **hip.environment())

@@ -93,6 +93,8 @@ class CudaDriver(shared.Driver):
 
     def device_of_pointer(self, pointer: int) -> int | None:
         code, ordinal = cu.cuPointerGetAttribute(_DEVICE_ORDINAL, pointer)
+        if code and code != shared.INVALID_VALUE:
+            raise failure(cu.cuPointerGetAttribute, code)
         return None if code else int(ordinal)
 
     def device_of_stream(self, stream: int) -> int:

@@ -129,7 +129,9 @@ class HipDriver(shared.Driver):
     def device_of_pointer(self, pointer: int) -> int | None:
         try:
             return self.integer("PointerGetAttribute", c.HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL, pointer)
-        except DriverError:
+        except DriverError as error:
+            if error.code != shared.INVALID_VALUE:
+                raise
             return None
 
     def device_of_stream(self, stream: int) -> int:

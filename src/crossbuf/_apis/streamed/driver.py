@@ -11,7 +11,7 @@ from ..._core.layout import Box
 Opaque = Any
 
 # The drivers agree on these numbers.
-NOT_READY = 600
+INVALID_VALUE, NOT_READY = 1, 600
 LEGACY_STREAM, PER_THREAD_STREAM = 1, 2
 HOST_PORTABLE, HOST_MAPPED = 1, 2
 MEMORY_TYPES = {
@@ -86,7 +86,8 @@ class Driver(ABC):
     def current_device(self) -> int: ...
 
     @abstractmethod
-    def device_of_pointer(self, pointer: int) -> int | None: ...
+    def device_of_pointer(self, pointer: int) -> int | None:
+        """None for an address that the driver does not know."""
 
     @abstractmethod
     def device_of_stream(self, stream: int) -> int: ...

@@ -56,7 +56,7 @@ class Events:
             self._in_flight.append((self._record(stream), objects))
 
     def let_go(self) -> None:
-        if self._in_flight and self._polling.acquire(blocking=False):
+        if self._in_flight and not self._context.lost and self._polling.acquire(blocking=False):
             try:
                 with self._context.current():
                     while self._in_flight and not self._calls.event_pending(self._in_flight[0][0]):
