@@ -72,7 +72,7 @@ def _interrupt(request, case, operation, place):
             for name in ROW_LENGTHS_AND_HEIGHTS:
                 gl_call("PixelStorei", name, 0)
         # Between a driver's call and the note that it was made, a resource is only sure to be closable.
-        in_driver_code = place[0].startswith("_apis")
+        in_driver_code = bool(place) and place[0].startswith("_apis")
         try:
             attempt.verify(succeeded=not struck)
         except crossbuf.DriverError:
@@ -102,6 +102,10 @@ def test_an_interrupt_leaves_the_resource_usable(request, case):
                 _interrupt(request, case, operation, place)
                 # A descriptor can be lost between the call that makes it and the line that keeps it.
                 leaked = leaked_since(before, descriptors=False)
+                if leaked:
+                    # What may still have been in use is freed after the device's next wait.
+                    _interrupt(request, case, operation, None)
+                    leaked = leaked_since(before, descriptors=False)
                 assert not leaked, leaked
             except Exception as error:
                 problems.append(f"{operation}, {place}: {error!r}"[:300])

@@ -1,6 +1,7 @@
 """Makes driver calls fail: in a stand-in where there is one, and else in crossbuf's table of functions."""
 
 import re
+import sys
 from collections import Counter
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -44,8 +45,10 @@ class Fault(NamedTuple):
 
 def standins() -> dict:
     """By the prefix of their calls."""
-    names = {"cu": "CUDA", "hip": "HIP", "cl": "OPENCL", "vk": "VULKAN"}
-    return {key: found for key, name in names.items() if (found := getattr(drivers, f"{name}_STANDIN", None))}
+    found = {"cu": drivers.CUDA_STANDIN, "cl": drivers.OPENCL_STANDIN, "vk": drivers.VULKAN_STANDIN}
+    if lane := sys.modules.get("tests.hip.lane"):
+        found["hip"] = lane.RUNTIME.standin
+    return {key: standin for key, standin in found.items() if standin}
 
 
 def violations() -> list[str]:

@@ -26,13 +26,15 @@ def _sample():
 # Every route of every API.
 SAMPLE = [case for case in _sample() if case in CASES]
 # Every route, and every driver that can be made to fail.
-FEW = [
+_FEW = [
     Case("opengl", "cpu", "mutable-buffer"),
     Case("opengl", "opencl"),
     Case("opengl", "opencl-gpu", "mutable-image"),
     Case("vulkan", "cuda"),
     Case("cpu", "cuda", "image", raw=True),
+    Case("opengl", "hip", "mutable-buffer"),
 ]
+FEW = [case for case in _FEW if case in CASES]
 # The soak run sets this.
 CHOSEN = {"few": FEW, "sample": SAMPLE, "all": CASES}[os.environ.get("CROSSBUF_TEST_PAIRS", "few")]
 

@@ -1,7 +1,9 @@
 """Host memory as NumPy arrays."""
 
 import ctypes
+import errno
 import mmap
+import sys
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,10 @@ from .layout import Bytes
 PAGE = mmap.PAGESIZE
 _pointer_at, _DATA_FIELD = ctypes.c_size_t.from_address, object.__basicsize__
 _BYTE = np.dtype(np.uint8)
+_MS_ASYNC = 1
+if sys.platform != "win32":
+    _msync = ctypes.CDLL(None, use_errno=True).msync
+    _msync.argtypes = ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int
 
 
 class _Interface:
@@ -44,6 +50,21 @@ def array_at(
 def address_of(array: NDArray[Any]) -> int:
     """As `PyArray_DATA` reads it, in a fifth of the time that `array.ctypes.data` takes."""
     return _pointer_at(id(array) + _DATA_FIELD).value
+
+
+def check_mapped(low: int, high: int) -> None:
+    """Refuse addresses that would crash the process. Whose memory they are, nobody can tell."""
+    if low == high:
+        return
+    mapped = PAGE <= low < high < 1 << 63
+    if mapped and sys.platform != "win32":
+        # This does nothing, but fails on a page that is not there.
+        start = low - low % PAGE
+        mapped = not _msync(start, high - start, _MS_ASYNC) or ctypes.get_errno() != errno.ENOMEM
+    if not mapped:
+        raise ValueError(
+            f"The array reaches from {low:#x} to {high:#x}, which is not all this process's memory."
+        )
 
 
 def round_up(size: int, multiple: int) -> int:

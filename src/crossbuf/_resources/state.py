@@ -83,7 +83,8 @@ class State:
         `checked` is a context that the caller has just seen to be usable.
         """
         if (holder := self._holder.setdefault(None, claim)) is not claim:
-            if not seize(holder):
+            # A block that has just ended on another thread is gone too, but no longer the holder.
+            if not seize(holder) or self._holder.get(None) is not holder:
                 raise StateError("The resource is inside an `access` block, or in use on another thread.")
             self._holder[None] = claim
         if self.closed and not closing:

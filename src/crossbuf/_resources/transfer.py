@@ -9,7 +9,7 @@ from .._adapters import protocols
 from .._arrays.plan import Options, Plan, plan_transfer
 from .._arrays.strided import Strided
 from .._core.errors import Unsupported
-from .._core.hostmem import address_of, array_at
+from .._core.hostmem import address_of, array_at, check_mapped
 from .._core.layout import Box, Bytes
 from .._core.protocol import Converter, Memory, Queue
 from .._routes.link import Link, lend, reclaim
@@ -25,13 +25,17 @@ def describe(array: Any, stream: object) -> Strided:
         return protocols.describe_numpy(array)
     if hasattr(array, "_crossbuf_strided"):
         return array._crossbuf_strided()  # type: ignore[no-any-return]
-    described: Strided | None = _adapters.ask("describe", array, stream) or protocols.describe(array, stream)
+    described: Strided | None = _adapters.ask("describe", array, stream)
     if described is None:
-        raise TypeError(
-            f"A {type(array).__name__} is not an array. crossbuf takes those of NumPy, torch and pyopencl, "
-            "anything with DLPack, __cuda_array_interface__, __array_interface__ or the buffer protocol, "
-            "and the result of `from_pointer`."
-        )
+        described = protocols.describe(array, stream)
+        if described is None:
+            raise TypeError(
+                f"A {type(array).__name__} is not an array. crossbuf takes those of NumPy, torch, CuPy, JAX, "
+                "Warp, Numba, PyOpenCL, cuda.core and ArrayFire; anything with DLPack, the buffer protocol, "
+                "__cuda_array_interface__ or __array_interface__; and the result of `from_pointer`."
+            )
+        if described.context.is_host:
+            check_mapped(*described.extent())
     return described
 
 

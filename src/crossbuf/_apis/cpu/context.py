@@ -9,7 +9,7 @@ import numpy as np
 from ..._arrays import numpy_convert
 from ..._arrays.passes import Pass
 from ..._arrays.strided import Strided
-from ..._core.hostmem import array_at, zeroed_pages
+from ..._core.hostmem import array_at, check_mapped, zeroed_pages
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.protocol import Context, Converter, HostSharing, Memory, Queue, Step
 from .external import HostExternalSharing
@@ -38,6 +38,9 @@ class _Converter(Converter):
 
     def run(self, step: Pass, array: Strided, memory: Memory, queue: Queue) -> None:
         numpy_convert.convert(step, array.offset, memory.offset)
+
+    def adopt_pointer(self, array: Strided) -> None:
+        check_mapped(*array.extent())
 
 
 class HostContext(Context):

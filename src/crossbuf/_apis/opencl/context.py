@@ -11,7 +11,7 @@ from ..._core.errors import Unsupported
 from ..._core.ffi import ffi
 from ..._core.hostmem import zeroed_pages
 from ..._core.layout import Box, Layout
-from ..._core.protocol import Context, Memory
+from ..._core.protocol import Context, Memory, closed_on_failure
 from .binding import CL_DEVICE_UUID_KHR, calls, pyopencl_errors
 from .convert import CLConverter
 from .external import CLExternalSharing
@@ -81,14 +81,15 @@ class CLContext(Context):
         if image:
             return allocate_image(self, layout)
         if (host_visible or self.software) and self.host_sharing.obstacle() is None:
+            # If the host has no such memory, PoCL must not be asked: it ends the process.
+            pages = zeroed_pages(layout.nbytes)
             try:
-                memory = self.host_sharing.import_host(
-                    zeroed_pages(layout.nbytes), layout, queue, stable=True
-                )
+                memory = self.host_sharing.import_host(pages, layout, queue, stable=True)
             except Unsupported:
                 return allocate_buffer(self, layout, queue)
-            self.host_sharing.to_device([memory], queue)
-            self.wait(queue)
+            with closed_on_failure(memory):
+                self.host_sharing.to_device([memory], queue)
+                self.wait(queue)
             return memory
         return allocate_buffer(self, layout, queue)
 
