@@ -20,6 +20,7 @@ from .checks import any_route, home_sees_guest_writes, same, takes_turns
 pytestmark = any_route
 WITH_ARRAYS = [case for case in CASES if not case.raw and not ROWS[case.guest].graphics]
 EACH_HOME = [Case(home, "cpu") for home in MAIN_ROWS]
+RAW_TYPES = {"cuda": cu.CUarray, "hip": int, "opencl": cl.Image}
 CALLS = {
     "access": lambda resource: resource.access("cpu").__enter__(),
     "batch": lambda resource: crossbuf.access([resource], "cpu").__enter__(),
@@ -43,14 +44,16 @@ def test_a_block_yields_the_guests_own_kind_of_array(scene, case):
             else:
                 interface = array.__cuda_array_interface__
                 assert (interface["data"], interface["strides"]) == ((array.ptr, False), None)
-                assert interface["stream"] == array.stream == scene.guest.stream
+                assert array.stream == scene.guest.stream
+                # HIP's default stream is 0, which this protocol forbids.
+                assert interface["stream"] == (array.stream or 1)
                 assert not allocated or array.ptr % 64 == 0
 
 
-@over(case for case in CASES if case.raw and ROWS[case.guest].api in ("cuda", "opencl"))
+@over(case for case in CASES if case.raw and ROWS[case.guest].api in RAW_TYPES)
 def test_raw_and_linear_blocks_alternate(scene, case):
     with scene.access("overwrite") as image:
-        assert isinstance(image, {"cuda": cu.CUarray, "opencl": cl.Image}[ROWS[case.guest].api])
+        assert isinstance(image, RAW_TYPES[ROWS[case.guest].api])
         scene.guest.fill(image, pattern(1))
     with scene._replace(raw=False).access() as array:
         seen_as_array = scene.guest.start_reading(array)

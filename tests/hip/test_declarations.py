@@ -8,6 +8,7 @@ import pytest
 
 from crossbuf._apis.hip import declarations
 from crossbuf._apis.streamed import driver as shared
+from crossbuf._cli import glx
 from tests.bindings.headers import refuted, signature_claim
 from tests.standins.hip.releases import MAJORS, headers
 
@@ -112,3 +113,11 @@ def test_another_versions_layouts_are_refuted(tmp_path, monkeypatch):
         "hipDeviceProp_t.gcnArchName",
     }
     assert wrong <= refuted_by(headers(5), 6, tmp_path, monkeypatch)
+
+
+def test_the_calls_that_make_a_glx_context_for_hip():
+    tables = {"X": glx.X_SIGNATURES, "glX": glx.GLX_SIGNATURES}
+    signatures = {prefix + name: text for prefix, table in tables.items() for name, text in table.items()}
+    said = {name: signature_claim(name, text) for name, text in signatures.items()}
+    said |= {name: f"{name} == {value}" for name, value in vars(glx).items() if isinstance(value, int)}
+    assert refuted(["GL/glx.h"], said) == set()

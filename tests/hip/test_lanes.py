@@ -100,5 +100,6 @@ def test_the_demo_draws_with_hip(tmp_path):
 
 @pytest.mark.slow
 def test_selftest_covers_hip():
-    cases = ["--home", "vulkan", "--guest", "hip:0", "--route", "external"]
+    cases = ["--home", "opengl", "--guest", "hip:0", "--route", "registered"]
+    cases += [f"--check={name}" for name in ("aliasing", "home-first", "guest-first", "conversion")]
     assert "passed (2 passed)" in with_display("-m", "crossbuf", "selftest", *cases, **hip.environment())

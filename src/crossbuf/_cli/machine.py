@@ -1,5 +1,6 @@
 """What this machine has: versions, drivers and devices, and the pairs that those make."""
 
+import os
 import platform
 import warnings
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from .. import _apis
 from .._apis.opengl.headless import headless_context
 from .._routes import planner
 from .clients.base import SHAPE
+from .glx import glx_context
 from .worker import Setback, Worker
 
 Record = dict[str, Any]
@@ -56,6 +58,10 @@ def api_of(spec: str) -> str:
 
 @cache
 def _start_gl() -> None:
+    with suppress(crossbuf.Unsupported):
+        if os.environ.get("DISPLAY") and _apis.load("hip").contexts():
+            _until_exit.enter_context(glx_context())
+            return
     _until_exit.enter_context(headless_context())
 
 

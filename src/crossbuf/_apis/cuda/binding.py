@@ -4,14 +4,13 @@ from functools import cache
 from typing import Any
 
 from ..._core.errors import DriverError, Unsupported, missing_extra, null_handle
-from ..streamed.driver import NOT_READY
 
 try:
     from cuda.bindings import driver as cu
 except ImportError as error:
     raise missing_extra("cuda-bindings", "cuda", "CUDA") from error
 
-__all__ = ["call", "create", "cu", "failure", "initialise", "is_done"]
+__all__ = ["call", "create", "cu", "failure", "initialise"]
 
 # After one of these, every CUDA call in the process fails.
 _STICKY = {226, 700, 702, 710, *range(714, 720), 721, 810, 911}
@@ -40,13 +39,6 @@ def create(function: Any, *arguments: object) -> Any:
     if not int(handle):
         raise null_handle("cuda", function.__name__)
     return handle
-
-
-def is_done(query: Any, handle: object) -> bool:
-    (code,) = query(handle)
-    if code and code != NOT_READY:
-        raise failure(query, code)
-    return not code
 
 
 @cache

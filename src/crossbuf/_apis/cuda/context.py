@@ -7,7 +7,7 @@ from typing import Any
 from ..._core import handles
 from ..._core.ffi import Functions, ffi, open_library, symbols_of
 from ..streamed.context import StreamedContext
-from .binding import call, create, cu
+from .binding import call, create, cu, failure
 from .driver import DRIVER
 from .external import CudaImporter
 from .registration import CudaRegistrar
@@ -56,7 +56,10 @@ class CudaContext(StreamedContext):
         return int(create(cu.cuDevicePrimaryCtxRetain, self.device))
 
     def current(self) -> AbstractContextManager[None]:
-        return _ALREADY_CURRENT if int(call(cu.cuCtxGetCurrent)) == self.handle else _Pushed(self.handle)
+        code, current = cu.cuCtxGetCurrent()
+        if code:
+            raise failure(cu.cuCtxGetCurrent, code)
+        return _ALREADY_CURRENT if int(current) == self.handle else _Pushed(self.handle)
 
     def attribute(self, name: str) -> int:
         attribute = getattr(cu.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
