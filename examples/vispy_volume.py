@@ -13,7 +13,7 @@ canvas = scene.SceneCanvas(keys="interactive", size=(480, 320), show=True)
 view = canvas.central_widget.add_view()
 # vispy never sees the data, so it is given the limits; "auto" keeps the values as floats.
 blank = np.zeros((SIDE, SIDE, SIDE), np.float32)
-visual = scene.Volume(blank, clim=(0, 1), texture_format="auto", cmap="magma", parent=view.scene)
+visual = scene.Volume(blank, clim=(0, 1), texture_format="auto", cmap="hot", parent=view.scene)
 view.camera = scene.TurntableCamera(elevation=35, scale_factor=1.1 * SIDE, center=(SIDE / 2,) * 3)
 volume = crossbuf.share(visual)
 

@@ -14,16 +14,16 @@ W, H = 64, 48
 @pytest.fixture(scope="module")
 def canvas():
     with scene.SceneCanvas(size=(W, H), show=True) as canvas:
+        canvas.central_widget.add_view().camera = scene.PanZoomCamera((0, 0, W, H))
         yield canvas
 
 
 def alone(canvas, visual):
-    for child in list(canvas.scene.children):
-        child.parent = None
-    view = scene.ViewBox(parent=canvas.scene, size=(W, H))
+    view = canvas.central_widget.children[0]
+    for child in list(view.scene.children):
+        if child is not view.camera:
+            child.parent = None
     view.add(visual)
-    if isinstance(visual, scene.Volume):
-        view.camera = scene.TurntableCamera(center=(15, 10, 1), scale_factor=30)
     return visual
 
 
@@ -43,7 +43,7 @@ KINDS = {
     "image": (image, lambda seed: values((H, W), seed)),
     "rgba": (scene.Image, lambda seed: picture(H, W, 4, seed=seed)),
     "rgb": (scene.Image, lambda seed: picture(H, W, 3, seed=seed)),
-    "volume": (volume, lambda seed: values((2, 20, 30), seed)),
+    "volume": (volume, lambda seed: values((4, 20, 30), seed)),
 }
 
 

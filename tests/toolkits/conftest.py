@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 
+from tests import newest_mesa
+
 
 @pytest.fixture(scope="session")
 def desktop(tmp_path_factory):
@@ -18,5 +20,14 @@ def desktop(tmp_path_factory):
             "XDG_RUNTIME_DIR": str(tmp_path_factory.mktemp("runtime")),
             "QT_QPA_PLATFORM": "xcb",
             "MUJOCO_GL": "egl",
+            # torch's idle threads spin, and starve the software renderer.
+            "OMP_NUM_THREADS": "1",
         }
         server.terminate()
+
+
+@pytest.fixture(scope="session")
+def newest_desktop(desktop):
+    """The same with the newest Mesa, which slangpy needs, and without the Vulkan stand-in."""
+    plain = {name: value for name, value in desktop.items() if not name.startswith(("VK_", "__EGL"))}
+    return plain | newest_mesa.environment()

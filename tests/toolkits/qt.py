@@ -1,5 +1,6 @@
 """The Qt binding that this process uses, and what its cases have in common."""
 
+import gc
 import importlib
 import os
 
@@ -11,6 +12,8 @@ QtCore, QtGui, QtOpenGL, QtOpenGLWidgets, QtTest, QtWidgets = (
     for name in ("Core", "Gui", "OpenGL", "OpenGLWidgets", "Test", "Widgets")
 )
 APP = QtWidgets.QApplication([])
+# Destroying an old OpenGL widget releases the current context, even in the middle of another's paintGL.
+gc.disable()
 
 
 def shown(view, width, height):

@@ -154,3 +154,16 @@ def test_region_and_attachment_are_refused_where_they_mean_nothing(gl):
         crossbuf.share(gl.buffer(reserve=4), region=np.s_[:2])
     with pytest.raises(ValueError, match="framebuffer"):
         crossbuf.share(gl.texture((4, 4), 4), attachment="depth")
+
+
+def test_a_region_reaches_a_guest_on_opengl_3_3():
+    source = """
+        import moderngl, numpy, crossbuf
+        gl = moderngl.create_standalone_context(backend="egl")
+        texture = gl.texture((4, 3), 1, bytes(range(12)))
+        with crossbuf.share(texture, region=numpy.s_[1:, 1:3]) as part, part.access("cpu") as array:
+            array += 100
+        print(gl.version_code, *texture.read())
+    """
+    printed = output_of(source, MESA_GL_VERSION_OVERRIDE="3.3")
+    assert printed == "330 0 1 2 3 4 105 106 7 8 109 110 11"

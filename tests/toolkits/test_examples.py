@@ -32,18 +32,14 @@ def run(desktop, directory, *arguments):
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
-def test_a_recipe_runs(desktop, tmp_path, recipe):
-    run(desktop, tmp_path, "-c", RECIPES[recipe])
+def test_a_recipe_runs(desktop, newest_desktop, tmp_path, recipe):
+    code = RECIPES[recipe]
+    run(newest_desktop if "import slangpy" in code else desktop, tmp_path, "-c", code)
 
 
 def window_of(desktop):
-    """The picture in the one window of the examples' size, if it has opened."""
-    search = ["xdotool", "search", "--onlyvisible", "--name", ".", "getwindowgeometry", "%@"]
-    listing = subprocess.run(search, env=desktop, capture_output=True, text=True).stdout
-    if not (found := re.search(r"Position: (\d+),(\d+).*\n *Geometry: 480x320", listing)):
-        return None
-    x, y = map(int, found.groups())
-    return np.array(ImageGrab.grab((x, y, x + 480, y + 320), xdisplay=desktop["DISPLAY"]), int)
+    """Without a window manager, windows open in the corner."""
+    return np.array(ImageGrab.grab((0, 0, 480, 320), xdisplay=desktop["DISPLAY"]), int)
 
 
 def is_colourful(frame):
@@ -57,7 +53,8 @@ def is_blue_ripples(frame):
 
 def is_two_wings(frame):
     lit = frame[..., 0] > 0
-    return lit[60:140, 110:200].mean() > 0.1 < lit[60:140, 280:370].mean() and lit[:40, 220:260].mean() < 0.01
+    wings = min(lit[40:100, 90:150].mean(), lit[40:100, 330:390].mean())
+    return wings > 0.05 and lit[:90, 225:255].mean() < 0.002 and not lit[260:, :80].any()
 
 
 def is_a_glowing_ring(frame):
@@ -81,7 +78,7 @@ def test_an_example_shows_a_moving_picture(desktop, tmp_path, name, looks_right)
             while len(frames) < 3 and example.poll() is None and time.monotonic() < deadline:
                 time.sleep(0.25)
                 frame = window_of(desktop)
-                if frame is not None and looks_right(frame) and all((frame != seen).any() for seen in frames):
+                if looks_right(frame) and all((frame != seen).any() for seen in frames):
                     frames.append(frame)
         finally:
             example.terminate()

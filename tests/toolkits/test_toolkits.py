@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from tests import newest_mesa
-
 pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent
 
@@ -38,8 +36,7 @@ def test_toolkit(desktop, name):
     run_cases(desktop, name)
 
 
-def test_slangpy_under_the_validation_layer(desktop):
-    ours = {name: value for name, value in desktop.items() if not name.startswith(("VK_", "__EGL"))}
+def test_slangpy_under_the_validation_layer(newest_desktop):
     layer = {"VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation", "PYTEST_ADDOPTS": "--capture=no"}
-    printed = run_cases(ours | newest_mesa.environment() | layer, "slangpy")
+    printed = run_cases(newest_desktop | layer, "slangpy")
     assert "Validation Error" not in printed, printed

@@ -108,13 +108,13 @@ def _described(hook: Callable[[object], Any], obj: object, stream: object) -> An
 
 
 def offers(name: str, obj: object) -> bool:
-    kind: type = type(obj)
+    kind: type = obj.__class__
     return bool(_hooks(kind, name))
 
 
 def ask(name: str, obj: object, *arguments: object) -> Any:
     """The answer of the first adapter for `obj`'s library that has one."""
-    kind: type = type(obj)
+    kind: type = obj.__class__
     for hook in _hooks(kind, name):
         if (answer := hook(obj, *arguments)) is not None:
             return answer
@@ -138,7 +138,6 @@ for _package, _module, _shares in (
     ("wgpu", "wgpu", "buffers, textures"),
     ("pygfx", "pygfx", "buffers, textures"),
     ("arrayfire", "arrayfire", ""),
-    ("arrayfire_py", "arrayfire_py", ""),
     ("cuda.core", "cuda_core", ""),
     ("cupy", "cupy", ""),
     ("jax", "jax", ""),

@@ -12,7 +12,7 @@ def native(obj: Any) -> object:
         name = obj.get_tex_id()
     elif isinstance(obj, hello_imgui.TextureGpu):
         name = obj.texture_id()
-    elif isinstance(obj, getattr(immvision, "GlTexture", ())):
+    elif isinstance(obj, immvision.GlTexture):
         name = obj.texture_id
     else:
         return None

@@ -1,6 +1,6 @@
 """`share`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -11,9 +11,10 @@ from numpy.typing import DTypeLike
 
 from .. import _adapters, _apis
 from .._arrays.plan import check_options
+from .._core.d3d12_natives import D3D12Resource
 from .._core.layout import Box, Layout, ShapeLike
 from .._core.natives import GLBuffer, GLFramebuffer, GLRenderbuffer, GLTexture
-from .._core.protocol import Context, Memory, closed_on_failure
+from .._core.protocol import Memory, closed_on_failure
 from .._core.vulkan_natives import VulkanBuffer, VulkanImage
 from .._core.wgpu_natives import WgpuObject
 from .create import Require, invited, resolve_guests
@@ -25,28 +26,11 @@ from .state import State, check_require
 _NATIVE_APIS = {
     **dict.fromkeys((GLBuffer, GLTexture, GLRenderbuffer, GLFramebuffer), "opengl"),
     **dict.fromkeys((VulkanBuffer, VulkanImage), "vulkan"),
+    D3D12Resource: "d3d12",
     WgpuObject: "wgpu",
 }
 _DEFAULTS = ("shape", "dtype", "region", "mipmaps")
 _MAX_ADAPTER_STEPS = 8
-
-
-class _Prepared(State):
-    """Of an object whose library has something to do before each use."""
-
-    preparations: list[Callable[[], object]]
-
-    def begin(self, checked: Context | None = None, closing: bool = False) -> None:
-        super().begin(checked, closing)
-        if not closing:
-            try:
-                for prepare in self.preparations:
-                    prepare()
-                # The library may have just respecified the object.
-                self.memory.check()
-            except BaseException:
-                self.end()
-                raise
 
 
 class _Adapted:
@@ -148,7 +132,8 @@ def share(
     Args:
         obj: A buffer, texture, framebuffer or drawable of moderngl, PySide6, PyQt6, pyglet, vispy,
             pyqtgraph, imgui-bundle, PyOpenGL, MuJoCo, slangpy, wgpu or pygfx; a `GLBuffer`, `GLTexture`,
-            `GLRenderbuffer` or `GLFramebuffer` of the current context; a `VulkanBuffer` or `VulkanImage`.
+            `GLRenderbuffer` or `GLFramebuffer` of the current context; a `VulkanBuffer`, `VulkanImage` or
+            `D3D12Resource`.
         shape: How to see a buffer; one extent may be -1. An image's comes from the driver.
         dtype: A buffer's element type: what its library says, or else `uint8`.
         guests: Devices to plan routes for now.
@@ -186,10 +171,12 @@ def share(
         memory = _apis.load(api).adopt(home._context, native, shape, dtype, mipmaps)
         memory = _narrowed(_narrowed(memory, defaults.get("region")), region)
 
-        preparing = [wrapper for wrapper in wrappers if _adapters.offers("prepare", wrapper)]
-        state = (_Prepared if preparing else State)(home, memory, require)
-        if isinstance(state, _Prepared):
-            state.preparations = [partial(_adapters.ask, "prepare", each, native) for each in preparing]
+        state = State(home, memory, require)
+        state.preparations = [
+            partial(_adapters.ask, "prepare", wrapper, native)
+            for wrapper in wrappers
+            if _adapters.offers("prepare", wrapper)
+        ]
         state.adopted, state.activation = wrappers or obj, activation
         state.exportable = True
         return (Image if memory.layout.image else Buffer)(invited(state, visitors))
