@@ -7,7 +7,7 @@ from .errors import Malformed
 from .system import SharedFile
 
 MAX_SLOTS = 16
-_NOTICE = struct.Struct(f"<QQd{MAX_SLOTS}Q")
+_NOTICE = struct.Struct(f"<QQdQ{MAX_SLOTS}Q")
 _FIRST_LOCK = 4096
 _MAX_SLOT_NUMBER = 1 << 62
 
@@ -17,6 +17,7 @@ class Notice(NamedTuple):
     slot: int
     frame: int
     time: float
+    subscribers: int
     ring: tuple[int, ...]
 
 
@@ -26,7 +27,7 @@ class Board:
 
     def post(self, notice: Notice) -> None:
         unused = (0,) * (MAX_SLOTS - len(notice.ring))
-        self.file.write(2 * _NOTICE.pack(*notice[:3], *notice.ring, *unused))
+        self.file.write(2 * _NOTICE.pack(*notice[:4], *notice.ring, *unused))
 
     def read(self) -> Notice | None:
         """`None` if it was being written."""
@@ -35,10 +36,10 @@ class Board:
             raise Malformed("its board is too short")
         if data[: _NOTICE.size] != data[_NOTICE.size :]:
             return None
-        slot, frame, time, *ring = _NOTICE.unpack_from(data)
+        slot, frame, time, subscribers, *ring = _NOTICE.unpack_from(data)
         if slot > _MAX_SLOT_NUMBER:
             raise Malformed(f"its board names slot {slot}")
-        return Notice(slot, frame, time, tuple(filter(None, ring)))
+        return Notice(slot, frame, time, subscribers, tuple(filter(None, ring)))
 
     def try_lock(self, slot: int, *, writing: bool) -> bool:
         return self.file.try_lock(_FIRST_LOCK + slot, exclusive=writing)

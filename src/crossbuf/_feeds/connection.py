@@ -53,7 +53,7 @@ class Connection:
             try:
                 self.welcome, handle = self._first_message(deadline)
                 self.board = Board(SharedFile.of_handle(handle))
-            except (EOFError, Malformed, OSError) as error:
+            except (EOFError, Malformed) as error:
                 raise self.loss(error) from None
             undo.pop_all()
 

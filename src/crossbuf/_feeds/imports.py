@@ -56,12 +56,13 @@ class Imports:
 
     def _reaches(self, handle: crossbuf.Handle) -> bool:
         if self.why_host is None:
-            if handle.device_uuid and self._home.uuid not in (None, handle.device_uuid):
-                self.why_host = f"the publisher's GPU is not {self._home.name}"
+            home = self._home
+            if handle.device_uuid not in (None, home.uuid) and (home.uuid or home.software):
+                self.why_host = f"the publisher's GPU is not {home.name}"
             else:
                 try:
                     # Only a trial, since `require` would bind the frame's guests too.
-                    crossbuf.from_handle(handle, home=self._home, require="on-device").close()
+                    crossbuf.from_handle(handle, home=home, require="on-device").close()
                 except (crossbuf.Unsupported, crossbuf.DriverError) as error:
                     self.why_host = str(error)
         return self.why_host is None

@@ -123,17 +123,17 @@ class Publisher:
         """A slot to fill. `carrier`, if given, is the device that wants the previous frame in it."""
         self._check_open()
         with self._turn():
-            slot, filled = self._ring.take(), False
+            slot = self._ring.take()
             try:
                 if carrier is not None:
                     self._carry_over(slot.resource, carrier)
                 yield slot.resource
-                filled = True
             finally:
                 # A block can outlast the feed: at exit, or in a forked child.
-                if self._server.owner.here and not self.closed:
-                    self._ring.give_back(slot, publish=filled)
-            if self._server.owner.here:
+                if still_ours := self._server.owner.here and not self.closed:
+                    self._ring.give_back(slot)
+            if still_ours:
+                self._ring.publish(slot, self.subscribers)
                 self._server.ring_bells()
 
     def _carry_over(self, target: Resource, carrier: Any) -> None:

@@ -18,7 +18,7 @@ class Ring:
         self.board = Board(SharedFile.nameless())
         self.slots: dict[int, Slot] = {}
         self.latest: Slot | None = None
-        self.notice = Notice(0, 0, 0.0, ())
+        self.notice = Notice(0, 0, 0.0, 0, ())
         self._home = home
         self._numbers = itertools.count(1)
         try:
@@ -47,14 +47,15 @@ class Ring:
         slot.frame = None
         return slot
 
-    def give_back(self, slot: Slot, *, publish: bool) -> None:
+    def give_back(self, slot: Slot) -> None:
         self.board.unlock(slot.number)
-        if publish:
-            previous, self.latest = self.latest, slot
-            slot.frame = self.notice.frame + 1 if previous else 0
-            self._post(Notice(slot.number, slot.frame, time.time(), self.notice.ring))
-            if previous and previous.form != self.form:
-                self._retire([previous])
+
+    def publish(self, slot: Slot, subscribers: int) -> None:
+        previous, self.latest = self.latest, slot
+        slot.frame = self.notice.frame + 1 if previous else 0
+        self._post(Notice(slot.number, slot.frame, time.time(), subscribers, self.notice.ring))
+        if previous and previous.form != self.form:
+            self._retire([previous])
 
     def _grow(self, form: Form) -> Slot:
         if len(self.slots) == MAX_SLOTS:

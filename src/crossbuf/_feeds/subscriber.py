@@ -1,6 +1,7 @@
 """`subscribe`."""
 
 import threading
+import time
 import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -20,6 +21,9 @@ from .wire import Message, Type
 
 # How long a frame that is there may take to fetch, whatever the timeout.
 _FETCH_SECONDS = 0.25
+# Each subscriber past the second adds this much to the rest that all take between frames. Else a crowd
+# that wakes for each frame of a very fast feed would take the processor from its publisher.
+_REST_SECONDS, _LONGEST_REST = 0.001, 0.006
 # More than a publisher leaves unread.
 _MAX_DRAINED = 4 * MAX_SLOTS
 
@@ -34,6 +38,7 @@ class Subscriber:
         self._imports = Imports(home)
         self._holds: dict[int, tuple[Hold, weakref.ref[Frame]]] = {}
         self._seen = -1
+        self._rest_ends = 0.0
         # The frame whose slot is locked and not yet handed out, and the request that awaits an answer.
         self._wanted: Notice | None = None
         self._asked: tuple[int, int] | None = None
@@ -82,6 +87,8 @@ class Subscriber:
         deadline = Deadline(timeout)
         with self._turn():
             self._end_dropped_holds()
+            if (rest := min(self._rest_ends - time.monotonic(), deadline.left())) > 0:
+                time.sleep(rest)
             wait, fetching = 0.0, self._wanted is not None
             while True:
                 self._drain(wait)
@@ -220,6 +227,7 @@ class Subscriber:
         frame = Frame(hold, notice)
         self._holds[notice.slot] = hold, weakref.ref(frame)
         self._wanted, self._seen, self._route = None, notice.frame, imported.route
+        self._rest_ends = time.monotonic() + min((notice.subscribers - 2) * _REST_SECONDS, _LONGEST_REST)
         if fetched:
             self._stay_readable()
         return frame

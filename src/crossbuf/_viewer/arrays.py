@@ -13,6 +13,7 @@ from .._feeds import Frame
 
 # What every OpenGL 3.3 GPU takes as a texture's side.
 MAX_SIDE = 8192
+_ASPECT = 1.5
 _DLPACK_APIS = {2: "cuda", 13: "cuda", 10: "hip"}
 
 
@@ -40,11 +41,14 @@ class Grid(NamedTuple):
 
     @property
     def columns(self) -> int:
-        """As many as make the whole about square."""
-        rows = min(max(round(math.sqrt(self.tiles * self.width / self.height)), 1), self.tiles)
-        if self.tiles % rows and self.tiles % (rows - 1) == 0:
-            rows -= 1
-        return -(-self.tiles // rows)
+        """As many as give the largest tiles in a wide window, and then the fewest empty places."""
+
+        def badness(columns: int) -> tuple[float, int]:
+            rows = -(-self.tiles // columns)
+            return max(columns * self.width / _ASPECT, rows * self.height), rows * columns
+
+        ideal = min(round(math.sqrt(self.tiles * _ASPECT * self.height / self.width)), self.tiles)
+        return min(range(max(ideal - 2, 1), min(ideal + 2, self.tiles) + 1), key=badness)
 
     @property
     def cell(self) -> tuple[int, int]:

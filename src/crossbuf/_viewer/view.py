@@ -111,7 +111,7 @@ class View:
         size = None
         if self._picture and not self._sized:
             (width, height), (wide, high) = self._picture.grid.size, self.screen.largest_size()
-            factor = min(max(1, min(720 // width, 720 // height)), wide / width, high / height)
+            factor = min(max(1, min(960 // width, 720 // height)), wide / width, high / height)
             size = max(round(width * factor), 560), max(round(height * factor), 160) + self._bar_height()
         self.screen.reveal(size)
         self._hidden = False
