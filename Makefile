@@ -11,14 +11,15 @@ LOCK := requirements/lock.txt
 DEMO_EXTRAS := viewer,opencl$(shell command -v nvidia-smi >/dev/null && echo ,cuda)
 
 export PYTHON
-.PHONY: demo test quick lint lock demo-packages test-packages
+.PHONY: demo test quick lint windows lock demo-packages test-packages
 .NOTPARALLEL:
 
 demo: demo-packages .venv/demo-ready
 	$(BIN)/crossbuf demo $(ARGS)
 
-test: lint
+test: lint windows
 	$(BIN)/pytest $(ARGS)
+	@$(BIN)/python -m tests.windows.wine --say-if-left-out
 
 quick: lint
 	$(BIN)/pytest -m "not slow" $(ARGS)
@@ -27,6 +28,13 @@ lint: test-packages .venv/test-ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32
+	$(BIN)/mypy --platform darwin
+	$(BIN)/lint-imports
+
+# Wine's Debian packages are for x86-64 only, and a failure to get them stops only CI.
+windows: .venv/test-ready
+	@[ "$$(uname -m)" != x86_64 ] || scripts/system-packages requirements/windows-apt.txt || [ -z "$$CI" ]
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --custom-compile-command "make lock" \
@@ -50,4 +58,7 @@ $(BIN)/pip:
 	@echo "Installing crossbuf, $(LOCK) and torch into .venv"
 	@$(INSTALL) --requirement $(LOCK) --editable .
 	@$(INSTALL) --requirement requirements/unlocked.txt
+# It has the same import name as arrayfire.
+	@$(INSTALL) --no-deps --upgrade --target .venv/arrayfire-py \
+		arrayfire-py==0.1.0 arrayfire-binary-python-wrapper==0.8.0
 	@touch $@

@@ -18,6 +18,8 @@ HEADERS = {
     "opencl": [["CL/cl.h", "CL/cl_gl.h", "CL/cl_ext.h"]],
 }
 PREFIXES = {"opengl": "gl", "opencl": "cl", "EGL": "egl", "GLX": "glX"}
+# tests/windows checks those of Windows. No header of macOS is at hand.
+ELSEWHERE = ("WGL_", "USER32_", "GDI32_", "PFD_", "PIXELFORMAT", "CGL_")
 
 
 def modules(api):
@@ -41,12 +43,12 @@ def claims(api):
     found = {}
     for module in modules(api):
         for title, table in vars(module).items():
-            if title.endswith("SIGNATURES"):
+            if title.endswith("SIGNATURES") and not title.startswith(ELSEWHERE):
                 prefix = PREFIXES.get(title.strip("_").split("_")[0], PREFIXES[api])
                 for name, signature in table.items():
                     found[prefix + name, signature] = signature_claim(prefix + name, signature)
         for name in literal_names(module):
-            if type(value := getattr(module, name)) is int:
+            if type(value := getattr(module, name)) is int and not name.startswith(ELSEWHERE):
                 prefixed = name.split("_")[0] in ("GL", "EGL", "GLX", "CL")
                 full = name if prefixed else f"{PREFIXES[api].upper()}_{name}"
                 found[full, value] = f"{full} == {value}"

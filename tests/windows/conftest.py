@@ -1,3 +1,13 @@
-import sys
+import os
 
-collect_ignore = ["test_lane.py", "test_bindings.py"] if sys.platform == "win32" else ["inside"]
+import pytest
+
+from . import wine
+
+collect_ignore = ["inside"]
+
+
+@pytest.fixture
+def lane():
+    if reason := wine.obstacle():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"The Windows lane was left out: {reason}.")

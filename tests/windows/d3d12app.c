@@ -20,8 +20,7 @@ static ID3D12Device *device_of(ID3D12CommandQueue *queue) {
     return device;
 }
 
-ID3D12Device *app_device(void) {
-    PFN_D3D12_CREATE_DEVICE create = (void *)GetProcAddress(LoadLibraryA("d3d12.dll"), "D3D12CreateDevice");
+ID3D12Device *app_device(PFN_D3D12_CREATE_DEVICE create) {
     ID3D12Device *device = NULL;
     create(NULL, D3D_FEATURE_LEVEL_11_0, &IID_ID3D12Device, (void **)&device);
     return device;

@@ -7,6 +7,7 @@ import platform
 import shutil
 import subprocess
 import sys
+import sysconfig
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -93,14 +94,18 @@ def _make_includes() -> None:
     (HOME / "include").mkdir()
     for name in ("vulkan", "vk_video", "KHR"):
         (HOME / "include" / name).symlink_to(Path("/usr/include") / name)
+    (HOME / "include" / "cuda.h").symlink_to(
+        next(Path(sysconfig.get_path("purelib")).glob("nvidia/*/include/cuda.h"))
+    )
 
 
 def _build_libraries() -> None:
     here = Path(__file__).parent
-    _once(HOME / "include", "", _make_includes)
+    _once(HOME / "include", sys.prefix, _make_includes)
     vulkan = PREFIX / "drive_c/windows/system32/vulkan-1.dll"
     _build("libapplication", [ROOT / "tests/foreign/application.c"], vulkan)
     _build("d3d12app", [here / "d3d12app.c"])
+    _build("nvcuda", sorted(here.glob("standin/*.c")), vulkan, "-lopengl32", "-lntdll")
 
 
 def set_up() -> None:
@@ -137,6 +142,9 @@ def python(arguments: Sequence[str], variables: Mapping[str, str] = {}) -> subpr
 
 
 if __name__ == "__main__":
+    if sys.argv[1:] == ["--say-if-left-out"]:
+        print(f"The Windows lane was left out: {obstacle()}.\n" if obstacle() else "", end="")
+        sys.exit()
     if reason := obstacle():
         sys.exit(f"Windows Python cannot run here: {reason}.")
     with python(sys.argv[1:]) as process:

@@ -13,6 +13,7 @@ import crossbuf
 from .._apis.opengl import headless
 from .._apis.opengl.systems import EGL
 from .._core.ffi import ffi
+from .._core.handles import WINDOWS
 from .._routes import planner
 from . import machine, options, output
 from .machine import Case, Record
@@ -24,7 +25,9 @@ _DISPLAYS = {
     "DISPLAY": (0x31D5, b"EGL_EXT_platform_x11"),
 }
 _ONE_GPU = (
-    "Put both on one GPU. With NVIDIA's beside another, start your program with "
+    "Put both on one GPU: choose one for python.exe under Settings, Display, Graphics."
+    if WINDOWS
+    else "Put both on one GPU. With NVIDIA's beside another, start your program with "
     "__NV_PRIME_RENDER_OFFLOAD=1 __GLX_VENDOR_LIBRARY_NAME=nvidia; with Mesa, DRI_PRIME=1."
 )
 
@@ -100,7 +103,7 @@ def _describe_display(platform: int, extension: bytes) -> Record:
 def _display(worker: Worker, windowless: Record | None) -> Record | None:
     """The device that a window would get, if there is a display."""
     platform = next((platform for name, platform in _DISPLAYS.items() if os.environ.get(name)), None)
-    if platform is None:
+    if platform is None or WINDOWS:
         return None
     try:
         device = worker.call(_describe_display, *platform)

@@ -20,8 +20,9 @@ OPAQUE, BINARY, TIMELINE = (
 )
 DMA_BUF, HOST, KMT = "dma-buf", "host", "opaque-win32-kmt"
 D3D12_RESOURCE, D3D12_HEAP, D3D12_FENCE = "d3d12-resource", "d3d12-heap", "d3d12-fence"
+D3D12_MEMORY = (D3D12_RESOURCE, D3D12_HEAP)
 FD_KINDS = ("opaque-fd", DMA_BUF, "binary-fd", "timeline-fd")
-MEMORY_KINDS = ("opaque-fd", DMA_BUF, "opaque-win32", KMT, D3D12_RESOURCE, D3D12_HEAP, HOST)
+MEMORY_KINDS = ("opaque-fd", DMA_BUF, "opaque-win32", KMT, *D3D12_MEMORY, HOST)
 COUNTER_KINDS = ("timeline-fd", "timeline-win32", D3D12_FENCE)
 _KINDS = (*MEMORY_KINDS, *COUNTER_KINDS, "binary-fd", "binary-win32")
 _TILINGS = (None, "packed", "optimal", "linear", "drm")

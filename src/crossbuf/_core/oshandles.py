@@ -93,8 +93,9 @@ def given_away(descriptor: int) -> Iterator[int]:
     copy = os.dup(descriptor)
     try:
         yield copy
-    except BaseException:
-        # A failed import should leave it with us, but lavapipe up to 25.0 closes it.
+    except Exception:
+        # After Ctrl-C the driver may have it. A failed import should leave it with us, but
+        # lavapipe up to 25.0 closes it.
         with suppress(OSError):
             if os.path.sameopenfile(copy, descriptor):
                 os.close(copy)

@@ -27,7 +27,7 @@ def app(name, *arguments, result=ctypes.c_void_p):
 
 @functools.cache
 def users_device(kind=DIRECT):
-    device = app("device")
+    device = app("device", ctypes.CDLL("d3d12.dll").D3D12CreateDevice)
     return crossbuf.D3D12Device(device, app("queue", device, kind))
 
 

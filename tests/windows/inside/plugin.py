@@ -15,7 +15,7 @@ import pytest
 
 import crossbuf
 
-from . import libraries, wgl
+from . import libraries, testing
 
 pytest.register_assert_rewrite("tests.conformance.checks")
 _create = moderngl.create_standalone_context
@@ -23,9 +23,13 @@ moderngl.create_standalone_context = functools.wraps(_create)(
     lambda backend=None, **options: _create(**options)
 )
 sys.modules["tests.standins.building"] = libraries
-sys.modules["tests.standins.cuda.testing"] = wgl
-sys.modules["tests.support.drivers"] = SimpleNamespace(VULKAN_STANDIN=None)
+sys.modules["tests.standins.cuda.testing"] = testing
+sys.modules["tests.support.drivers"] = SimpleNamespace(VULKAN_STANDIN=None, CUDA_STANDIN=None)
 sys.modules["tests.support.table"] = importlib.import_module(".table", __package__)
+if libraries.STANDINS:
+    from . import standin
+
+    standin.install()
 
 
 @pytest.fixture
@@ -52,3 +56,6 @@ def nothing_leaks():
     if leaks():
         gc.collect()
     assert not leaks()
+    if libraries.STANDINS:
+        assert (standin.violations(), standin.library.standin_handles()) == ([], 0)
+        standin.calls()

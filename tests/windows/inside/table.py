@@ -18,6 +18,12 @@ def _row(api, make, *, only_with=(), adopts=()):
     )
 
 
+def _cuda(stage):
+    from .cuda import CopyingCudaParty
+
+    return CopyingCudaParty(stage.cleanup)
+
+
 _D3D12_KINDS = ("private-buffer", "private-image", *(("shared-buffer", "shared-image") if STANDINS else ()))
 ROWS = {
     "cpu": _row("cpu", lambda stage: CpuParty(stage.cleanup)),
@@ -32,4 +38,5 @@ ROWS = {
         only_with=("cpu", "opengl", "d3d12", "cuda"),
         adopts=_D3D12_KINDS,
     ),
+    **({"cuda": _row("cuda", _cuda)} if STANDINS else {}),
 }

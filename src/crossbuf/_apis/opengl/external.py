@@ -35,6 +35,7 @@ SIGNATURES = {
     "DeleteSemaphoresEXT": "void(int, unsigned *)",
     "ImportSemaphoreFdEXT": "void(unsigned, unsigned, int)",
     "ImportSemaphoreWin32HandleEXT": "void(unsigned, unsigned, uintptr_t)",
+    "SemaphoreParameterui64vEXT": "void(unsigned, unsigned, uint64_t *)",
     "WaitSemaphoreEXT": _BARRIER,
     "SignalSemaphoreEXT": _BARRIER,
 }
@@ -45,6 +46,11 @@ LINEAR_TILING_EXT = 0x9585
 HANDLE_TYPE_OPAQUE_FD_EXT = 0x9586
 HANDLE_TYPE_OPAQUE_WIN32_EXT = 0x9587
 HANDLE_TYPE_OPAQUE_WIN32_KMT_EXT = 0x9588
+HANDLE_TYPE_D3D12_TILEPOOL_EXT = 0x9589
+HANDLE_TYPE_D3D12_RESOURCE_EXT = 0x958A
+HANDLE_TYPE_D3D12_FENCE_EXT = 0x9594
+D3D12_FENCE_VALUE_EXT = 0x9595
+DEVICE_LUID_EXT = 0x9599
 LAYOUT_GENERAL_EXT = 0x958D
 LAYOUT_COLOR_ATTACHMENT_EXT = 0x958E
 LAYOUT_SHADER_READ_ONLY_EXT = 0x9591
@@ -55,6 +61,9 @@ _HANDLE_TYPES = {
     **dict.fromkeys(("opaque-fd", "binary-fd"), HANDLE_TYPE_OPAQUE_FD_EXT),
     **dict.fromkeys(("opaque-win32", "binary-win32"), HANDLE_TYPE_OPAQUE_WIN32_EXT),
     handles.KMT: HANDLE_TYPE_OPAQUE_WIN32_KMT_EXT,
+    handles.D3D12_HEAP: HANDLE_TYPE_D3D12_TILEPOOL_EXT,
+    handles.D3D12_RESOURCE: HANDLE_TYPE_D3D12_RESOURCE_EXT,
+    handles.D3D12_FENCE: HANDLE_TYPE_D3D12_FENCE_EXT,
 }
 # By VkImageLayout.
 _LAYOUTS = {
@@ -78,9 +87,16 @@ class GLExternalSharing(ExternalSharing):
         suffix = "win32" if handles.WINDOWS else "fd"
         self.lack = f"the OpenGL driver lacks GL_EXT_memory_object_{suffix}"
         if f"GL_EXT_memory_object_{suffix}" in context.gl.extensions:
-            self.memory_imports = (handles.OPAQUE, handles.KMT) if handles.WINDOWS else (handles.OPAQUE,)
+            self.memory_imports = (handles.OPAQUE,)
+            if handles.WINDOWS:
+                self.memory_imports += (handles.KMT, *handles.D3D12_MEMORY)
+                luid = ffi.new("unsigned char[8]")
+                context.gl.GetUnsignedBytevEXT(DEVICE_LUID_EXT, luid)
+                context.luid = bytes(luid) if any(luid) else None
         if f"GL_EXT_semaphore_{suffix}" in context.gl.extensions:
-            self.semaphore_imports = (handles.BINARY,)
+            self.semaphore_imports = (
+                (handles.BINARY, handles.D3D12_FENCE) if handles.WINDOWS else (handles.BINARY,)
+            )
 
     def _new(self, kind: str, generate: Any, delete: Any) -> tuple[int, Lease]:
         name = self._context.gl.generate(generate)
@@ -103,7 +119,7 @@ class GLExternalSharing(ExternalSharing):
         memory, lease = self._new("memory object", calls.CreateMemoryObjectsEXT, calls.DeleteMemoryObjectsEXT)
         if handle.dedicated:
             calls.MemoryObjectParameterivEXT(memory, DEDICATED_MEMORY_OBJECT_EXT, [1])
-        self._import("Memory", handle, memory, handle.size)
+        self._import("Memory", handle, memory, 0 if handle.kind == handles.D3D12_RESOURCE else handle.size)
         return (self._texture if is_tiled(handle) else self._buffer)(handle, layout, memory, lease)
 
     def _buffer(self, handle: Handle, layout: Layout, memory: int, memory_lease: Lease) -> Memory:
@@ -142,14 +158,20 @@ class GLExternalSharing(ExternalSharing):
         self._import("Semaphore", handle, name)
         return Semaphore(handle.kind, name, lease)
 
+    def _named(self, point: Point) -> object:
+        """The semaphore's name, once a fence has been told the value for its next wait or signal."""
+        if point.semaphore.kind == handles.D3D12_FENCE:
+            self.calls.SemaphoreParameterui64vEXT(point.semaphore.value, D3D12_FENCE_VALUE_EXT, [point.value])
+        return point.semaphore.value
+
     def acquire(self, memories: Sequence[Memory], queue: Queue, wait: Point | None) -> None:
         if wait:
-            self.calls.WaitSemaphoreEXT(wait.semaphore.value, *_barrier_lists(memories))
+            self.calls.WaitSemaphoreEXT(self._named(wait), *_barrier_lists(memories))
 
     def release(self, memories: Sequence[Memory], queue: Queue, signal: Point | None) -> None:
         if signal:
             self._context.publish(queue)
-            self.calls.SignalSemaphoreEXT(signal.semaphore.value, *_barrier_lists(memories))
+            self.calls.SignalSemaphoreEXT(self._named(signal), *_barrier_lists(memories))
             self._context.gl.Flush()
         else:
             self._context.wait(queue)

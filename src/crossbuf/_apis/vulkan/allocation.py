@@ -1,7 +1,7 @@
 """Device memory: allocating, importing, mapping and exporting it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
 from typing import TYPE_CHECKING, Any
@@ -58,8 +58,8 @@ class Allocation:
     kinds: tuple[str, ...]
     offset: int = 0
     lease: Lease | None = None
-    # A Win32 handle can be had only once.
-    _exported: Handle | None = None
+    # A Win32 handle can be had only once for each kind.
+    _exported: dict[str, Handle] = field(default_factory=dict)
 
     def map(self, nbytes: int) -> Bytes | None:
         """The object's bytes, if the host can have them. The array keeps the memory alive."""
@@ -77,16 +77,16 @@ class Allocation:
             descriptor = ffi.new("int *", -1)
             call(vk, "vkGetMemoryFdKHR", device, struct("VkMemoryGetFdInfoKHR", **which), descriptor)
             return handles.owning(Handle(kind, descriptor[0], self.size, **details))
-        if self._exported is None:
+        if kind not in self._exported:
             value = create(
                 vk, "vkGetMemoryWin32HandleKHR", device, struct("VkMemoryGetWin32HandleInfoKHR", **which)
             )
-            self._exported = handles.owning(Handle(kind, value, self.size, **details))
-        return handles.duplicate(self._exported)
+            self._exported[kind] = handles.owning(Handle(kind, value, self.size, **details))
+        return handles.duplicate(self._exported[kind])
 
     def close(self) -> None:
-        if self._exported:
-            self._exported.close()
+        while self._exported:
+            self._exported.popitem()[1].close()
         self.lease = None
 
 
@@ -167,11 +167,23 @@ def bind_imported(memory: "VulkanMemory", handle: Handle, offset: int, dedicated
     dedicated |= must_dedicate
     if dedicated and offset:
         raise Unsupported(f"Vulkan binds a dedicated allocation at offset 0, not {offset}")
-    _check_fit(needs, handle.size, offset)
+    # The driver ignores the size that is given for a Direct3D 12 resource.
+    _check_fit(needs, needs.size if handle.kind == handles.D3D12_RESOURCE else handle.size, offset)
     allowed, memory_type = needs.memoryTypeBits, handle.memory_type
     if handle.kind == handles.DMA_BUF:
         found = struct("VkMemoryFdPropertiesKHR")
         call(context.vk, "vkGetMemoryFdPropertiesKHR", context.device, handle_type, handle.value, found)
+        allowed, memory_type = allowed & found.memoryTypeBits, None
+    elif handle.kind in handles.D3D12_MEMORY:
+        found = struct("VkMemoryWin32HandlePropertiesKHR")
+        call(
+            context.vk,
+            "vkGetMemoryWin32HandlePropertiesKHR",
+            context.device,
+            handle_type,
+            handle.value,
+            found,
+        )
         allowed, memory_type = allowed & found.memoryTypeBits, None
     if memory_type is None:
         memory_type = context.physical.memory_type(allowed, host_visible=False, shared=True)

@@ -1,7 +1,8 @@
 """Calls into the Vulkan loader, and the structures that they take."""
 
+import operator
 import sys
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from ..._core.errors import DriverError, Unsupported, null_handle
@@ -93,4 +94,5 @@ def struct(name: str, *chain: Any, **members: Any) -> Any:
             value = ffi.new(ffi.getctype(ffi.typeof(getattr(pointer, member)).item, "[]"), value)
             kept.append(value)
         setattr(pointer, member, value)
-    return ffi.gc(pointer, lambda _: kept.clear())
+    # This keeps `kept` alive with no Python code in a finalizer, where Ctrl-C would be lost.
+    return ffi.gc(pointer, partial(operator.is_, kept))

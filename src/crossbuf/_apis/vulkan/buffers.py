@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ..._core.errors import Unsupported
 from ..._core.external import describe
-from ..._core.handles import DMA_BUF, Handle
+from ..._core.handles import D3D12_MEMORY, DMA_BUF, Handle
 from ..._core.hostmem import round_up
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.protocol import Exporter, Queue, closed_on_failure
@@ -135,5 +135,6 @@ def import_buffer(context: "VulkanContext", handle: Handle, layout: Layout) -> B
         buffer.create(max(size, (handle.dedicated and handle.buffer_size) or 0), [handle.kind])
         dedicated = must_be_dedicated(sharing) if handle.kind == DMA_BUF else handle.dedicated
         allocation = bind_imported(buffer, handle, handle.offset, dedicated)
-        buffer.host = None if context.physical.discrete or handle.kind == DMA_BUF else allocation.map(size)
+        foreign = handle.kind in (DMA_BUF, *D3D12_MEMORY)
+        buffer.host = None if context.physical.discrete or foreign else allocation.map(size)
     return buffer

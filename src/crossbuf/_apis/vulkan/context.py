@@ -96,9 +96,9 @@ class VulkanContext(Context):
         return not self.lost
 
     def check(self) -> None:
+        super().check()
         if self.lost:
             raise StateError("The VulkanDevice is closed.")
-        super().check()
 
     def native(self, queue: Queue) -> int:
         return self.handles[1]

@@ -32,22 +32,25 @@ class VulkanExternalSharing(ExternalSharing):
         kinds: list[str] = []
         if MEMORY_EXTENSION in enabled:
             kinds.append(handles.OPAQUE)
-            if handles.WINDOWS or "VK_EXT_external_memory_dma_buf" in enabled:
-                kinds.append(handles.KMT if handles.WINDOWS else handles.DMA_BUF)
+            if handles.WINDOWS:
+                kinds += [handles.KMT, *handles.D3D12_MEMORY]
+            elif "VK_EXT_external_memory_dma_buf" in enabled:
+                kinds.append(handles.DMA_BUF)
         features = {kind: physical.buffer_sharing(kind).externalMemoryFeatures for kind in kinds}
         self.memory_imports = _with(features, c.EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT)
-        self.memory_exports = _with(features, c.EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT)
+        self.memory_exports = _exported(features, c.EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT)
 
         kinds = []
         if SEMAPHORE_EXTENSION in enabled:
             has_timelines = (
                 context.api_version >= packed_version(1, 2) or "VK_KHR_timeline_semaphore" in enabled
             )
-            kinds = [handles.TIMELINE] if has_timelines and "timelineSemaphore" in context.features else []
+            if has_timelines and "timelineSemaphore" in context.features:
+                kinds = [handles.TIMELINE, handles.D3D12_FENCE] if handles.WINDOWS else [handles.TIMELINE]
             kinds.append(handles.BINARY)
         features = {kind: physical.semaphore_features(kind) for kind in kinds}
         self.semaphore_imports = _with(features, c.EXTERNAL_SEMAPHORE_FEATURE_IMPORTABLE_BIT)
-        self.semaphore_exports = _with(features, c.EXTERNAL_SEMAPHORE_FEATURE_EXPORTABLE_BIT)
+        self.semaphore_exports = _exported(features, c.EXTERNAL_SEMAPHORE_FEATURE_EXPORTABLE_BIT)
 
     def allocate(
         self, layout: Layout, queue: Queue, kinds: Sequence[str], *, image: bool, host_visible: bool
@@ -142,6 +145,12 @@ class VulkanExternalSharing(ExternalSharing):
     def signal_on_host(self, point: Point) -> None:
         info = struct("VkSemaphoreSignalInfo", semaphore=point.semaphore.value, value=point.value)
         call(self._context.vk, "vkSignalSemaphore", self._context.device, info)
+
+
+def _exported(features: dict[str, int], wanted: int) -> tuple[str, ...]:
+    """Direct3D 12's own kinds are left for it to make."""
+    foreign = (*handles.D3D12_MEMORY, handles.D3D12_FENCE)
+    return tuple(kind for kind in _with(features, wanted) if kind not in foreign)
 
 
 def _with(features: dict[str, int], wanted: int) -> tuple[str, ...]:

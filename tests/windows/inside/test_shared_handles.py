@@ -1,0 +1,190 @@
+"""Win32 and Direct3D 12 handles, which only the stand-ins make."""
+
+import _winapi
+import gc
+
+import numpy as np
+import pytest
+
+import crossbuf
+from tests.conformance.checks import any_route, guest_sees_home_writes, home_sees_guest_writes, same
+from tests.support.party import SHAPE, pattern
+from tests.support.stage import Case, over
+
+from . import standin
+from .d3d12 import RGBA8, app
+
+pytestmark = any_route
+GUESTS = ("cuda", "vulkan", "opengl", "d3d12-user")
+ZERO_COPY = [
+    *(Case("d3d12", guest) for guest in GUESTS),
+    *(Case(home, "d3d12") for home in GUESTS),
+    *(Case("d3d12", guest, "image", guest == "cuda") for guest in GUESTS if guest != "vulkan"),
+    *(Case("vulkan", guest) for guest in ("cuda", "opengl")),
+    Case("opengl", "cuda"),
+    Case("opengl", "d3d12", "image"),
+    Case("d3d12-user", "cuda", "shared-buffer"),
+    Case("d3d12-user", "opengl", "shared-image"),
+]
+
+
+@over(ZERO_COPY)
+def test_one_allocation_is_shared_with_no_host_wait(scene):
+    route = scene.route()
+    assert (route.name, route.copies, route.blocks) == ("external", 0, False), route
+    home_sees_guest_writes(scene)
+
+
+@pytest.mark.parametrize(
+    ("guest", "inward", "outward"),
+    [
+        ("cuda", ["cuWaitExternalSemaphoresAsync"], ["cuSignalExternalSemaphoresAsync"]),
+        ("vulkan", ["QueueSubmit"], ["QueueSubmit"]),
+        ("d3d12-user", ["Wait"], ["Signal"]),
+        ("opengl", *(["SemaphoreParameterui64vEXT", f"{verb}SemaphoreEXT"] for verb in ("Wait", "Signal"))),
+    ],
+)
+def test_a_warm_hand_over_is_the_documented_sequence(stage, guest, inward, outward):
+    scene = stage.scene(Case("d3d12", guest))
+    for _ in range(2):
+        standin.calls()
+        with scene.access():
+            pass
+    assert standin.calls() == ["Signal", *inward, *outward, "Wait"]
+
+
+def test_command_lists_are_recorded_once(stage):
+    scene = stage.scene(Case("d3d12-user", "cuda", "private-image"))
+    for _ in range(2):
+        standin.calls()
+        with scene.access():
+            pass
+        scene.home.finish()
+    calls = standin.calls()
+    assert (calls.count("ExecuteCommandLists"), calls.count("CreateCommandList")) == (2, 0)
+    # More hand-overs than there are lists, with none of them waited for.
+    for seed in range(20):
+        with scene.access("overwrite") as array:
+            scene.guest.fill(array, pattern(seed))
+    same(scene.read_at_home(), pattern(19))
+
+
+def _exports():
+    for importer in GUESTS:
+        for kind in ("d3d12-resource", "d3d12-heap"):
+            yield "d3d12", kind, "buffer", importer
+            if importer in ("cuda", "d3d12-user"):
+                yield "d3d12", kind, "image", importer
+        if importer != "d3d12-user":
+            yield from (("vulkan", kind, "buffer", importer) for kind in ("opaque-win32", "opaque-win32-kmt"))
+
+
+@pytest.mark.parametrize(("exporter", "kind", "form", "importer"), list(_exports()))
+def test_later_writes_cross_an_exported_handle(stage, exporter, kind, form, importer):
+    first, second = stage.parties(exporter, importer)
+    ours = stage.cleanup.enter_context(
+        getattr(crossbuf, form)(SHAPE, "uint8", home=first.spec, exportable=kind)
+    )
+    ours.export().close()
+    with ours.export() as handle:
+        assert (handle.kind, handle.dedicated) == (kind, kind == "d3d12-resource")
+        assert handle.size > ours.nbytes and handle.device_luid == crossbuf.device("d3d12").luid
+        theirs = stage.cleanup.enter_context(crossbuf.from_handle(handle, home=second.spec))
+    assert theirs.route(second.spec).name == "direct"
+    for seed, (writer, source), (reader, target) in [
+        (1, (first, ours), (second, theirs)),
+        (2, (second, theirs), (first, ours)),
+    ]:
+        with source.access(writer.spec) as native:
+            writer.fill(native, pattern(seed))
+        with target.access(reader.spec) as native:
+            same(reader.read(native), pattern(seed))
+
+
+@pytest.mark.parametrize("home", [*GUESTS, "cpu"])
+def test_an_applications_resource_and_fence_order_the_turns(stage, home):
+    owner, guest = stage.parties("d3d12", home)
+    device, queue = owner.spec.device, owner.spec.queue
+    native, fence = owner.create([240], shared=True), owner.own(app("fence", device, True))
+    values = [app("export", device, shared) for shared in (native.handle, fence)]
+    counter = crossbuf.Handle("d3d12-fence", values[1])
+    with crossbuf.from_handle(
+        crossbuf.Handle("d3d12-resource", values[0], 1 << 16), home=guest.spec, shape=SHAPE
+    ) as theirs:
+        owner.fill(native, pattern(1))
+        app("signal", queue, fence, 5)
+        with theirs.access(guest.spec, wait=(counter, 5), signal=(counter, 6)) as view:
+            seen = guest.start_reading(view)
+            guest.fill(view, pattern(2))
+        app("wait", queue, fence, 6)
+        same(owner.read(native), pattern(2))
+        same(seen(), pattern(1))
+    # They are still the application's.
+    for value in values:
+        _winapi.CloseHandle(value)
+
+
+def test_a_handle_that_is_described_wrongly_is_refused(stage):
+    (party,) = stage.parties("d3d12")
+    value = app("export", party.spec.device, party.create((10, 6), RGBA8, shared=True).handle)
+    stage.cleanup.callback(_winapi.CloseHandle, value)
+    for details, shape, reason in [
+        ({}, 240, "needs tiling"),
+        ({"tiling": "optimal"}, (10, 6, 4), r"is \(6, 10, 4\) R8G8B8A8_UNORM"),
+        ({"offset": 256}, 16, "no offset"),
+        ({"device_luid": bytes(range(8))}, 16, "another device"),
+    ]:
+        with pytest.raises(crossbuf.Unsupported, match=reason):
+            handle = crossbuf.Handle("d3d12-resource", value, 1 << 16, **details)
+            crossbuf.from_handle(handle, home="d3d12", shape=shape, dtype="uint8")
+    # Vulkan was tried in its turn, and took the texture for a buffer.
+    assert all(text.startswith("AllocateMemory") for text in standin.violations())
+
+
+def test_a_removed_device_says_so(stage):
+    with crossbuf.buffer(16, "uint8", home="d3d12") as buffer:
+        standin.library.standin_remove(0x887A0006 - (1 << 32))
+        stage.cleanup.callback(standin.library.standin_remove, 0)
+        for attempt in (buffer.read, lambda: crossbuf.buffer(16, "uint8", home="d3d12")):
+            with pytest.raises(crossbuf.DriverError, match="device was removed") as caught:
+                attempt()
+            assert (caught.value.api, caught.value.code) == ("d3d12", 0x887A0005)
+
+
+def test_a_failed_call_gives_its_hresult():
+    with pytest.raises(crossbuf.DriverError, match=r"CreateCommittedResource.*0x8007000E E_OUTOFMEMORY"):
+        crossbuf.buffer(1 << 32, "uint8", home="d3d12")
+
+
+@over(ZERO_COPY)
+def test_closing_gives_every_object_back(stage, case):
+    scene = stage.scene(case)
+    counts = []
+    for _ in range(2):
+        with getattr(crossbuf, "image" if "image" in case.kind else "buffer")(
+            SHAPE, np.uint8, home=scene.home.spec, guests=[scene.guest.spec]
+        ) as resource:
+            resource.write(pattern(1))
+            with resource.access(scene.guest.spec, raw=case.raw) as native:
+                del native
+        gc.collect()
+        crossbuf.stats()
+        counts.append(standin.library.standin_live())
+    assert counts[0] == counts[1]
+
+
+@pytest.mark.parametrize(
+    ("api", "check"), [("cuda", guest_sees_home_writes), ("d3d12", home_sees_guest_writes)]
+)
+def test_a_missing_wait_is_caught(stage, monkeypatch, api, check):
+    monkeypatch.setattr(type(crossbuf.device(api)._context.external), "acquire", lambda *_: None)
+    scene = stage.scene(Case("d3d12", "cuda"))
+    with pytest.raises(AssertionError, match="wrong bytes"):
+        check(scene)
+    monkeypatch.undo()
+    with scene.access():
+        pass
+    scene.resource.close()
+    scene.home.finish()
+    # Its fence's values came out of order too.
+    standin.violations()

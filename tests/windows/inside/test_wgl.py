@@ -1,0 +1,45 @@
+"""WGL contexts: crossbuf's own, a window's, and one made current by `context=`."""
+
+import glfw
+import moderngl
+import pytest
+
+import crossbuf
+from crossbuf._apis.opengl.headless import headless_context
+from crossbuf._apis.opengl.systems import WGL
+from tests.conformance.checks import same
+from tests.support.party import pattern
+
+
+def test_a_headless_context_puts_back_the_one_before(stage):
+    stage.parties("opengl")
+    before = crossbuf.device("opengl")
+    with crossbuf.buffer(4, "uint8", home="opengl") as outer, headless_context():
+        assert crossbuf.device("opengl") != before
+        with pytest.raises(crossbuf.ContextError, match="another is"):
+            outer.read()
+    assert crossbuf.device("opengl") == before
+
+
+def test_a_windows_framebuffer_is_read_through_context():
+    assert glfw.init()
+    window = glfw.create_window(160, 40, "test", None, None)
+
+    class Toolkit:
+        def make_current(self):
+            glfw.make_context_current(window)
+
+    Toolkit().make_current()
+    context = moderngl.create_context()
+    context.clear(1, 0, 1, 1)
+    texture = context.texture((10, 6), 4)
+    WGL().release()
+    with crossbuf.share(crossbuf.GLFramebuffer(0), context=Toolkit()) as screen:
+        assert screen.shape[:2] == (40, 160) and (screen.read()[..., :3] == (255, 0, 255)).all()
+    with crossbuf.share(texture, context=Toolkit()) as image:
+        image.write(pattern(1))
+        same(image.read(), pattern(1))
+    assert not WGL().current_context()
+    Toolkit().make_current()
+    assert texture.read() == pattern(1).tobytes()
+    glfw.destroy_window(window)

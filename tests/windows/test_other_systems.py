@@ -1,0 +1,33 @@
+"""Direct3D 12 off Windows, and as much of macOS as a false `sys.platform` can show."""
+
+import pytest
+
+import crossbuf
+from tests.support.processes import output_of
+
+
+@pytest.mark.parametrize("ask", [lambda: crossbuf.device("d3d12"), lambda: crossbuf.D3D12Device(8, 8)])
+def test_direct3d_names_what_is_missing(ask):
+    with pytest.raises(crossbuf.Unsupported, match=r"Direct3D 12 needs Windows and its d3d12\.dll"):
+        ask()
+
+
+def test_macos_uses_the_routes_that_need_no_handle():
+    source = """
+        import os, sys
+        import numpy as np, pyopencl, cffi, multiprocessing.reduction
+        sys.platform = "darwin"
+        del os.memfd_create, os.sched_getaffinity
+        import crossbuf
+        with crossbuf.buffer(4, "uint8", home="opencl", guests=["cpu"]) as buffer:
+            with buffer.access("cpu") as array:
+                array[:] = 7
+            print(buffer.native.get().tolist(), buffer.route("cpu").name)
+        for ask in (*(lambda name=name: crossbuf.device(name) for name in ("opengl", "vulkan", "d3d12")),
+                    lambda: crossbuf.buffer(4, "uint8", home="cpu", exportable=True)):
+            try:
+                ask()
+            except crossbuf.Unsupported:
+                print("unsupported")
+    """
+    assert output_of(source).splitlines() == ["[7, 7, 7, 7] mapped", *["unsupported"] * 4]
