@@ -29,6 +29,8 @@ ERROR_TOO_MANY_OBJECTS = -10
 EXTERNAL_MEMORY_FEATURE_DEDICATED_ONLY_BIT = 1
 EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT = 2
 EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT = 4
+EXTERNAL_MEMORY_HANDLE_TYPE_D3D12_HEAP_BIT = 32
+EXTERNAL_MEMORY_HANDLE_TYPE_D3D12_RESOURCE_BIT = 64
 EXTERNAL_MEMORY_HANDLE_TYPE_DMA_BUF_BIT_EXT = 512
 EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT = 128
 EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT = 1
@@ -36,6 +38,7 @@ EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_WIN32_BIT = 2
 EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_WIN32_KMT_BIT = 4
 EXTERNAL_SEMAPHORE_FEATURE_EXPORTABLE_BIT = 1
 EXTERNAL_SEMAPHORE_FEATURE_IMPORTABLE_BIT = 2
+EXTERNAL_SEMAPHORE_HANDLE_TYPE_D3D12_FENCE_BIT = 8
 EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD_BIT = 1
 EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_WIN32_BIT = 2
 FILTER_NEAREST = 0
@@ -170,6 +173,7 @@ typedef struct { int32_t sType; void *pNext; uint64_t memory; int32_t handleType
 typedef struct { int32_t sType; void *pNext; uint32_t memoryTypeBits; } VkMemoryFdPropertiesKHR;
 typedef struct { int32_t sType; void *pNext; uint32_t memoryTypeBits; } VkMemoryHostPointerPropertiesEXT;
 typedef struct { int32_t sType; void *pNext; uint64_t memory; int32_t handleType; } VkMemoryGetWin32HandleInfoKHR;
+typedef struct { int32_t sType; void *pNext; uint32_t memoryTypeBits; } VkMemoryWin32HandlePropertiesKHR;
 typedef struct { int32_t sType; void *pNext; uint32_t flags; uint32_t usage; int32_t handleType; } VkPhysicalDeviceExternalBufferInfo;
 typedef struct { uint32_t externalMemoryFeatures; uint32_t exportFromImportedHandleTypes; uint32_t compatibleHandleTypes; } VkExternalMemoryProperties;
 typedef struct { int32_t sType; void *pNext; VkExternalMemoryProperties externalMemoryProperties; } VkExternalBufferProperties;
@@ -246,6 +250,7 @@ STRUCTURE_TYPES = {
     "VkMemoryFdPropertiesKHR": 1000074001,
     "VkMemoryHostPointerPropertiesEXT": 1000178001,
     "VkMemoryGetWin32HandleInfoKHR": 1000073003,
+    "VkMemoryWin32HandlePropertiesKHR": 1000073002,
     "VkPhysicalDeviceExternalBufferInfo": 1000071002,
     "VkExternalBufferProperties": 1000071003,
     "VkPhysicalDeviceExternalSemaphoreInfo": 1000076000,
@@ -328,6 +333,7 @@ SIGNATURES = {
     "GetMemoryFdPropertiesKHR": "int32_t(uint64_t, int32_t, int, VkMemoryFdPropertiesKHR *)",
     "GetMemoryHostPointerPropertiesEXT": "int32_t(uint64_t, int32_t, uint64_t, VkMemoryHostPointerPropertiesEXT *)",
     "GetMemoryWin32HandleKHR": "int32_t(uint64_t, VkMemoryGetWin32HandleInfoKHR *, uint64_t *)",
+    "GetMemoryWin32HandlePropertiesKHR": "int32_t(uint64_t, int32_t, uint64_t, VkMemoryWin32HandlePropertiesKHR *)",
     "GetPhysicalDeviceExternalBufferProperties": "void(uint64_t, VkPhysicalDeviceExternalBufferInfo *, VkExternalBufferProperties *)",
     "GetPhysicalDeviceExternalSemaphoreProperties": "void(uint64_t, VkPhysicalDeviceExternalSemaphoreInfo *, VkExternalSemaphoreProperties *)",
     "GetPhysicalDeviceFormatProperties": "void(uint64_t, int32_t, VkFormatProperties *)",
