@@ -10,19 +10,28 @@ import pytest
 
 import crossbuf
 from crossbuf._arrays import dlpack
+from crossbuf._core import handles
 from tests.conformance.checks import any_route, live_objects, same, takes_turns
 from tests.support.party import SHAPE, pattern
 from tests.support.stage import Case, over
 
-from .lane import standalone_context
+from .lane import RUNTIME, standalone_context
 
 pytestmark = any_route
+
+HAS_ARRAYS = RUNTIME.major > 5
+
+
+def possible(cases):
+    return [case for case in cases if HAS_ARRAYS or not case.raw]
+
 
 # The route's name, its copies, and whether the host waits.
 EXPECTED = {
     Case("opengl", "hip", "mutable-buffer"): ("registered", 0, True),
-    Case("opengl", "hip", "mutable-image"): ("registered", 1, True),
+    Case("opengl", "hip", "mutable-image"): ("registered" if HAS_ARRAYS else "external", 1, True),
     Case("opengl", "hip-stream", "immutable-image", raw=True): ("registered", 0, True),
+    Case("opengl", "hip"): ("external", 0, True),
     Case("opengl", "hip-second"): ("staged", 2, True),
     Case("vulkan", "hip"): ("external", 0, True),
     Case("hip", "hip-stream"): ("direct", 0, False),
@@ -31,7 +40,7 @@ EXPECTED = {
 }
 
 
-@over(EXPECTED)
+@over(possible(EXPECTED))
 def test_route(scene, case, hip_standin):
     route = scene.route()
     assert (route.name, route.copies, route.blocks) == EXPECTED[case], route
@@ -55,7 +64,7 @@ def empty_block(scene):
         pass
 
 
-@over([Case("opengl", "hip", "mutable-buffer"), Case("opengl", "hip", "mutable-image", raw=True)])
+@over(possible([Case("opengl", "hip", "mutable-buffer"), Case("opengl", "hip", "mutable-image", raw=True)]))
 def test_a_warm_registered_hand_over_is_a_map_a_wait_and_an_unmap(scene, hip_standin):
     calls = calls_of(hip_standin, lambda: empty_block(scene))
     # The stand-in answers the second poll of a wait.
@@ -117,6 +126,10 @@ def test_a_bare_name_is_the_gpu_with_the_same_pci_address(stage, runtime):
 
 @over([Case("vulkan", "hip", "image", raw=True)])
 def test_images_are_imported_only_where_the_function_is_exported(scene, runtime, hip_standin):
+    if not HAS_ARRAYS:
+        with pytest.raises(crossbuf.Unsupported, match="only from HIP 6"), scene.access():
+            pass
+        scene = scene._replace(raw=False)
     takes_turns(scene)
     assert scene.route().name == "external"
     assert ("mipmapped_array" in hip_standin.live()) == (runtime.major == 7)
@@ -139,6 +152,23 @@ def test_an_imported_descriptor_stays_the_callers_and_none_leaks(stage):
             assert descriptors() == before
             os.fstat(handle.value)
         same(original.read(), pattern(3))
+
+
+def test_an_import_at_an_offset_reaches_its_own_bytes(stage):
+    home, guest = stage.parties("vulkan", "hip")
+    with crossbuf.buffer((2, *SHAPE), "uint8", home=home.spec, exportable=True) as original:
+        with original.export() as whole:
+            half = handles.duplicate(whole, offset=pattern(0).nbytes, shape=SHAPE)
+        with half, crossbuf.from_handle(half, home="hip") as imported:
+            imported.write(guest.new(pattern(3)))
+        same(original.read(), np.stack([np.zeros(SHAPE, np.uint8), pattern(3)]))
+
+
+@over([Case("opengl", "hip", "mutable-image")])
+def test_an_array_in_the_middle_of_an_allocation_reaches_an_image(scene):
+    both = scene.guest.new(np.stack([pattern(1), pattern(2)]))
+    scene.resource.write(crossbuf.from_pointer(both.ptr + pattern(1).nbytes, SHAPE, "uint8", "hip"))
+    same(scene.read_at_home(), pattern(2))
 
 
 def test_no_semaphore_reaches_hip_on_linux(stage):
@@ -235,7 +265,7 @@ FAILING = [
     (Case("opengl", "hip", "mutable-buffer"), "hipGLGetDevices"),
     (Case("opengl", "hip", "mutable-buffer"), "hipGraphicsGLRegisterBuffer"),
     (Case("opengl", "hip", "mutable-buffer"), "hipGraphicsMapResources"),
-    (Case("opengl", "hip", "mutable-image"), "hipGraphicsSubResourceGetMappedArray"),
+    *[(Case("opengl", "hip", "mutable-image"), "hipGraphicsSubResourceGetMappedArray")] * HAS_ARRAYS,
     (Case("vulkan", "hip"), "hipImportExternalMemory"),
     (Case("vulkan", "hip"), "hipExternalMemoryGetMappedBuffer"),
 ]

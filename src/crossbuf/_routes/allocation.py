@@ -19,6 +19,9 @@ def _best_route(home: Context, guest: Context, layout: Layout) -> type[Aliasing]
         route for route in ROUTES if forced in (None, route.name) and not obstacle_to(route, home, guest)
     ]
     if External in routes and Registered in routes:
+        if not layout.image and Registered.would_block(home, guest):
+            # The host waits either way, and an import needs no map, which in HIP leaks a little each time.
+            return External
         # A registered image is as good as an imported one, and needs no third API.
         unblocked = not layout.image or Registered.would_block(home, guest)
         return External if unblocked and semaphore_maker(home, guest) else Registered

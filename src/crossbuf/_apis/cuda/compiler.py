@@ -4,12 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 from cuda.bindings import nvrtc
 
-from ..._core.errors import DriverError, missing_extra
+from ..._core.errors import DriverError, Unsupported, missing_extra
 from ..streamed.cache import compiled
-from .binding import create, cu
+from .binding import call, create, cu
 
 if TYPE_CHECKING:
     from .context import CudaContext
+
+_OLDER_NVRTC = 'Install an older one: pip install "cuda-bindings[all]<13".'
 
 
 def _call(function: Any, *arguments: object) -> Any:
@@ -31,7 +33,9 @@ def _output(program: Any, kind: str) -> bytes:
 def _options(architecture: int) -> list[bytes]:
     """For machine code, which any driver of NVRTC's major version loads; for a GPU newer than NVRTC, PTX."""
     known = (known for known in _call(nvrtc.nvrtcGetSupportedArchs) if known <= architecture)
-    nearest = max(known, default=architecture)
+    nearest = max(known, default=None)
+    if nearest is None:
+        raise Unsupported(f"This NVRTC cannot compile for a GPU as old as sm_{architecture}. {_OLDER_NVRTC}")
     target = f"{'sm' if nearest == architecture else 'compute'}_{nearest}"
     return [f"--gpu-architecture={target}".encode(), b"--fmad=false"]
 
@@ -60,6 +64,9 @@ def load_kernel(context: "CudaContext", source: str, name: str) -> Any:
     architecture = 10 * context.attribute("COMPUTE_CAPABILITY_MAJOR") + context.attribute(
         "COMPUTE_CAPABILITY_MINOR"
     )
+    compiler, driver = _call(nvrtc.nvrtcVersion)[0], call(cu.cuDriverGetVersion) // 1000
+    if compiler > driver:
+        raise Unsupported(f"A CUDA {driver} driver cannot load the code of NVRTC {compiler}. {_OLDER_NVRTC}")
     image = code_for(source, architecture)
     with context.current():
         return create(cu.cuModuleGetFunction, create(cu.cuModuleLoadData, image), name.encode())

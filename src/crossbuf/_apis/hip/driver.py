@@ -163,7 +163,16 @@ class HipDriver(shared.Driver):
     def device_address(self, host: int) -> int:
         return self.create("HostGetDevicePointer", host, 0)
 
+    def check_arrays(self) -> None:
+        # The repair came in 6.1.2, whose version number does not say which 6.1 it is.
+        if (self.major, self.minor) < (6, 2):
+            raise Unsupported(
+                f"HIP {self.major}.{self.minor} may copy the wrong bytes between an image and the middle of "
+                "an allocation, so crossbuf uses its images only from HIP 6.2"
+            )
+
     def new_array(self, shape: ArrayShape) -> int:
+        self.check_arrays()
         description = self.new("HIP_ARRAY3D_DESCRIPTOR *", {"Format": shared.ARRAY_FORMATS[shape.element]})
         shared.describe_array(description, shape)
         return self.create("Array3DCreate", description)

@@ -10,7 +10,7 @@ from ..._core.layout import Layout
 from ..._core.lease import Lease
 from ..._core.protocol import Memory
 from ..streamed.external import WINDOWS_MEMORY, Importer
-from ..streamed.memory import Array
+from ..streamed.memory import Array, Linear
 
 if TYPE_CHECKING:
     from .context import HipContext
@@ -24,9 +24,19 @@ class HipImporter(Importer):
     _context: "HipContext"
 
     def import_memory(self, handle: Handle, layout: Layout, queue: int) -> Memory:
+        if is_tiled(handle):
+            self._context.calls.check_arrays()
         if is_tiled(handle) and not self._context.calls.imports_images:
             raise Unsupported(f"{self._context.driver} cannot import images on this operating system")
         return super().import_memory(handle, layout, queue)
+
+    def _linear(self, imported: int, lease: Lease, handle: Handle, layout: Layout) -> Linear:
+        # HIP's copies take a mapping for the allocation's start, whatever its offset.
+        context, calls = self._context, self._calls
+        start = calls.imported_buffer(imported, 0, handle.offset + max(layout.nbytes, 1))
+        return Linear(
+            context, layout, start + handle.offset, context.lease("memory", calls.free, start, lease)
+        )
 
     def _array(self, imported: int, lease: Lease, handle: Handle, layout: Layout) -> Array:
         array = super()._array(imported, lease, handle, layout)

@@ -66,6 +66,8 @@ class HipRegistrar(GLRegistrar):
         target = memory.gl_object().target
         if target == GL_RENDERBUFFER or (target and memory.layout.channels == 3):
             raise Unsupported("HIP registers neither renderbuffers nor images of three channels")
+        if target:
+            self._context.calls.check_arrays()
         if not target and memory.layout.nbytes > _LARGEST_BUFFER:
             raise Unsupported("HIP registers only buffers smaller than 2 GiB")
         # HIP looks at the object from a GL context of its own.

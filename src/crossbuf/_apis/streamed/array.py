@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class DeviceArray:
-    """C-contiguous device memory, for `torch.from_dlpack`, `cupy.asarray` and the like, or a kernel."""
+    """C-contiguous device memory, for `torch.from_dlpack`, `cupy.from_dlpack` and the like, or a kernel."""
 
     __slots__ = ("__weakref__", "_address", "_consumers", "_context", "_layout", "_lease", "_stream")
 

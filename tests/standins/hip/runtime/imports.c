@@ -21,6 +21,7 @@ API(hipExternalMemoryGetMappedBuffer,
     (void **pointer, hipExternalMemory_t handle, const hipExternalMemoryBufferDesc *part), (pointer, handle, part)) {
     CREATES(pointer);
     ONLY_FLAGS(part->flags, 0);
+    REQUIRE(!part->offset, INVALID_VALUE, "copies would ignore the offset of this mapping");
     FIND(Import, import, EXTERNAL_MEMORY, handle, device);
     Memory *buffer;
     TRY(import_buffer(import, part->offset, part->size, &buffer));
