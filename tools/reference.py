@@ -8,6 +8,7 @@ from pathlib import Path
 import crossbuf
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
+MADE_BY_CROSSBUF = ("Buffer", "Image", "Device", "Route", "Publisher", "Subscriber", "Frame")
 SECTION = re.compile(r"^(Args|Attributes|Returns|Raises):\n((?:    .*\n?)+)", re.MULTILINE)
 
 
@@ -39,10 +40,12 @@ def members(kind):
     }
 
 
+def is_made_by_users(kind):
+    return not issubclass(kind, BaseException) and kind.__name__ not in MADE_BY_CROSSBUF
+
+
 def describe_class(name, kind, described):
-    made_by_users = "Get one from" not in "".join(base.__doc__ or "" for base in kind.__mro__[:2])
-    takes_arguments = not issubclass(kind, BaseException) and (made_by_users or "Args:" in kind.__doc__)
-    lines = [f"## {name}", f"`{call(name, kind)}`" if takes_arguments else "", markdown(kind)]
+    lines = [f"## {name}", f"`{call(name, kind)}`" if is_made_by_users(kind) else "", markdown(kind)]
     own = {key: member for key, member in members(kind).items() if member not in described}
     if inherited := {described[member] for member in members(kind).values() if member in described}:
         lines.append(

@@ -126,11 +126,14 @@ def page() -> str:
 
 
 def _environments() -> dict[str, dict[str, str]]:
-    from tests.standins import cuda, opencl, vulkan
+    from tests.standins import cuda, hip, opencl, vulkan
 
     compute = cuda.environment() | opencl.environment(external="both", semaphores=True)
-    # The Vulkan layer adds nothing here, but validates every call.
-    return {"mesa-pocl": {}, "stand-ins": vulkan.environment() | compute}
+    return {
+        "mesa-pocl": {},
+        "stand-ins": vulkan.environment(additions=True, gl_semaphores=True) | compute,
+        "hip-stand-in": hip.environment(7),
+    }
 
 
 def _compact(report: dict) -> str:
@@ -144,6 +147,9 @@ def run_selftests() -> None:
     for name, variables in _environments().items():
         print(f"Running selftest for {name}")
         command = [sys.executable, "-m", "crossbuf", "selftest", "--json"]
+        if name.startswith("hip"):
+            # HIP registers only with GLX.
+            command = ["xvfb-run", "--auto-servernum", *command]
         run = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
         # Stand-ins report a broken contract on standard error, though the bytes were right.
         if run.returncode or run.stderr:

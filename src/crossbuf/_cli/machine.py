@@ -1,7 +1,9 @@
 """What this machine has: versions, drivers and devices, and the pairs that those make."""
 
+import ctypes
 import os
 import platform
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -24,7 +26,21 @@ Record = dict[str, Any]
 FORMAT = 1
 KINDS = ("buffer", "image")
 BROKEN = ("failed", "crashed", "hung")
-_PACKAGES = ("numpy", "cffi", "cuda-bindings", "nvidia-cuda-nvrtc", "pyopencl", "torch")
+_PACKAGES = (
+    "numpy",
+    "cffi",
+    "cuda-bindings",
+    "nvidia-cuda-nvrtc",
+    "pyopencl",
+    "torch",
+    "cupy-cuda12x",
+    "cupy-cuda13x",
+    "jax",
+    "warp-lang",
+    "numba-cuda",
+    "cuda-core",
+    "arrayfire",
+)
 _until_exit = ExitStack()
 
 
@@ -114,6 +130,9 @@ def _versions() -> Record:
 
 
 def _operating_system() -> str:
+    if sys.platform == "win32":
+        wine = hasattr(ctypes.CDLL("ntdll.dll"), "wine_get_version")
+        return f"Windows {platform.release()}{' under Wine' * wine}, {platform.machine()}"
     try:
         name = platform.freedesktop_os_release()["PRETTY_NAME"]
     except OSError:
