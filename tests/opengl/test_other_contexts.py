@@ -10,6 +10,7 @@ import pytest
 # Some others cannot be turned off: asking Mesa 25 to breaks its core formats.
 NEWER = (
     "ARB_buffer_storage ARB_shader_image_load_store "
+    "ARB_direct_state_access ARB_get_texture_sub_image ARB_copy_image KHR_debug "
     "ARB_viewport_array AMD_pinned_memory EXT_memory_object EXT_memory_object_fd"
 )
 CONTEXTS = {
@@ -19,11 +20,22 @@ CONTEXTS = {
         "MESA_GL_VERSION_OVERRIDE": "3.3",
         "MESA_EXTENSION_OVERRIDE": " ".join(f"-GL_{name}" for name in NEWER.split()),
     },
+    # As NVIDIA answers a request for 3.3.
+    "3.3 with extensions": {
+        "TEST_GL_PROFILES": "core",
+        "TEST_GL_VERSION": "3.3",
+        "MESA_GL_VERSION_OVERRIDE": "3.3",
+    },
     "es 3.0": {"TEST_GL_PROFILES": "es", "TEST_GL_VERSION": "3.0", "MESA_GLES_VERSION_OVERRIDE": "3.0"},
     "glx": {"TEST_GL_PROFILES": "glx"},
 }
 # Guests that would only repeat there what another shows.
-LEFT_OUT = {"3.3": "cuda or opencl_standin", "es 3.0": "cuda or pocl", "glx": "pocl"}
+LEFT_OUT = {
+    "3.3": "cuda or opencl_standin",
+    "3.3 with extensions": "cuda or opencl_standin or pocl",
+    "es 3.0": "cuda or pocl",
+    "glx": "pocl",
+}
 FILES = ("buffers", "textures", "framebuffers", "state", "misuse")
 
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from tests.standins.hip.releases import MAJORS
 
+ROOT = Path(__file__).parents[2]
+
 
 def passes_apart(*arguments: str, hip: bool = False, **variables: str) -> str:
     """What pytest printed."""
@@ -24,7 +26,6 @@ def passes_apart(*arguments: str, hip: bool = False, **variables: str) -> str:
     if hip:
         command = ["xvfb-run", "-a", *command, "-p", "tests.hip.lane", "-k", "hip"]
         variables["TEST_HIP_MAJOR"] = str(max(MAJORS))
-    root = Path(__file__).parents[2]
-    done = subprocess.run(command, env=os.environ | variables, cwd=root, capture_output=True, text=True)
+    done = subprocess.run(command, env=os.environ | variables, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-8000:] + done.stderr[-4000:]
     return done.stdout

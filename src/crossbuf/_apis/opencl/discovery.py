@@ -11,6 +11,7 @@ from ..._core.errors import DriverError, Unsupported
 from ..._core.protocol import Context
 from .binding import create, pyopencl_errors
 from .context import CLContext, context_of, device_uuid
+from .intel import prepare_for_gl
 from .registration import device_for_gl, sharing_properties
 
 _chosen: WeakKeyDictionary[Context, CLContext] = WeakKeyDictionary()
@@ -42,6 +43,7 @@ def _sharing_context(device: Any, graphics: Context) -> CLContext | None:
     try:
         if (
             "cl_khr_gl_sharing" not in device.extensions.split()
+            or prepare_for_gl(device, graphics)
             or device_for_gl(device, properties) != device.int_ptr
         ):
             return None
@@ -62,7 +64,6 @@ def choose(near: Context | None) -> Context:
     if near is not None and near in _chosen:
         return _chosen[near]
     devices = _devices()
-    sharing = (_sharing_context(device, near) for device in devices if near is not None)
 
     def preference(device: Any) -> tuple[bool, bool]:
         same_gpu = near is not None and near.uuid is not None and device_uuid(device) == near.uuid
@@ -72,7 +73,10 @@ def choose(near: Context | None) -> Context:
         )
         return same_gpu, bool(device.type & wanted)
 
-    context = next(filter(None, sharing), None) or plain_context(max(devices, key=preference))
+    # Some runtimes name their first device whichever GPU runs OpenGL, so the order matters for sharing too.
+    devices.sort(key=preference, reverse=True)
+    sharing = (_sharing_context(device, near) for device in devices if near is not None)
+    context = next(filter(None, sharing), None) or plain_context(devices[0])
     if near is not None and near.usable():
         _chosen[near] = context
     return context

@@ -34,6 +34,9 @@ CL_SEMAPHORE_TYPE_BINARY_KHR = 1
 CL_SEMAPHORE_TYPE_KHR = 0x203D
 CL_DEVICE_SEMAPHORE_IMPORT_HANDLE_TYPES_KHR = 0x204D
 CL_DEVICE_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR = 0x204F
+# CL_MEM_ and CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR, which older headers name otherwise.
+_MEMORY_DEVICES = 0x2051
+_SEMAPHORE_DEVICES = 0x2053
 CL_SEMAPHORE_HANDLE_OPAQUE_FD_KHR = 0x2055
 CL_SEMAPHORE_HANDLE_OPAQUE_WIN32_KHR = 0x2056
 CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR = 0x2060
@@ -86,6 +89,11 @@ class CLExternalSharing(ExternalSharing):
         here = (kind for kind in types if (kind in handles.FD_KINDS) != handles.WINDOWS)
         return tuple(kind for kind in here if types[kind] in list(found))
 
+    def _only_here(self, key: int) -> list[int]:
+        """A context of several devices must be told which one an import is for."""
+        context = self._context
+        return [key, context.cl_device.int_ptr, 0] if context.cl_context.num_devices > 1 else []
+
     def import_memory(self, handle: Handle, layout: Layout, queue: Queue) -> Memory:
         context = self._context
         if is_tiled(handle):
@@ -93,7 +101,12 @@ class CLExternalSharing(ExternalSharing):
         if handle.offset:
             raise Unsupported(f"OpenCL cannot import memory at an offset, here {handle.offset}")
         with handles.consumed(handle) as value:
-            properties = [_MEMORY_TYPES[handle.kind], value, 0]
+            properties = [
+                _MEMORY_TYPES[handle.kind],
+                value,
+                *self._only_here(_MEMORY_DEVICES),
+                0,
+            ]
             arguments = (context.cl_context.int_ptr, properties, CL_MEM_READ_WRITE, handle.size, 0)
             memory = create("CreateBufferWithProperties", *arguments)
         return _Imported(context, layout, cl.Buffer.from_int_ptr(memory, False), counted(context, "buffer"))
@@ -106,6 +119,7 @@ class CLExternalSharing(ExternalSharing):
                 CL_SEMAPHORE_TYPE_BINARY_KHR,
                 _SEMAPHORE_TYPES[handle.kind],
                 value,
+                *self._only_here(_SEMAPHORE_DEVICES),
                 0,
             ]
             made = create(

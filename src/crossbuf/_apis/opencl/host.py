@@ -22,12 +22,14 @@ if TYPE_CHECKING:
 
 _READ_WRITE = CL_MAP_READ | CL_MAP_WRITE
 _FEW = 4
+# Intel's GPUs alias only memory whose address and size are multiples of this.
+_CACHE_LINE = 64
 
 
 class CLHostSharing(HostSharing):
     def __init__(self, context: "CLContext") -> None:
         self._context = context
-        self._probed: dict[int, bool] = {}
+        self._probed: dict[tuple[int, int], bool] = {}
 
     def obstacle(self) -> str | None:
         context = self._context
@@ -40,7 +42,7 @@ class CLHostSharing(HostSharing):
         if not stable and not context.software:
             raise Unsupported("a GPU cannot keep hold of memory that is mapped anew for each block")
         with pyopencl_errors():
-            if not self._aliases(math.gcd(address_of(host), PAGE)):
+            if not self._aliases(math.gcd(address_of(host), PAGE), math.gcd(host.size, _CACHE_LINE)):
                 raise Unsupported(f"a probe showed that {context} keeps a copy of host memory")
             queues: set[Queue] = set()
             kept = _outlasting_work(host, context, queues) if stable else host
@@ -53,11 +55,14 @@ class CLHostSharing(HostSharing):
     def _over(self, host: Bytes) -> object:
         return new_buffer(self._context, cl.mem_flags.USE_HOST_PTR, hostbuf=host)
 
-    def _aliases(self, alignment: int) -> bool:
-        """Whether the device sees a host write that it was not told of, to memory so aligned."""
-        if alignment not in self._probed:
+    def _aliases(self, alignment: int, size: int) -> bool:
+        """Whether the device sees a host write that it was not told of, to memory of such a place and size."""
+        if (alignment, size) not in self._probed:
             context = self._context.cl_context
-            host, seen = zeroed_pages(2 * PAGE)[alignment:][:PAGE], np.empty(1, np.uint8)
+            host, seen = (
+                zeroed_pages(2 * PAGE)[alignment:][: PAGE - _CACHE_LINE + size],
+                np.empty(1, np.uint8),
+            )
             data, witness = self._over(host), new_buffer(self._context, size=1)
             # A queue of its own, so that the probe waits behind nobody's work.
             queue = cl.CommandQueue(context, self._context.cl_device)
@@ -65,8 +70,8 @@ class CLHostSharing(HostSharing):
                 host[0] = value
                 cl.enqueue_copy(queue, witness, data, byte_count=1)
                 cl.enqueue_copy(queue, seen, witness)
-            self._probed[alignment] = seen[0] == host[0]
-        return self._probed[alignment]
+            self._probed[alignment, size] = seen[0] == host[0]
+        return self._probed[alignment, size]
 
     def _in_one_go(self, enqueue: Callable[..., int], buffers: Sequence[Any], queue: Queue) -> int:
         """Start the commands together: waking a CPU runtime's threads costs more than each does."""

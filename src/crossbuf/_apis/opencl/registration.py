@@ -12,6 +12,7 @@ from ..._core.natives import GL_RENDERBUFFER
 from ..._core.protocol import Context, GLHandles, Memory, Registrar
 from . import binding
 from .binding import CL_MEM_READ_WRITE, calls, check, create, extension_calls, pyopencl_errors
+from .intel import is_intel_gpu, prepare_for_gl
 from .memory import Buffer, CLMemory, Image, image_format
 from .queues import Queue
 
@@ -48,13 +49,16 @@ def device_for_gl(device: Any, properties: list[int]) -> int:
 class CLRegistrar(Registrar):
     def __init__(self, context: "CLContext") -> None:
         self._context = context
-        self.blocks = "cl_khr_gl_event" not in context.extensions
+        # Intel's gives up waiting for OpenGL after a second, and calls that success.
+        self.blocks = "cl_khr_gl_event" not in context.extensions or is_intel_gpu(context.cl_device)
 
     def obstacle(self, graphics: Context) -> str | None:
         context = self._context
         assert graphics.gl_handles is not None
         if "cl_khr_gl_sharing" not in context.extensions:
             return f"{context} lacks cl_khr_gl_sharing"
+        if reason := prepare_for_gl(context.cl_device, graphics):
+            return reason
         properties = ffi.new("intptr_t[64]")
         code = calls.GetContextInfo(
             context.cl_context.int_ptr,

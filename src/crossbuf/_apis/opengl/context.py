@@ -31,6 +31,8 @@ class GLContext(Context):
     gl_handles: GLHandles
     external: GLExternalSharing
     _was_reset = False
+    # A semaphore has been waited for, and perhaps no work has followed.
+    semaphore_pending = False
 
     def __init__(self, system: WindowSystem) -> None:
         super().__init__()
@@ -121,7 +123,7 @@ class GLContext(Context):
             target.copy_from(source.name, box.x, box)
 
     def copies_to_images(self, image: Memory) -> bool:
-        if not isinstance(image, Texture) or self.gl.version < ((3, 2) if self.gl.es else (4, 3)):
+        if not isinstance(image, Texture) or not self.gl.has_image_copies:
             return False
         try:
             return image.gl_object().target not in CUBE_FACES and image.format == formats.of_layout(
@@ -136,6 +138,8 @@ class GLContext(Context):
 
     def wait(self, queue: Queue) -> None:
         gl = self.gl
+        if self.semaphore_pending:
+            self._start_a_batch()
         if gl.has_barrier:
             gl.MemoryBarrier(c.ALL_BARRIER_BITS)
         fence = gl.FenceSync(c.SYNC_GPU_COMMANDS_COMPLETE, 0)
@@ -146,6 +150,25 @@ class GLContext(Context):
                 wait_until(lambda: self._passed(fence), self)
         finally:
             gl.DeleteSync(fence)
+
+    def _start_a_batch(self) -> None:
+        """Mesa's GPU drivers make only the next batch wait for a semaphore, and fence no empty batch."""
+        with Changes(self.gl, "glCopyBufferSubData") as changes:
+            changes.bind(c.COPY_READ_BUFFER, self._scratch)
+            changes.bind(c.COPY_WRITE_BUFFER, self._scratch)
+            self.gl.CopyBufferSubData(c.COPY_READ_BUFFER, c.COPY_WRITE_BUFFER, 0, 4, 4)
+        self.semaphore_pending = False
+
+    @cached_property
+    def _scratch(self) -> int:
+        """A buffer that lasts as long as the context."""
+        gl = self.gl
+        if not (name := gl.generate(gl.GenBuffers)):
+            raise gl.gave_nothing("glGenBuffers")
+        with Changes(gl, "glBufferData") as changes:
+            changes.bind(c.COPY_WRITE_BUFFER, name)
+            gl.BufferData(c.COPY_WRITE_BUFFER, 8, 0, c.DYNAMIC_COPY)
+        return name
 
     def finish(self, queue: Queue) -> None:
         self.wait(queue)

@@ -68,9 +68,12 @@ class Driver(Functions):
             # Mesa lists these here, and then refuses their functions.
             self.extensions -= {name for name in self.extensions if name.startswith(_EXTERNAL_OBJECTS)}
         self.has_barrier = self._has((4, 2), (3, 1), "GL_ARB_shader_image_load_store")
-        self.has_labels = self._has((4, 3), (3, 2))
+        # NVIDIA gives just the version that was asked for, and the rest as extensions. ES's has other names.
+        self.has_labels = self._has((4, 3), (3, 2), *(() if self.es else ("GL_KHR_debug",)))
         self.has_storage = self._has((4, 4), _NEVER, "GL_ARB_buffer_storage", "GL_EXT_buffer_storage")
-        self.has_named_calls = self._has((4, 5), _NEVER)
+        self.has_named_calls = self._has((4, 5), _NEVER, "GL_ARB_direct_state_access")
+        self.has_sub_images = self._has((4, 5), _NEVER, "GL_ARB_get_texture_sub_image")
+        self.has_image_copies = self._has((4, 3), (3, 2), "GL_ARB_copy_image")
         self.has_level_queries = self._has((3, 3), (3, 1))
         self.has_viewports = self._has((4, 1), _NEVER, "GL_ARB_viewport_array") or (
             self.version >= (3, 2) and "GL_OES_viewport_array" in self.extensions

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..._core import handles
-from ..._core.errors import Unsupported, null_handle
+from ..._core.errors import Unsupported
 from ..._core.external import ExternalSharing, Point, Semaphore, is_tiled
 from ..._core.ffi import Functions, ffi
 from ..._core.handles import Handle
-from ..._core.layout import Layout
+from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
 from ..._core.protocol import Memory, Queue
 from . import constants as c
@@ -78,6 +78,12 @@ _LAYOUTS = {
 class _ImportedTexture(Texture):
     exchange_layout = LAYOUT_GENERAL_EXT
 
+    def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
+        # A driver may write the texels from the host, ahead of the semaphore.
+        if self.context.semaphore_pending:
+            self.context.wait(queue)
+        super().upload(rows, box, queue)
+
 
 class GLExternalSharing(ExternalSharing):
     def __init__(self, context: "GLContext") -> None:
@@ -101,7 +107,7 @@ class GLExternalSharing(ExternalSharing):
     def _new(self, kind: str, generate: Any, delete: Any) -> tuple[int, Lease]:
         name = self._context.gl.generate(generate)
         if not name:
-            raise null_handle("opengl", f"Making a {kind}")
+            raise self._context.gl.gave_nothing(f"Making a {kind}")
         return name, Lease(self._context, f"opengl {kind}", lambda: delete(1, [name]))
 
     def _import(self, what: str, handle: Handle, *arguments: int) -> None:
@@ -118,7 +124,8 @@ class GLExternalSharing(ExternalSharing):
         # Mesa crashes if this goes before the buffer or texture, whose lease therefore holds it.
         memory, lease = self._new("memory object", calls.CreateMemoryObjectsEXT, calls.DeleteMemoryObjectsEXT)
         if handle.dedicated:
-            calls.MemoryObjectParameterivEXT(memory, DEDICATED_MEMORY_OBJECT_EXT, [1])
+            with Changes(context.gl, "glMemoryObjectParameterivEXT"):
+                calls.MemoryObjectParameterivEXT(memory, DEDICATED_MEMORY_OBJECT_EXT, [1])
         self._import("Memory", handle, memory, 0 if handle.kind == handles.D3D12_RESOURCE else handle.size)
         return (self._texture if is_tiled(handle) else self._buffer)(handle, layout, memory, lease)
 
@@ -128,11 +135,9 @@ class GLExternalSharing(ExternalSharing):
         with Changes(self._context.gl, "glBufferStorageMemEXT") as changes:
             changes.bind(c.COPY_WRITE_BUFFER, name)
             self.calls.BufferStorageMemEXT(c.COPY_WRITE_BUFFER, size, memory, handle.offset)
-        flags = (
-            buffer_parameter(self._context.gl, name, c.BUFFER_STORAGE_FLAGS)
-            if self._context.gl.has_storage
-            else 0
-        )
+        # A GPU driver may answer glBufferSubData with fresh storage, which ends the sharing.
+        updatable = self._context.software and self._context.gl.has_storage
+        flags = buffer_parameter(self._context.gl, name, c.BUFFER_STORAGE_FLAGS) if updatable else 0
         return Buffer(self._context, layout, name, size, flags & c.DYNAMIC_STORAGE_BIT, lease)
 
     def _texture(self, handle: Handle, layout: Layout, memory: int, memory_lease: Lease) -> Memory:
@@ -167,6 +172,7 @@ class GLExternalSharing(ExternalSharing):
     def acquire(self, memories: Sequence[Memory], queue: Queue, wait: Point | None) -> None:
         if wait:
             self.calls.WaitSemaphoreEXT(self._named(wait), *_barrier_lists(memories))
+            self._context.semaphore_pending = True
 
     def release(self, memories: Sequence[Memory], queue: Queue, signal: Point | None) -> None:
         if signal:

@@ -142,7 +142,8 @@ class Texture(CarriedImage):
     def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
         gl, format = self.context.gl, self.format
         if self._simple and rows.flags.c_contiguous and gl.suits_dense_rows(gl.unpacking, rows.shape[2]):
-            gl.MemoryBarrier(c.ALL_BARRIER_BITS)
+            if gl.has_barrier:
+                gl.MemoryBarrier(c.ALL_BARRIER_BITS)
             place = (self.name, self._level, box.x, box.y, box.width, box.height)
             gl.checked("TextureSubImage2D", *place, format.components, format.scalar, address_of(rows))
         else:
@@ -219,7 +220,7 @@ class Texture(CarriedImage):
     def _packs_parts(self) -> bool:
         # The call counts its bytes in an int, and wants all of a cube's faces to exist.
         small = self.layout.nbytes < 1 << 31
-        return self.context.gl.has_named_calls and small and self.target not in CUBE_FACES
+        return self.context.gl.has_sub_images and small and self.target not in CUBE_FACES
 
     def pack(self, pixels: Pixels, box: Box, arguments: tuple[int, int]) -> None:
         gl = self.context.gl

@@ -1,0 +1,111 @@
+"""Precautions against drivers that are not here. These check the calls that crossbuf makes, not their effect."""
+
+import ctypes
+from contextlib import contextmanager
+
+import numpy as np
+import pyopencl as cl
+import pytest
+
+import crossbuf
+from crossbuf._apis.opencl import intel
+from crossbuf._apis.opencl.host import CLHostSharing
+from tests.conformance.checks import any_route, same
+from tests.support.party import SHAPE, pattern
+from tests.support.stage import Case, over
+
+from .sabotage import intercepted
+
+pytestmark = any_route
+
+
+@contextmanager
+def recorded():
+    calls = []
+
+    def record(call, signature, function, arguments):
+        calls.append((call, arguments))
+        return function(*arguments)
+
+    with intercepted(record):
+        yield calls
+
+
+@pytest.fixture
+def as_intel(gl, opencl_standin, monkeypatch):
+    """Takes the version of Mesa to claim."""
+    opencl_standin.set("gl_event", True)
+    monkeypatch.setattr(intel, "_VENDOR_ID", opencl_standin.device.vendor_id)
+    opencl_standin.reset_counts()
+    return lambda version: monkeypatch.setattr(crossbuf.device("opengl")._context, "driver", version)
+
+
+@pytest.mark.parametrize("version", ["Intel 4.6 Mesa 23.3.6 (EGL)", "NVIDIA Corporation 4.6.0 (EGL)"])
+def test_intel_is_asked_nothing_about_an_opengl_that_would_crash_it(gl, opencl_standin, as_intel, version):
+    as_intel(version)
+    with crossbuf.share(gl.buffer(b"ping")) as resource:
+        assert resource.route("opencl").name != "registered"
+        assert "Mesa 24" in resource.route(cl.Context([opencl_standin.device])).rejected["registered"]
+    assert not [call for call in opencl_standin.calls() if "GL" in call]
+
+
+def test_intel_finds_opengl_among_the_global_symbols_and_is_waited_for(gl, as_intel):
+    as_intel("Intel 4.6 Mesa 24.0.1 (EGL)")
+    with crossbuf.share(gl.buffer(b"ping")) as resource:
+        route = resource.route("opencl")
+    assert (route.name, route.blocks) == ("registered", True)
+    assert hasattr(ctypes.CDLL(None), "glGetString") and hasattr(ctypes.CDLL(None), "eglGetProcAddress")
+
+
+@over([Case("opengl", "opencl")])
+def test_the_aliasing_probe_is_as_oddly_sized_as_the_memory(stage, case, monkeypatch):
+    _, guest = stage.parties(case.home, case.guest)
+    sharing = crossbuf.device(guest.spec)._context.host_sharing
+    over_host = CLHostSharing._over
+    monkeypatch.setattr(sharing, "_probed", {})
+    monkeypatch.setattr(
+        sharing, "_over", lambda host: over_host(sharing, host.copy() if host.size % 64 else host)
+    )
+    for size, name in ((256, "mapped"), (240, "staged")):
+        with crossbuf.buffer(size, "u1", home="opengl", guests=[guest.spec]) as resource:
+            assert resource.route(guest.spec).name == name
+
+
+@over([Case("vulkan-semaphores", "opencl-semaphores")])
+def test_an_import_names_its_device_in_a_context_of_several(stage, case, monkeypatch):
+    _, guest = stage.parties(case.home, case.guest)
+    monkeypatch.setattr(cl.Context, "num_devices", 2)
+    with recorded() as calls:
+        assert not stage.scene(case).route().blocks
+    for call, key in (
+        ("clCreateBufferWithProperties", 0x2051),
+        ("clCreateSemaphoreWithPropertiesKHR", 0x2053),
+    ):
+        assert dict(calls)[call][1][-4:] == [key, guest.queue.device.int_ptr, 0, 0]
+
+
+@over([Case("opengl", "vulkan")])
+def test_a_gpus_imported_buffer_is_filled_by_a_copy(stage, case, monkeypatch):
+    stage.parties(case.home, case.guest)
+    monkeypatch.setattr(crossbuf.device("opengl")._context, "software", False)
+    scene = stage.scene(case)
+    with recorded() as calls:
+        scene.resource.write(pattern(1))
+    assert scene.route().name == "external"
+    assert [call for call, _ in calls if "SubData" in call] == ["glCopyBufferSubData"]
+    with scene.access("read") as native:
+        same(scene.guest.read(native), pattern(1))
+
+
+@pytest.mark.parametrize("kind", ["buffer", "image"])
+def test_work_follows_a_semaphore_before_the_host_relies_on_it(stage, kind):
+    home, guest = stage.parties("opengl-semaphores", "vulkan-semaphores")
+    with getattr(crossbuf, kind)(SHAPE, np.uint8, home=home.spec, guests=[guest.spec]) as resource:
+        with recorded() as calls:
+            with resource.access(guest.spec) as native:
+                guest.fill(native, pattern(1))
+            resource.write(pattern(2)) if kind == "image" else resource.read()
+            resource.read()
+    order = ["glWaitSemaphoreEXT", "glCopyBufferSubData", "glFenceSync"]
+    order += ["glTextureSubImage2D", "glFenceSync"] if kind == "image" else ["glFenceSync"]
+    assert [call for call, _ in calls if call in order] == order
