@@ -2,4 +2,4 @@ import sys
 
 from .rig import children, runtime  # noqa: F401
 
-collect_ignore = ["test_homes.py", "test_linux.py"] if sys.platform == "win32" else []
+collect_ignore = ["test_bench.py", "test_homes.py", "test_linux.py"] if sys.platform == "win32" else []

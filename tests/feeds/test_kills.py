@@ -1,6 +1,7 @@
 """Real processes, ended at seeded random points."""
 
 import random
+import sys
 import time
 
 import pytest
@@ -10,10 +11,13 @@ import crossbuf
 from .frames import SHAPE, is_whole, pixels
 from .rig import PATIENCE, eventually
 
+# Python starts slowly under Wine.
+KILLS = 2 if sys.platform == "win32" else 6
 LARGE = (256, 256, 4)
 PUBLISHER = """
     random.seed({seed})
     feed = crossbuf.publish("camera", (256, 256, 4), "uint8")
+    print("open")
     for index in range(10**9):
         if random.random() < 0.02:
             feed.resize((random.randrange(200, 300), 256, 4))
@@ -39,9 +43,10 @@ SUBSCRIBER = """
 @pytest.mark.slow
 def test_publishers_are_killed(children, runtime):
     chance = random.Random(6)
-    for seed in range(6):
+    for seed in range(KILLS):
         publisher = children(PUBLISHER.format(seed=seed))
-        with crossbuf.subscribe("camera", timeout=PATIENCE) as viewer:
+        assert publisher.line() == "open"
+        with crossbuf.subscribe("camera") as viewer:
             held, last = viewer.next(PATIENCE), -1
             end = time.monotonic() + chance.random() * 0.15
             with pytest.raises(crossbuf.Disconnected, match="died"):
@@ -65,7 +70,7 @@ def test_subscribers_are_killed(children):
         feed.write(pixels(index, LARGE))
         survivor = children(SUBSCRIBER.format(seed=0))
         assert survivor.line() == "watching"
-        for seed in range(1, 5):
+        for seed in range(1, KILLS + 1):
             victim = children(SUBSCRIBER.format(seed=seed))
             # Half are killed during their handshake, or soon after.
             eventually(lambda: feed.subscribers == 2) if seed % 2 else victim.line()

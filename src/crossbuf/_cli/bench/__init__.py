@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from .. import machine, options, output
 from ..machine import BROKEN, Record
 from ..worker import Setback, Worker
-from . import measure, results, routes, scaling, startup, transfers
+from . import feeds, measure, results, routes, scaling, startup, transfers
 from .measure import Benchmark, Catalogue, Effort, Machine
 
 CATALOGUES: tuple[Catalogue, ...] = (
@@ -14,6 +14,7 @@ CATALOGUES: tuple[Catalogue, ...] = (
     startup.benchmarks,
     routes.benchmarks,
     scaling.benchmarks,
+    feeds.benchmarks,
 )
 
 
