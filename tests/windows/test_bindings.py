@@ -27,7 +27,8 @@ def refuted(claims):
 def call_claim(function, signature, *, this=False):
     """That the function takes as many arguments, and gives a result of that size."""
     result, parameters = signature[:-1].split("(")
-    call = f"{function}({', '.join('0' * (this + len(parameters.split(',')) * (parameters not in ('', 'void'))))})"
+    count = this + (0 if parameters in ("", "void") else parameters.count(",") + 1)
+    call = f"{function}({', '.join('0' * count)})"
     return f"sizeof({call}) == {1 if result == 'void' else ffi.sizeof(result)}"
 
 

@@ -29,8 +29,8 @@ def test_on_wines_drivers():
 
 
 def test_on_the_stand_ins():
-    # The stand-in for CUDA has no kernels, which `write` and `read` of its arrays need.
-    chosen = "not (test_write_and_read_are_ordered and cuda)"
+    # The stand-ins have no kernels, which `write` and `read` of CUDA's and HIP's arrays need.
+    chosen = "not (test_write_and_read_are_ordered and (cuda or hip))"
     passes(f"{INSIDE}/test_d3d12.py", f"{INSIDE}/test_shared_handles.py", PAIRS, "-k", chosen, **STANDINS)
 
 

@@ -124,7 +124,9 @@ def python(arguments: Sequence[str], variables: Mapping[str, str] = {}) -> subpr
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     paths = {
         "WINEPATH": windows_path(PYTHON / "Library" / "bin"),
-        "PYTHONPATH": ";".join(map(windows_path, (ROOT / "src", PACKAGES))),
+        "PYTHONPATH": ";".join(
+            map(windows_path, (ROOT / "src", PACKAGES, ROOT, Path(__file__).parent / "site"))
+        ),
         "PYTHONPYCACHEPREFIX": windows_path(HOME / "bytecode"),
         "PYTHONUTF8": "1",
     }

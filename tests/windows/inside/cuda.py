@@ -1,4 +1,4 @@
-"""CUDA's party, for a stand-in that has no kernels."""
+"""The party of CUDA and of HIP, whose stand-ins have one stream between them, and no kernels."""
 
 import math
 from types import SimpleNamespace
@@ -13,12 +13,12 @@ from .testing import ok
 
 
 class CopyingCudaParty(CudaParty):
-    spec = "cuda"
     stream = LEGACY_STREAM
     _ordinal = 0
 
-    def __init__(self, cleanup):
+    def __init__(self, cleanup, spec):
         Party.__init__(self, cleanup)
+        self.spec = spec
         cleanup.callback(self._free)
 
     def new(self, data, like=None):
@@ -32,6 +32,7 @@ class CopyingCudaParty(CudaParty):
             ok(cu.cuCtxSynchronize())
 
     def copy(self, source, target, shape):
+        source, target = (cu.CUarray(end) if isinstance(end, int) else end for end in (source, target))
         with self.current():
             if isinstance(source, cu.CUarray) or isinstance(target, cu.CUarray):
                 ok(cu.cuMemcpy3DAsync(_array_copy(source, target, shape), self.stream))

@@ -29,8 +29,6 @@ sys.modules["tests.support.table"] = importlib.import_module(".table", __package
 if libraries.STANDINS:
     from . import standin
 
-    standin.install()
-
 
 @pytest.fixture
 def stage(request):

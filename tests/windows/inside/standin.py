@@ -4,6 +4,7 @@ import ctypes
 
 from .libraries import build_library
 
+_HIP = "amdhip64_6.dll"
 _load = ctypes.CDLL
 # Under this name cuda-bindings finds it too.
 library = _load(str(build_library("nvcuda")))
@@ -15,11 +16,12 @@ class _Hooked:
         self._name = name
 
     def __getattr__(self, symbol):
-        return getattr(library, f"hook_{symbol}", None) or getattr(_load(self._name), symbol)
+        hook = getattr(library, f"hook_{symbol}", None)
+        return hook or getattr(library if self._name == _HIP else _load(self._name), symbol)
 
 
 def install():
-    hooked = ("d3d12.dll", "dxgi.dll", "opengl32.dll", "vulkan-1.dll")
+    hooked = ("d3d12.dll", "dxgi.dll", "opengl32.dll", "vulkan-1.dll", _HIP)
     ctypes.CDLL = lambda name, *options, **more: (
         _Hooked(name) if name in hooked else _load(name, *options, **more)
     )

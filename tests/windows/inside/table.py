@@ -1,5 +1,6 @@
 """The parties on Windows. This takes the place of `tests.support.table`."""
 
+from functools import partial
 from types import SimpleNamespace
 
 import crossbuf
@@ -18,10 +19,10 @@ def _row(api, make, *, only_with=(), adopts=()):
     )
 
 
-def _cuda(stage):
+def _streamed(api, stage):
     from .cuda import CopyingCudaParty
 
-    return CopyingCudaParty(stage.cleanup)
+    return CopyingCudaParty(stage.cleanup, api)
 
 
 _D3D12_KINDS = ("private-buffer", "private-image", *(("shared-buffer", "shared-image") if STANDINS else ()))
@@ -38,5 +39,7 @@ ROWS = {
         only_with=("cpu", "opengl", "d3d12", "cuda"),
         adopts=_D3D12_KINDS,
     ),
-    **({"cuda": _row("cuda", _cuda)} if STANDINS else {}),
 }
+if STANDINS:
+    ROWS["cuda"] = _row("cuda", partial(_streamed, "cuda"))
+    ROWS["hip"] = _row("hip", partial(_streamed, "hip"), only_with=("d3d12", "vulkan"))

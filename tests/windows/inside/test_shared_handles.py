@@ -15,12 +15,12 @@ from . import standin
 from .d3d12 import RGBA8, app
 
 pytestmark = any_route
-GUESTS = ("cuda", "vulkan", "opengl", "d3d12-user")
+GUESTS = ("cuda", "hip", "vulkan", "opengl", "d3d12-user")
 ZERO_COPY = [
     *(Case("d3d12", guest) for guest in GUESTS),
     *(Case(home, "d3d12") for home in GUESTS),
-    *(Case("d3d12", guest, "image", guest == "cuda") for guest in GUESTS if guest != "vulkan"),
-    *(Case("vulkan", guest) for guest in ("cuda", "opengl")),
+    *(Case("d3d12", guest, "image", guest in ("cuda", "hip")) for guest in GUESTS if guest != "vulkan"),
+    *(Case("vulkan", guest) for guest in ("cuda", "hip", "opengl")),
     Case("opengl", "cuda"),
     Case("opengl", "d3d12", "image"),
     Case("d3d12-user", "cuda", "shared-buffer"),
@@ -39,6 +39,7 @@ def test_one_allocation_is_shared_with_no_host_wait(scene):
     ("guest", "inward", "outward"),
     [
         ("cuda", ["cuWaitExternalSemaphoresAsync"], ["cuSignalExternalSemaphoresAsync"]),
+        ("hip", ["cuWaitExternalSemaphoresAsync"], ["cuSignalExternalSemaphoresAsync"]),
         ("vulkan", ["QueueSubmit"], ["QueueSubmit"]),
         ("d3d12-user", ["Wait"], ["Signal"]),
         ("opengl", *(["SemaphoreParameterui64vEXT", f"{verb}SemaphoreEXT"] for verb in ("Wait", "Signal"))),
@@ -73,7 +74,7 @@ def _exports():
     for importer in GUESTS:
         for kind in ("d3d12-resource", "d3d12-heap"):
             yield "d3d12", kind, "buffer", importer
-            if importer in ("cuda", "d3d12-user"):
+            if importer in ("cuda", "hip", "d3d12-user"):
                 yield "d3d12", kind, "image", importer
         if importer != "d3d12-user":
             yield from (("vulkan", kind, "buffer", importer) for kind in ("opaque-win32", "opaque-win32-kmt"))

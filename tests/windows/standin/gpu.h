@@ -1,4 +1,4 @@
-/* The one GPU that the Direct3D 12, CUDA, Vulkan and OpenGL stand-ins share. See ../README.md. */
+/* The one GPU that the Direct3D 12, CUDA, HIP, Vulkan and OpenGL stand-ins share. See ../README.md. */
 #ifndef GPU_H
 #define GPU_H
 

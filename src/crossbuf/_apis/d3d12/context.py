@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from ..._core.layout import Box, Layout
@@ -29,7 +29,7 @@ class D3D12Context(Context):
     def __init__(self, adapter: Adapter, open_device: Callable[[bytes], tuple[Com, Com]]) -> None:
         super().__init__()
         self.name, self.luid, self.software = adapter
-        self._open_device = lambda: open_device(adapter.luid)
+        self._open_device = partial(open_device, adapter.luid)
         self._opened: tuple[Com, Com] | None = None
         self._opening = threading.Lock()
         self.submitter = Submitter(self)
