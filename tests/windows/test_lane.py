@@ -1,22 +1,15 @@
 """Runs the Windows tests under Wine."""
 
-import json
-
 import pytest
 
-from . import wine
+from .reports import report_of
+from .wine import output_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("lane"), pytest.mark.timeout(900)]
 INSIDE, PAIRS = "tests/windows/inside", "tests/conformance/test_every_pair.py"
+FEEDS = "tests/feeds"
 STANDINS = {"WINDOWS_STANDINS": "1"}
 PYTEST = ("-m", "pytest", "-q", "--noconftest", "-p", "tests.windows.inside.plugin", "-p", "no:cacheprovider")
-
-
-def output_of(*arguments, **variables):
-    with wine.python(arguments, variables) as process:
-        output = process.stdout.read()
-    assert process.returncode == 0, output
-    return output
 
 
 def passes(*selection, **variables):
@@ -34,8 +27,25 @@ def test_on_the_stand_ins():
     passes(f"{INSIDE}/test_d3d12.py", f"{INSIDE}/test_shared_handles.py", PAIRS, "-k", chosen, **STANDINS)
 
 
-@pytest.mark.parametrize("command", ["doctor", "selftest"])
-def test_the_command_line(command):
-    output = output_of("-m", "crossbuf", command, "--json")
-    report, _ = json.JSONDecoder().raw_decode(output[output.index("{") :])
-    assert {device["api"] for device in report["devices"]} == {"cpu", "opengl", "vulkan", "d3d12"}
+def test_feeds():
+    assert " passed" in output_of(
+        "-m", "pytest", "-q", "-p", "no:cacheprovider", "--confcutdir", FEEDS, FEEDS
+    )
+
+
+def test_doctor():
+    assert {device["api"] for device in report_of("doctor")["devices"]} == {
+        "cpu",
+        "opengl",
+        "vulkan",
+        "d3d12",
+    }
+
+
+def test_selftest():
+    results = report_of("selftest", "--home=d3d12")["results"]
+    assert {result["guest"] for result in results if result["status"] == "passed"} == {
+        "cpu:0",
+        "opengl:0",
+        "vulkan:0",
+    }

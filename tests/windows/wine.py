@@ -143,6 +143,14 @@ def python(arguments: Sequence[str], variables: Mapping[str, str] = {}) -> subpr
     )
 
 
+def output_of(*arguments: str, **variables: str) -> str:
+    """What a run that must succeed prints."""
+    with python(arguments, variables) as process:
+        output = process.stdout.read()
+    assert process.returncode == 0, output
+    return output
+
+
 if __name__ == "__main__":
     if sys.argv[1:] == ["--say-if-left-out"]:
         print(f"The Windows lane was left out: {obstacle()}.\n" if obstacle() else "", end="")

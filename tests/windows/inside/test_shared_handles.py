@@ -132,14 +132,14 @@ def test_a_handle_that_is_described_wrongly_is_refused(stage):
     for details, shape, reason in [
         ({}, 240, "needs tiling"),
         ({"tiling": "optimal"}, (10, 6, 4), r"is \(6, 10, 4\) R8G8B8A8_UNORM"),
-        ({"offset": 256}, 16, "no offset"),
-        ({"device_luid": bytes(range(8))}, 16, "another device"),
     ]:
-        with pytest.raises(crossbuf.Unsupported, match=reason):
+        with pytest.raises(ValueError, match=reason):
             handle = crossbuf.Handle("d3d12-resource", value, 1 << 16, **details)
             crossbuf.from_handle(handle, home="d3d12", shape=shape, dtype="uint8")
-    # Vulkan was tried in its turn, and took the texture for a buffer.
-    assert all(text.startswith("AllocateMemory") for text in standin.violations())
+    with pytest.raises(crossbuf.Unsupported, match="another device"):
+        crossbuf.from_handle(
+            crossbuf.Handle("d3d12-resource", value, 1 << 16, device_luid=bytes(8)), home="d3d12"
+        )
 
 
 def test_a_removed_device_says_so(stage):

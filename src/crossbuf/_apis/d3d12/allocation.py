@@ -156,15 +156,18 @@ def import_resource(context: "D3D12Context", handle: Handle, layout: Layout) -> 
         found = resource.described("D3D12_RESOURCE_DESC")
         if found.Dimension == c.RESOURCE_DIMENSION_BUFFER:
             if is_tiled(handle) or found.Width < layout.nbytes:
-                raise Unsupported(f"the handle is of a buffer of {found.Width} bytes")
+                raise ValueError(f"The handle is of a buffer of {found.Width} bytes.")
         elif not is_tiled(handle):
-            raise Unsupported('the handle is of a texture, so it needs tiling="optimal"')
+            raise ValueError('The handle is of a texture, so it needs tiling="optimal".')
         else:
             format, shape = formats.of_code(found.Format), shape_of(found)
             expected = (*layout.whole[5:2:-1], layout.channels)[not layout.volume :]
             if shape != expected or format[2:] != formats.of_layout(layout)[2:] or not is_single(found):
-                raise Unsupported(
-                    f"the handle's texture is {shape} {format.name}, or has more than one level"
+                raise ValueError(
+                    f"The handle's texture is {shape} {format.name}, or has more than one level."
                 )
+            # Guests would import the same handle, and know nothing of this.
+            if format.blue_first or found.Flags & c.RESOURCE_FLAG_ALLOW_DEPTH_STENCIL:
+                raise ValueError(f"A handle cannot describe {format.name}. Open it yourself, and `share` it.")
         undo.pop_all()
     return (Texture if is_tiled(handle) else Buffer)(context, layout, resource)
