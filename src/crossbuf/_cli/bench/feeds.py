@@ -2,8 +2,11 @@
 
 import multiprocessing
 import secrets
+import statistics
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +15,12 @@ import crossbuf
 
 from ..clients.base import Host, pattern
 from ..machine import Record
-from .measure import Benchmark, Effort, Frame, Goal, Machine, Work, compare, expect, size_text
+from .measure import Benchmark, Effort, Frame, Goal, Machine, Work, compare, expect, size_text, take_turns
 
 GROUP = "Feeds"
 _SMALL = Frame(128, 128)
 _CROWD = 8
+_FRAMES_IN_A_SAMPLE = 7
 _SPAWN = multiprocessing.get_context("spawn")
 
 
@@ -57,25 +61,25 @@ def _check(pipes: list[Any], expected: Host, who: str) -> None:
         expect(np.frombuffer(pipe.recv_bytes(), np.uint8), expected.ravel(), who)
 
 
-def _report(pipe: Any, pixels: Host, acknowledge: bool) -> None:
+def _report(pipe: Any, pixels: Host, timed_there: bool) -> None:
     """A frame that starts with 0 is the last, and goes back whole, to be checked."""
     if not pixels[0, 0, 0]:
         pipe.send_bytes(pixels.tobytes())
-    elif acknowledge:
-        pipe.send_bytes(b"")
+    elif timed_there:
+        pipe.send(time.perf_counter())
 
 
-def _follow_feed(pipe: Any, name: str, acknowledge: bool) -> None:
+def _follow_feed(pipe: Any, name: str, timed_there: bool) -> None:
     with crossbuf.subscribe(name) as feed:
         pipe.send_bytes(b"")
         for frame in feed:
-            _report(pipe, frame.native, acknowledge)
+            _report(pipe, frame.native, timed_there)
 
 
 def _follow_queue(pipe: Any, queue: Any) -> None:
     pipe.send_bytes(b"")
     while True:
-        _report(pipe, queue.get(), acknowledge=True)
+        _report(pipe, queue.get(), timed_there=True)
 
 
 def _pixels(frame: Frame, *, last: bool) -> Host:
@@ -98,31 +102,31 @@ def _empty_blocks(frame: Frame) -> Iterator[Work]:
         expect(subscriber.next(0).read(), pixels, "the feed")
 
 
+def _delay(send: Work, pipe: Any) -> float:
+    """From the start of `send` until the other process, which has the same clock, holds the frame."""
+    delays = []
+    for _ in range(_FRAMES_IN_A_SAMPLE):
+        start = time.perf_counter()
+        send()
+        delays.append(pipe.recv() - start)
+    return statistics.median(delays)
+
+
 @contextmanager
-def _writes(frame: Frame, subscribers: int, *, acknowledged: bool) -> Iterator[Work]:
-    pixels, last = _pixels(frame, last=False), _pixels(frame, last=True)
-    with _publish(frame) as feed, _children(subscribers, _follow_feed, feed.name, acknowledged) as pipes:
-
-        def work() -> None:
-            feed.write(pixels)
-            if acknowledged:
-                pipes[0].recv_bytes()
-
-        yield work
+def _writes(frame: Frame, subscribers: int, *, timed_there: bool) -> Iterator[Any]:
+    last = _pixels(frame, last=True)
+    with _publish(frame) as feed, _children(subscribers, _follow_feed, feed.name, timed_there) as pipes:
+        write = partial(feed.write, _pixels(frame, last=False))
+        yield partial(_delay, write, pipes[0]) if timed_there else write
         feed.write(last)
         _check(pipes, last, "the feed")
 
 
 @contextmanager
-def _puts(frame: Frame) -> Iterator[Work]:
-    pixels, last, queue = _pixels(frame, last=False), _pixels(frame, last=True), _SPAWN.Queue()
+def _puts(frame: Frame) -> Iterator[Callable[[], float]]:
+    last, queue = _pixels(frame, last=True), _SPAWN.Queue()
     with _children(1, _follow_queue, queue) as pipes:
-
-        def work() -> None:
-            queue.put(pixels)
-            pipes[0].recv_bytes()
-
-        yield work
+        yield partial(_delay, partial(queue.put, _pixels(frame, last=False)), pipes[0])
         queue.put(last)
         _check(pipes, last, "the queue")
 
@@ -134,10 +138,10 @@ def _size(effort: Effort) -> Record:
 
 def _arrival(effort: Effort) -> Record:
     frame = effort.frames[0]
-    feed = _writes(frame, 1, acknowledged=True)
-    return compare(effort, {"crossbuf": feed, "multiprocessing.Queue": _puts(frame)})
+    with _writes(frame, 1, timed_there=True) as feed, _puts(frame) as queue:
+        return take_turns({"crossbuf": feed, "multiprocessing.Queue": queue}, effort.batches)
 
 
 def _crowd(effort: Effort) -> Record:
-    crowded, alone = (_writes(effort.frames[0], count, acknowledged=False) for count in (_CROWD, 0))
+    crowded, alone = (_writes(effort.frames[0], count, timed_there=False) for count in (_CROWD, 0))
     return compare(effort, {"crossbuf": crowded, "no subscribers": alone})
