@@ -54,7 +54,7 @@ BOTH_WAYS = [
         ("floats", FLOATS.astype(dtype), {}, TypeError, "cannot convert")
         for dtype in ("O", "U3", "c8", "M8[s]")
     ),
-    ("floats", FLOATS.tolist(), {}, TypeError, "A list is not an array"),
+    ("floats", FLOATS.tolist(), {}, TypeError, "This list is no array"),
     ("floats", np.ma.masked_array(FLOATS, True), {}, TypeError, "masked"),
     ("scalar", np.zeros(()), {"flip": True}, ValueError, "no rows to flip"),
     ("structures", np.zeros(2), {}, TypeError, "field="),

@@ -173,8 +173,10 @@ def trial(request, case):
     """With parties of its own, so that nothing piles up from one trial to the next."""
     with ExitStack() as cleanup:
         made = Trial(Stage(request, cleanup), case)
-        cleanup.callback(made.close_all)
-        yield made
+        try:
+            yield made
+        finally:
+            made.close_all()
 
 
 def rehearsed(request, case):

@@ -1,4 +1,4 @@
-"""Precautions against drivers that are not here. These check the calls that crossbuf makes, not their effect."""
+"""Precautions against drivers that are not here. These check crossbuf's calls, not their effect."""
 
 import ctypes
 from contextlib import contextmanager
@@ -100,12 +100,13 @@ def test_a_gpus_imported_buffer_is_filled_by_a_copy(stage, case, monkeypatch):
 @pytest.mark.parametrize("kind", ["buffer", "image"])
 def test_work_follows_a_semaphore_before_the_host_relies_on_it(stage, kind):
     home, guest = stage.parties("opengl-semaphores", "vulkan-semaphores")
-    with getattr(crossbuf, kind)(SHAPE, np.uint8, home=home.spec, guests=[guest.spec]) as resource:
-        with recorded() as calls:
-            with resource.access(guest.spec) as native:
-                guest.fill(native, pattern(1))
-            resource.write(pattern(2)) if kind == "image" else resource.read()
-            resource.read()
+    resource = getattr(crossbuf, kind)(SHAPE, np.uint8, home=home.spec, guests=[guest.spec])
+    stage.cleanup.enter_context(resource)
+    with recorded() as calls:
+        with resource.access(guest.spec) as native:
+            guest.fill(native, pattern(1))
+        resource.write(pattern(2)) if kind == "image" else resource.read()
+        resource.read()
     order = ["glWaitSemaphoreEXT", "glCopyBufferSubData", "glFenceSync"]
     order += ["glTextureSubImage2D", "glFenceSync"] if kind == "image" else ["glFenceSync"]
     assert [call for call, _ in calls if call in order] == order

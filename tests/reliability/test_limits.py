@@ -45,7 +45,7 @@ for (home, guests), buffer in zip(pairs, kept):
     # A driver that kept only 32 bits of the first would find it small.
     for size in ((1 << 32) + 4, 1 << 36, 1 << 40):
         for exportable in (False, True):
-            refused(too_large, crossbuf.buffer, size, "uint8", home=home, guests=guests, exportable=exportable)
+            refused(too_large, crossbuf.buffer, size, "u1", home=home, guests=guests, exportable=exportable)
         refused(too_large, buffer.resize, size)
     for shape in ((0, 4, 4), (4, -4), (1 << 31, 1 << 31), (4, 4, 5)):
         refused(ValueError, crossbuf.image, shape, "uint8", home=home, guests=guests)
@@ -58,7 +58,8 @@ os.ftruncate(shared, 4096)
 for home, size in itertools.product(names, (8192, 1 << 39)):
     refused(ValueError, crossbuf.from_handle, crossbuf.Handle("host", shared, size), home=home)
     refused(ValueError, crossbuf.from_handle, crossbuf.Handle("host", shared, 4096), shape=size, home=home)
-    refused((ValueError, *too_large), crossbuf.from_handle, crossbuf.Handle("dma-buf", shared, size), home=home)
+    foreign = crossbuf.Handle("dma-buf", shared, size)
+    refused((ValueError, *too_large), crossbuf.from_handle, foreign, home=home)
 assert {kind: count for kind, count in crossbuf.stats().items() if count != live.get(kind, 0)} == {}
 print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - peak) >> 10)
 """
@@ -131,14 +132,28 @@ def test_an_empty_region_is_as_in_numpy(scene, region):
     same(scene.read_at_home(), pattern(1))
 
 
+@pytest.mark.parametrize("region", [..., np.s_[..., 1:3], np.s_[2:, ...], np.s_[:1, ..., :2, 1:]], ids=str)
+def test_an_ellipsis_in_a_region_is_as_in_numpy(region):
+    with crossbuf.buffer(SHAPE, "u1", home="cpu") as resource:
+        resource.write(pattern(1))
+        same(resource.read(region=region), pattern(1)[region])
+        with pytest.raises(TypeError, match="slices"):
+            resource.read(region=(..., ...))
+
+
 @pytest.mark.parametrize("home", MAIN_ROWS)
-def test_a_buffer_may_have_no_axes_or_be_empty_and_shared_by_handle(stage, home):
+def test_a_buffer_may_have_no_axes(stage, home):
     (party,) = stage.parties(home)
     with crossbuf.buffer((), "f4", home=party.spec) as scalar:
         scalar.write(np.array(1.5))
         with scalar.access("cpu") as array:
             assert array.shape == () and array == 1.5
         assert scalar.read().shape == ()
+
+
+@pytest.mark.parametrize("home", ["cpu", "opengl", "vulkan", "opencl", "cuda"])
+def test_an_empty_buffer_is_shared_by_handle(stage, home):
+    (party,) = stage.parties(home)
     with (
         crossbuf.buffer((3, 0), "f4", home=party.spec, exportable=True) as empty,
         empty.export() as handle,

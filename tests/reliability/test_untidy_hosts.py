@@ -2,10 +2,12 @@
 
 import ctypes
 import os
+import pickle
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import moderngl
 import numpy as np
@@ -29,32 +31,48 @@ def visit(resource, device):
         pass
 
 
+def _orphans(context, other):
+    """Resources that outlive the context: those at home in it, and last one that it visited."""
+    made = [
+        crossbuf.share(context.buffer(b"gone"), guests=[other]),
+        crossbuf.image(SHAPE, "u1", home="opengl"),
+        crossbuf.buffer(4, "u1", home="opengl", guests=[other]),
+        crossbuf.buffer(4, "u1", home=other, guests=["opengl"]),
+    ]
+    made[-1].write(b"kept")
+    return made
+
+
+def _check_orphans(orphans, other):
+    *at_home, visited = orphans
+    for resource in at_home:
+        for call in (resource.read, partial(visit, resource, other)):
+            with pytest.raises(crossbuf.ContextError, match="destroyed"):
+                call()
+    visit(visited, "opengl")
+    assert visited.read().tobytes() == b"kept"
+    while orphans:
+        orphans.pop().close()
+
+
 @pytest.mark.parametrize("other", ["cpu", "opencl", "vulkan"])
 def test_a_new_context_with_a_destroyed_ones_handle_is_left_alone(other):
-    before, handles = live_objects(), []
+    before, handles, orphans = live_objects(), [], []
     # Until the window system has given a handle out twice.
     while len(set(handles)) == len(handles):
         assert len(handles) < 50
         context = moderngl.create_standalone_context(backend="egl")
         handles.append(crossbuf.device("opengl").native)
-        owned = [context.buffer(b"mine") for _ in range(4)]
-        if len(handles) > 1:
-            for resource in at_home:  # noqa: F821
-                for call in (resource.read, lambda: visit(resource, other)):  # noqa: B023
-                    with pytest.raises(crossbuf.ContextError, match="destroyed"):
-                        call()
-            visit(visited, "opengl")  # noqa: F821
-            assert visited.read().tobytes() == b"kept"  # noqa: F821
-            for resource in (*at_home, visited):  # noqa: F821
-                resource.close()
-            assert [buffer.read() for buffer in owned] == [b"mine"] * 4 and context.error == "GL_NO_ERROR"
-        owned[0].release()
-        at_home = [crossbuf.share(owned[1], guests=[other]), crossbuf.image(SHAPE, "u1", home="opengl")]
-        at_home.append(crossbuf.buffer(4, "u1", home="opengl", guests=[other]))
-        visited = crossbuf.buffer(4, "u1", home=other, guests=["opengl"])
-        visited.write(b"kept")
+        # These have the names that the last context's resources had.
+        namesakes = [context.buffer(b"mine") for _ in range(8)]
+        if orphans:
+            _check_orphans(orphans, other)
+        assert [buffer.read() for buffer in namesakes] == [b"mine"] * 8 and context.error == "GL_NO_ERROR"
+        for buffer in namesakes:
+            buffer.release()
+        orphans = _orphans(context, other)
         context.release()
-    del at_home, visited, resource
+    del orphans
     assert live_objects() == before
 
 
@@ -80,6 +98,32 @@ def test_a_context_that_shares_objects_is_a_guest_like_any_other(gl):
             egl.eglMakeCurrent(display, None, None, first)
             egl.eglDestroyContext(display, second)
         assert resource.read().tobytes() == owned.read() == b"pong"
+
+
+@pytest.mark.parametrize("together", [False, True])
+@over(Case("opengl", guest, "mutable-buffer") for guest in ("cpu", "opencl"))
+def test_a_buffer_that_is_orphaned_between_blocks_is_followed(stage, case, together):
+    home, guest = stage.parties(case.home, case.guest)
+    owned = home.adoptable(case.kind)
+    with crossbuf.share(owned, shape=SHAPE) as resource:
+        for seed in range(0, 8, 2):
+            # Work in flight makes the driver give the name other memory.
+            home.start_reading(owned)
+            owned.orphan()
+            owned.write(pattern(seed))
+            with (
+                crossbuf.access([resource], guest.spec) if together else resource.access(guest.spec) as given
+            ):
+                array = given[0] if together else given
+                same(guest.read(array), pattern(seed))
+                guest.fill(array, pattern(seed + 1))
+            assert owned.read() == pattern(seed + 1).tobytes()
+
+
+def test_a_route_can_be_pickled():
+    with crossbuf.buffer(4, "u1", home="cpu", guests=["opencl"]) as resource:
+        route = resource.route("opencl")
+    assert route.rejected and pickle.loads(pickle.dumps(route)) == route
 
 
 @pytest.fixture
@@ -175,7 +219,7 @@ def test_a_forked_child_is_refused_and_its_parent_unharmed(scene, case):
 
     def in_child():
         for spec, name in ((resource.home, case.home), (guest, case.guest)):
-            for call in (lambda: visit(resource, spec), lambda: crossbuf.buffer(4, "u1", home=spec)):  # noqa: B023
+            for call in (partial(visit, resource, spec), partial(crossbuf.buffer, 4, "u1", home=spec)):
                 if name != "cpu":
                     with pytest.raises(crossbuf.ContextError, match="forked"):
                         call()

@@ -20,7 +20,8 @@ ROUNDS = {"resize": 10_000, "create and close": 10_000, "hand-over": 1_000_000}
 @pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize("operation", ROUNDS)
 def test_nothing_grows(route, operation):
-    program = f"from tests.soak.workload import growth; print(growth({route!r}, {operation!r}, {ROUNDS[operation]}))"
+    arguments = route, operation, ROUNDS[operation]
+    program = f"from tests.soak.workload import growth; print(growth{arguments})"
     # Vulkan's validation layer keeps records of its own.
     drivers = (
         opencl.environment(hidden=True)

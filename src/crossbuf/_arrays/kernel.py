@@ -1,9 +1,9 @@
 """Specialises the conversion kernel for a pass, and sizes its launch."""
 
 import math
+import os
 import struct
 from functools import cache, lru_cache
-from pathlib import Path
 from typing import NamedTuple
 
 from .._core.layout import Layout
@@ -50,7 +50,8 @@ class _Access(NamedTuple):
 
 @cache
 def _template() -> str:
-    return Path(__file__).with_name("convert.c").read_text("utf-8")
+    with open(os.path.join(os.path.dirname(__file__), "convert.c"), encoding="utf-8") as file:
+        return file.read()
 
 
 def source_code(macros: Macros) -> str:

@@ -76,7 +76,10 @@ def check_options(
         known = f"its fields are {', '.join(names)}" if names else f"its dtype is {layout.dtype}"
         raise ValueError(f"The resource has no field {field!r}: {known}.")
 
-    slices = () if region is None else (region,) if isinstance(region, slice) else region
+    slices = () if region is None else (region,) if isinstance(region, slice) or region is ... else region
+    if isinstance(slices, tuple | list) and (gaps := [at for at, part in enumerate(slices) if part is ...]):
+        whole_axes = [slice(None)] * (len(layout.shape) - len(slices) + 1)
+        slices = [*slices[: gaps[0]], *whole_axes, *slices[gaps[0] + 1 :]]
     if not isinstance(slices, tuple | list) or not all(isinstance(part, slice) for part in slices):
         raise TypeError(f"region is a tuple of slices, such as numpy.s_[:8, 4:], not {region!r}.")
     if len(slices) > len(layout.shape):

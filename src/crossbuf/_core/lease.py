@@ -1,6 +1,7 @@
 """Ownership and counting of driver objects."""
 
 import warnings
+from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -13,8 +14,8 @@ if TYPE_CHECKING:
 _live: dict[str, dict[object, bool]] = {}
 
 
-def live_objects() -> dict[str, int]:
-    return {kind: len(tokens) for kind, tokens in sorted(_live.copy().items())}
+def live_objects() -> Counter[str]:
+    return Counter({kind: len(tokens) for kind, tokens in sorted(_live.copy().items())})
 
 
 class Lease:

@@ -93,7 +93,7 @@ class Context(ABC):
         # Frees that timed out. What they hold may still be in use, so it is kept until `stats` tries again.
         self.overdue: list[Callable[[], None]] = []
         if not self.is_host:
-            self.refuse_if_inherited()
+            refuse_if_inherited(self.api)
             _apis_used.add(self.api)
         _contexts.add(self)
 
@@ -108,17 +108,10 @@ class Context(ABC):
         """Whether this thread may use the context now."""
         return not self.lost
 
-    def refuse_if_inherited(self) -> None:
-        if self.api in _apis_inherited:
-            raise ContextError(
-                f"This process was forked after its parent had used {self.api}, and drivers do not survive "
-                'that. Start it with multiprocessing\'s "spawn" method, and send it a Handle.'
-            )
-
     def check(self) -> None:
         """Raise unless `usable()`, and free what was retired."""
         if self.lost:
-            self.refuse_if_inherited()
+            refuse_if_inherited(self.api)
         if self.retired:
             self.collect()
 
@@ -190,6 +183,14 @@ class Context(ABC):
 
     def publish(self, queue: Queue) -> None:  # noqa: B027
         """Make the writes of earlier work visible to whatever the queue does next."""
+
+
+def refuse_if_inherited(api: str) -> None:
+    if api in _apis_inherited:
+        raise ContextError(
+            f"This process was forked after its parent had used {api}, and drivers do not survive "
+            'that. Start it with multiprocessing\'s "spawn" method, and send it a Handle.'
+        )
 
 
 def _disown_drivers() -> None:

@@ -56,7 +56,7 @@ class Block:
                 step()
             for step in handover.opened:
                 step()
-            native = handover.target.native(turn.queue)
+            native = (handover.twin or link.share.view).native(turn.queue)
             state.unfinished = link, turn, native
             return native
         except BaseException:
@@ -71,7 +71,8 @@ class Block:
         state, handover = self.resource._state, self.handover
         try:
             try:
-                handover.target.expire(state.unfinished[2], handover.turn.queue)  # type: ignore[index]
+                link, turn, native = state.unfinished  # type: ignore[misc]
+                (handover.twin or link.share.view).expire(native, turn.queue)
             finally:
                 state.unfinished = handover.away
                 for step in handover.reclaim:
@@ -101,7 +102,7 @@ class _Group:
         for state, handover in zip(self.states, self.handovers, strict=True):
             for step in handover.opened:
                 step()
-            self.natives.append(native := handover.target.native(turn.queue))
+            self.natives.append(native := handover.link.target.native(turn.queue))
             state.unfinished = handover.link, turn, native
 
     def abandon(self) -> None:
@@ -118,7 +119,7 @@ class _Group:
         try:
             for state, handover, native in zip(self.states, self.handovers, self.natives, strict=True):
                 state.unfinished = handover.away
-                handover.target.expire(native, turn.queue)
+                handover.link.target.expire(native, turn.queue)
         finally:
             links[0].check_ends()
             reclaim(links, turn)

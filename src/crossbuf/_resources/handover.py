@@ -27,7 +27,8 @@ def _poison(memory: Memory, queue: Queue) -> None:
 class Handover:
     """A block runs `checks`, `lend` and `opened`, and at its end `reclaim` and `closed`.
 
-    A batch does the lending and reclaiming for many links at once instead.
+    The share's view is not kept here, since lending may replace it. A batch does the lending and
+    reclaiming for many links at once instead.
     """
 
     __slots__ = (
@@ -40,7 +41,6 @@ class Handover:
         "link",
         "opened",
         "reclaim",
-        "target",
         "turn",
         "twin",
     )
@@ -54,7 +54,7 @@ class Handover:
         # In debug mode arrays are copies, so that they can be poisoned when they expire.
         debug = state.debug and not (raw or guest.graphics)
         link.select(queue, link.wants_image(raw), indirect=debug)
-        self.twin, self.target = link.twin, link.target
+        self.twin = link.twin
         # The resource's `unfinished` during entry and during exit.
         self.leaving, self.away = (link, turn.idle(), None), (link, turn, None)
         # Those with an equal group can cross together.
@@ -63,9 +63,9 @@ class Handover:
         # The guest's own check comes first, since a batch makes it only once.
         self.checks: list[Step] = [] if guest is state.context or guest.is_host else [guest.check]
         if guest.graphics and guest is not state.context:
-            self.checks.append(link.share.view.check)
-        self.opened: list[Step] = [partial(_poison, self.target, queue)] if debug and not reads else []
-        self.closed: list[Step] = [partial(_poison, self.target, queue)] if debug else []
+            self.checks.append(link.check_view)
+        self.opened: list[Step] = [partial(_poison, link.target, queue)] if debug and not reads else []
+        self.closed: list[Step] = [partial(_poison, link.target, queue)] if debug else []
 
         if link.proxy or link.twin:
             self.lend: list[Step] = [partial(lend, (link,), turn)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
+from types import EllipsisType
 from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
@@ -22,7 +23,7 @@ from .transfer import copy_as_it_is, describe, transfer
 
 Mode = Literal["read", "readwrite", "overwrite"]
 Channels = Literal["first", "last"] | None
-Region = slice | Sequence[slice] | None
+Region = slice | EllipsisType | Sequence[slice | EllipsisType] | None
 
 
 class Resource:
@@ -232,7 +233,8 @@ class Resource:
         self.close()
 
     def __del__(self) -> None:
-        self._state.close_later()
+        if hasattr(self, "_state"):
+            self._state.close_later()
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(
@@ -240,7 +242,7 @@ class Resource:
         )
 
     def __repr__(self) -> str:
-        where = "closed" if self.closed else f"in {self._state.context}"
+        where = "closed" if self.closed else f"in {self._state.owner._context}"
         return f"<crossbuf.{type(self).__name__} {self.shape} {self.dtype}, {where}>"
 
 

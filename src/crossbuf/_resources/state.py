@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 from .._apis.cpu.context import HOST
@@ -26,7 +25,7 @@ from .handover import Handover
 
 # A program that makes a stream for each block must not fill memory.
 _MAX_HANDOVERS = 64
-_PACKAGE = str(Path(__file__).parents[1])
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
 Result = TypeVar("Result")
 
 

@@ -30,7 +30,7 @@ def describe(array: Any, stream: object) -> Strided:
         described = protocols.describe(array, stream)
         if described is None:
             raise TypeError(
-                f"A {type(array).__name__} is not an array. crossbuf takes those of NumPy, torch, CuPy, JAX, "
+                f"This {type(array).__name__} is no array. crossbuf takes those of NumPy, torch, CuPy, JAX, "
                 "Warp, Numba, PyOpenCL, cuda.core and ArrayFire; anything with DLPack, the buffer protocol, "
                 "__cuda_array_interface__ or __array_interface__; and the result of `from_pointer`."
             )

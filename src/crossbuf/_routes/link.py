@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from types import MappingProxyType
 
 from .._core.errors import DriverError, Error
 from .._core.protocol import Memory, Queue, Step, run_all
@@ -52,6 +51,9 @@ class Link:
             self._twins[image] = self.guest.allocate(self.memory.layout, queue, image=image)
         return self._twins[image]
 
+    def check_view(self) -> None:
+        self.share.view.check()
+
     def check_ends(self) -> None:
         """Raise unless both contexts are still usable: a block may have switched them."""
         home = self.memory.context
@@ -70,7 +72,7 @@ class Link:
             on_device=share.on_device,
             blocks=share.blocks,
             stable=twinned or share.view.stable,
-            rejected=MappingProxyType(self.rejected),
+            rejected=dict(self.rejected),
             detail=self._detail or (reshaping if share.on_device else ""),
         )
 

@@ -9,7 +9,7 @@ class Route:
     """How a resource is shared with one device.
 
     Attributes:
-        name: `"registered"`, `"mapped"` or `"staged"`; `"direct"` for the home's own context.
+        name: `"external"`, `"registered"`, `"mapped"` or `"staged"`; `"direct"` for the home's own context.
         copies: How many copies an `access` makes each way.
         on_device: Whether the data avoids a staging buffer on the host.
         blocks: Whether the host waits during a hand-over.

@@ -56,7 +56,7 @@ class CLHostSharing(HostSharing):
         return new_buffer(self._context, cl.mem_flags.USE_HOST_PTR, hostbuf=host)
 
     def _aliases(self, alignment: int, size: int) -> bool:
-        """Whether the device sees a host write that it was not told of, to memory of such a place and size."""
+        """Whether the device sees a host write that it was not told of, at such an address and size."""
         if (alignment, size) not in self._probed:
             context = self._context.cl_context
             host, seen = (

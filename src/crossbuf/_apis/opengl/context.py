@@ -6,7 +6,7 @@ from functools import cached_property
 from ..._core.errors import ContextError, Unsupported
 from ..._core.ffi import ffi
 from ..._core.layout import Box, Layout
-from ..._core.protocol import Context, GLHandles, Memory, Queue
+from ..._core.protocol import Context, GLHandles, Memory, Queue, refuse_if_inherited
 from ..._core.waiting import SLICE_NANOSECONDS, wait_until
 from . import constants as c
 from . import formats
@@ -89,7 +89,7 @@ class GLContext(Context):
     def check(self) -> None:
         if not self.usable():
             if self.lost:
-                self.refuse_if_inherited()
+                refuse_if_inherited(self.api)
                 fate = "lost when its device was reset (GL_CONTEXT_LOST)" if self._was_reset else "destroyed"
                 raise ContextError(f"The OpenGL context was {fate}, and its objects with it.")
             other = "another is" if current_system() else "none is"
@@ -195,6 +195,7 @@ def current_if_any() -> GLContext | None:
 def current() -> GLContext:
     if (context := current_if_any()) is not None:
         return context
+    refuse_if_inherited(GLContext.api)
     if not installed():
         raise Unsupported(
             "OpenGL is not installed: its library (on Linux, libEGL.so.1 or libGL.so.1) did not load."
