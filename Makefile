@@ -1,6 +1,7 @@
 # make demo    set up, and run the demo (ARGS="--out frame.png" passes options)
 # make test    set up, and run the linters and every test (ARGS goes to pytest)
 # make quick   the same without the slow tests
+# make soak    the long runs: leaks, every fault on every pair, AddressSanitizer
 # make lock    update requirements/lock.txt after a change of dependencies
 
 PYTHON ?= python3
@@ -11,7 +12,7 @@ LOCK := requirements/lock.txt
 DEMO_EXTRAS := viewer,opencl$(shell command -v nvidia-smi >/dev/null && echo ,cuda)
 
 export PYTHON
-.PHONY: demo test quick lint windows lock demo-packages test-packages
+.PHONY: demo test quick soak lint windows lock demo-packages test-packages
 .NOTPARALLEL:
 
 demo: demo-packages .venv/demo-ready
@@ -23,6 +24,9 @@ test: lint windows
 
 quick: lint
 	$(BIN)/pytest -m "not slow" $(ARGS)
+
+soak: test-packages .venv/test-ready
+	$(BIN)/pytest -s -o python_files='soak_*.py' tests/soak $(ARGS)
 
 lint: test-packages .venv/test-ready
 	$(BIN)/ruff check .

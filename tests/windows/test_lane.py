@@ -34,7 +34,7 @@ def test_feeds():
 
 
 def test_doctor():
-    assert {device["api"] for device in report_of("doctor")["devices"]} == {
+    assert {device["api"] for device in report_of("doctor")["devices"]} >= {
         "cpu",
         "opengl",
         "vulkan",
@@ -43,7 +43,9 @@ def test_doctor():
 
 
 def test_selftest():
-    results = report_of("selftest", "--home=d3d12")["results"]
+    results = report_of(
+        "selftest", "--home=d3d12", *(f"--guest={api}" for api in ("cpu", "opengl", "vulkan"))
+    )["results"]
     assert {result["guest"] for result in results if result["status"] == "passed"} == {
         "cpu:0",
         "opengl:0",

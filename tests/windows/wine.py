@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -18,10 +19,11 @@ PYTHON, PACKAGES, PREFIX = HOME / "python", HOME / "packages", HOME / "prefix"
 LOCK = ROOT / "requirements" / "lock.txt"
 COMPILER = "x86_64-w64-mingw32-gcc"
 
+_OPENCL_12 = Path(__file__).with_name("opencl12.c")
 _VERSION = "3.12"
 _WHEELS = (
     *("numpy", "cffi", "rich", "platformdirs", "pytest", "pytest-timeout", "colorama"),
-    *("moderngl", "glfw", "pillow", "cuda-bindings"),
+    *("moderngl", "glfw", "pillow", "cuda-bindings", "pyopencl"),
 )
 _ENVIRONMENT = {
     "WINEPREFIX": str(PREFIX),
@@ -60,6 +62,16 @@ def _make_packages() -> None:
     options = ("--quiet", "--disable-pip-version-check", "--no-compile", "--only-binary", ":all:")
     target = ("--platform", "win_amd64", "--python-version", _VERSION, "--target", PACKAGES)
     _call(sys.executable, "-m", "pip", "install", *options, *target, "--constraint", LOCK, *_WHEELS)
+
+    (loader,) = PACKAGES.glob("pyopencl.libs/opencl-*.dll")
+    (module,) = PACKAGES.glob("pyopencl/_cl*.pyd")
+    imports = subprocess.check_output([COMPILER.replace("gcc", "objdump"), "-p", module], text=True)
+    names = sorted(set(re.findall(r"\bcl[A-Z]\w+", imports)))
+    exports = [
+        name if name == "clCreateCommandQueueWithProperties" else f"{name} = OpenCL.{name}" for name in names
+    ]
+    (HOME / "opencl.def").write_text("\n".join(["EXPORTS", *exports]))
+    _call(COMPILER, "-shared", "-o", loader, HOME / "opencl.def", _OPENCL_12)
 
 
 def _make_prefix() -> None:
@@ -113,7 +125,7 @@ def set_up() -> None:
     with open(HOME / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         _once(PYTHON, _VERSION, _make_python)
-        _once(PACKAGES, f"{_VERSION} {_WHEELS}\n{LOCK.read_text()}", _make_packages)
+        _once(PACKAGES, f"{_VERSION} {_WHEELS}\n{LOCK.read_text()}{_OPENCL_12.read_text()}", _make_packages)
         _once(PREFIX, "win10", _make_prefix)
         _build_libraries()
 

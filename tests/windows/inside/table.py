@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import crossbuf
 from tests.support.cpu import CpuParty
+from tests.support.opencl import CLParty
 from tests.support.opengl import GLParty
 from tests.support.vulkan import VulkanParty
 
@@ -43,3 +44,9 @@ ROWS = {
 if STANDINS:
     ROWS["cuda"] = _row("cuda", partial(_streamed, "cuda"))
     ROWS["hip"] = _row("hip", partial(_streamed, "hip"), only_with=("d3d12", "vulkan"))
+else:
+    ROWS["opencl"] = _row(
+        "opencl",
+        lambda stage: CLParty(stage.cleanup, crossbuf.device("opencl").native),
+        only_with=("d3d12", "opengl"),
+    )
