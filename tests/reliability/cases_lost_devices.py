@@ -31,6 +31,11 @@ WORDS = {
     "vk": "DEVICE_LOST",
     "gl": "CONTEXT_LOST",
 }
+FINISH = {
+    "vulkan": lambda party: party.queue.submit().wait(),
+    "opencl": lambda party: party.queue.finish(),
+    "opengl": lambda party: party.context.finish(),
+}
 # These reach no device.
 _UNAFFECTED = re.compile(
     "Ctx(Push|Pop|Get)|[GS]etDevice$|Error|ProcAddr|FunctionAddress|^cl(Release|SetUser)"
@@ -85,10 +90,10 @@ def test_a_lost_device_is_reported_and_its_resources_close(request, case, api):
         before = holdings()
         with trial(request, case) as attempt:
             action = getattr(attempt, operation)()
-            # A lost device runs nothing, whereas lavapipe would go on with what has been freed.
+            # A lost device runs nothing, whereas these would go on with what has been freed.
             for name, party in ((case.home, attempt.home), (case.guest, attempt.guest)):
-                if ROWS[name].api == api == "vulkan":
-                    party.queue.submit().wait()
+                if ROWS[name].api == api and api in FINISH:
+                    FINISH[api](party)
             with (_lost_in_standin if key in ("cu", "hip") else _lost_in_table)(key):
                 try:
                     action()
