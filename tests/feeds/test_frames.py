@@ -82,6 +82,22 @@ def test_held_frames_never_change_and_the_ring_is_bounded(feed, viewer):
     assert len(viewer._imports.slots) <= board.MAX_SLOTS
 
 
+def test_a_slot_that_is_reused_just_before_its_lock_is_not_taken(feed, viewer):
+    feed.write(pixels(0))
+
+    def overtaken(slot, writing):
+        del viewer._board.try_lock
+        feed.write(pixels(1))
+        with pytest.raises(KeyError), feed.access("cpu", "overwrite") as array:
+            array[:2] = 0
+            raise KeyError
+        return viewer._board.try_lock(slot, writing=writing)
+
+    viewer._board.try_lock = overtaken
+    frame = viewer.next(PATIENCE)
+    assert frame.index == 1 and is_whole(frame)
+
+
 def test_dropped_frames_are_released(feed, viewer):
     for index in range(20):
         feed.write(pixels(index))
@@ -196,12 +212,12 @@ def test_a_frame_that_comes_during_a_request_still_rings(feed, viewer, monkeypat
     answer = server.Server._send_slot
 
     def publish_first(*arguments, **options):
-        monkeypatch.undo()
+        patches.undo()
         feed.write(pixels(1, feed.shape))
         answer(*arguments, **options)
 
-    with monkeypatch.context() as monkeypatch:
-        monkeypatch.setattr(server.Server, "_send_slot", publish_first)
+    with monkeypatch.context() as patches:
+        patches.setattr(server.Server, "_send_slot", publish_first)
         assert viewer.next(PATIENCE).index == 0
     assert wait([viewer], PATIENCE)
     assert viewer.next(PATIENCE).index == 1

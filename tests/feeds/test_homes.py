@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import crossbuf
-from tests.standins import cuda
+from tests.standins import cuda, hip
 from tests.support.party import SHAPE, pattern
 
 from .frames import is_whole
@@ -97,3 +97,27 @@ def test_gpu_frames_of_another_process_are_whole_until_it_is_killed(source, chil
         publisher.end()
         assert publisher.stderr.read() == ""
         assert all(map(is_whole, held))
+
+
+@pytest.mark.slow
+def test_hip_at_either_end(children):
+    with crossbuf.publish("there", SHAPE, "uint8", home="vulkan", kind="buffer") as feed:
+        feed.write(pattern(1))
+        relay = children(
+            """
+            with (
+                crossbuf.subscribe("there", home="hip") as source,
+                crossbuf.publish("back", SHAPE, "uint8", home="hip") as target,
+            ):
+                with source.next() as frame:
+                    target.write(frame.native)
+                print(source.route.name)
+                input()
+            """,
+            **hip.environment(5),
+        )
+        assert relay.line() == "external"
+    with crossbuf.subscribe("back") as viewer:
+        np.testing.assert_array_equal(viewer.next(PATIENCE).read(), pattern(1))
+    relay.tell()
+    relay.finish()

@@ -57,8 +57,8 @@ class Imports:
     def _reaches(self, handle: crossbuf.Handle) -> bool:
         if self.why_host is None:
             home = self._home
-            if handle.device_uuid not in (None, home.uuid) and (home.uuid or home.software):
-                self.why_host = f"the publisher's GPU is not {home.name}"
+            if home.software and home.uuid is None:
+                self.why_host = f"{home.name} is no GPU"
             else:
                 try:
                     # Only a trial, since `require` would bind the frame's guests too.
