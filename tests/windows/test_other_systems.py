@@ -1,4 +1,4 @@
-"""Direct3D 12 off Windows, and as much of macOS as a false `sys.platform` can show."""
+"""What holds off Windows, and as much of macOS as a false `sys.platform` can show."""
 
 import pytest
 
@@ -31,3 +31,9 @@ def test_macos_uses_the_routes_that_need_no_handle():
                 print("unsupported")
     """
     assert output_of(source).splitlines() == ["[7, 7, 7, 7] mapped", *["unsupported"] * 4]
+
+
+def test_an_ordinary_file_is_not_host_memory(tmp_path):
+    (path := tmp_path / "precious").write_bytes(bytes(64))
+    with path.open("r+b") as file, pytest.raises(ValueError, match="an ordinary file"):
+        crossbuf.from_handle(crossbuf.Handle("host", file.fileno(), 64), home="cpu")

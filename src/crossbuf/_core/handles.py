@@ -165,7 +165,7 @@ def check_open(handle: Handle) -> None:
     if handle.closed:
         raise StateError("The handle is closed.")
     if handle.kind != HOST and (handle.kind in FD_KINDS) == WINDOWS:
-        raise Unsupported(f"A {handle.kind} handle has no meaning on this operating system.")
+        raise Unsupported(f"A handle of kind {handle.kind} has no meaning on this operating system.")
     if handle.kind != KMT:
         oshandles.check(handle.value, handle.kind, handle.size)
 

@@ -38,9 +38,10 @@ else:
         stream = (
             stat.S_ISDIR(status.st_mode) or stat.S_ISFIFO(status.st_mode) or stat.S_ISSOCK(status.st_mode)
         )
-        if stream or (not stat.S_ISREG(status.st_mode) if kind == "host" else on_disk):
+        shared_memory = stat.S_ISREG(status.st_mode) and (not on_disk or target.startswith("/dev/shm/"))
+        if stream or (not shared_memory if kind == "host" else on_disk):
             what = "an ordinary file" if on_disk else "a directory, pipe, socket or device"
-            raise ValueError(f"Descriptor {value} is {what}, not a {kind} handle.")
+            raise ValueError(f"Descriptor {value} is {what}, not a handle of kind {kind}.")
         if kind == "host" and "llvmpipe memory fd" in target:
             raise ValueError(
                 f'Descriptor {value} is of the wrong kind: it is Mesa\'s "opaque-fd", not "host".'
@@ -55,7 +56,7 @@ else:
         return DupFd(value)
 
     def new_shared_memory(size: int) -> int:
-        if not hasattr(os, "memfd_create"):
+        if sys.platform != "linux":
             raise Unsupported("Host memory cannot be exported on this operating system.")
         import fcntl
 
