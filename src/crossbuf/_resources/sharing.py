@@ -57,7 +57,7 @@ def _unrecognised(obj: object) -> TypeError:
     libraries = "".join(f"\n  {line}" for line in _adapters.shareable())
     hint = " Say what a name stands for, as in GLTexture(name)." if isinstance(obj, Integral) else ""
     return TypeError(
-        f"A {type(obj).__name__} cannot be shared.{hint} `share` takes\n  crossbuf: {natives}{libraries}\n"
+        f"This {type(obj).__name__} cannot be shared.{hint} `share` takes\n  crossbuf: {natives}{libraries}\n"
         "Arrays go to `write` and `read`. `register_adapter` adds another library."
     )
 
@@ -161,7 +161,7 @@ def share(
         api = _NATIVE_APIS[type(native)]
         home = _home(native, api)
         if home.api != api or (activation and api != "opengl"):
-            raise ValueError(f"A {type(obj).__name__} needs a {api} device, and no context=.")
+            raise ValueError(f"This {type(obj).__name__} needs a device of {api}, and no context=.")
         home._context.check()
         visitors = resolve_guests(guests, home)
 
