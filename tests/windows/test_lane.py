@@ -33,13 +33,9 @@ def test_feeds():
     )
 
 
-def test_doctor():
-    assert {device["api"] for device in report_of("doctor")["devices"]} >= {
-        "cpu",
-        "opengl",
-        "vulkan",
-        "d3d12",
-    }
+def test_doctor_says_that_direct3d_is_wines():
+    drivers = {device["api"]: device["driver"] for device in report_of("doctor")["devices"]}
+    assert set(drivers) == {"cpu", "opengl", "vulkan", "d3d12", "opencl"} and "Wine" in drivers["d3d12"]
 
 
 def test_selftest():

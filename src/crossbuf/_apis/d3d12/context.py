@@ -9,7 +9,7 @@ from ..._core.layout import Box, Layout
 from ..._core.lease import Lease
 from ..._core.protocol import Context, Memory, Queue
 from .allocation import allocate
-from .binding import Com
+from .binding import Com, implementation
 from .external import D3D12ExternalSharing
 from .host import D3D12HostSharing
 from .memory import D3D12Memory
@@ -29,6 +29,7 @@ class D3D12Context(Context):
     def __init__(self, adapter: Adapter, open_device: Callable[[bytes], tuple[Com, Com]]) -> None:
         super().__init__()
         self.name, self.luid, self.software = adapter
+        self.driver = implementation()
         self._open_device = partial(open_device, adapter.luid)
         self._opened: tuple[Com, Com] | None = None
         self._opening = threading.Lock()

@@ -15,8 +15,6 @@ from .binding import Com, device_of, iid, library, received, reference, struct
 from .context import Adapter, D3D12Context
 
 _QUEUE_TYPES = (c.COMMAND_LIST_TYPE_DIRECT, c.COMMAND_LIST_TYPE_COMPUTE, c.COMMAND_LIST_TYPE_COPY)
-# The vendor that Mesa's software drivers give, under Wine.
-_MESA = 0x10005
 _lock = threading.RLock()
 _by_queue: WeakValueDictionary[int, D3D12Context] = WeakValueDictionary()
 
@@ -33,7 +31,7 @@ def _adapters() -> Iterator[tuple[Com, Adapter]]:
             with adapter:
                 found = struct("DXGI_ADAPTER_DESC1")
                 adapter.call("GetDesc1", found)
-                software = bool(found.Flags & c.DXGI_ADAPTER_FLAG_SOFTWARE) or found.VendorId == _MESA
+                software = bool(found.Flags & c.DXGI_ADAPTER_FLAG_SOFTWARE)
                 yield adapter, Adapter(ffi.string(found.Description), bytes(found.AdapterLuid), software)
 
 
