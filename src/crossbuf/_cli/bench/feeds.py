@@ -104,7 +104,7 @@ def _empty_blocks(frame: Frame) -> Iterator[Work]:
 
 def _delay(send: Work, pipe: Any) -> float:
     """From the start of `send` until the other process, which has the same clock, holds the frame."""
-    delays = []
+    delays: list[float] = []
     for _ in range(_FRAMES_IN_A_SAMPLE):
         start = time.perf_counter()
         send()
