@@ -1,8 +1,8 @@
 """One module per third-party library, imported once an object of that library is seen.
 
-`register_adapter` describes the hooks. Our own array adapters may also use two private forms, which
-say more than the public ones can: `describe(obj, stream)` gives a `Strided`, and `device(obj)` may
-give a context and a queue.
+`register_adapter` describes the hooks. Our own array adapters may also use private forms, which say
+more than the public ones can: `describe(obj, stream)` gives a `Strided`, `device(obj)` may give a
+context and a queue, and `unshare(obj)` gives a copy-on-write `out` memory of its own.
 """
 
 import importlib
