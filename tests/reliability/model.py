@@ -68,6 +68,8 @@ class Machine(RuleBasedStateMachine):
             finally:
                 while self.entries:
                     self.entries.pop().resource.close()
+                # Those that were dropped go before their streams do.
+                crossbuf.stats()
             self.collect_readings()
 
     def _guests(self, home):

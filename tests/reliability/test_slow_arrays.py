@@ -1,4 +1,4 @@
-"""Conversions of OpenCL arrays whose work is slow, and is on another queue or on one that keeps no order."""
+"""Conversions of arrays whose work is slow, and is on another queue or on one that keeps no order."""
 
 import pyopencl as cl
 import pytest
@@ -40,3 +40,13 @@ def test_write_follows_the_work_that_makes_its_array(stage, name, known_by):
                 source.add_event(cl.enqueue_marker(maker.queue))
             resource.write(source, flip=True, stream=party.queue)
             same(resource.read(), pattern(seed)[::-1])
+
+
+def test_an_array_of_an_unknown_library_is_free_for_any_stream_after_write(stage):
+    party, other = stage.parties("cuda", "cuda-stream")
+    with crossbuf.buffer(pattern(0).shape, "u1", home=party.spec) as resource:
+        source = party.new(pattern(1))
+        resource.write(source, flip=True)
+        other.fill(source, pattern(2))
+        same(other.read(source), pattern(2))
+        same(resource.read(), pattern(1)[::-1])
