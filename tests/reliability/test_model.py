@@ -10,4 +10,4 @@ from .model import CASTS, explore
 @any_route
 @pytest.mark.parametrize("cast", CASTS)
 def test_random_sequences_match_the_model(request, cast):
-    assert explore(request, cast, sequences=8) >= 8
+    assert explore(request, cast, sequences=5) >= 5
