@@ -1,7 +1,7 @@
 # make demo    set up, and run the demo (ARGS="--out frame.png" passes options)
 # make test    set up, and run the linters and every test (ARGS goes to pytest)
 # make quick   the same without the slow tests
-# make soak    the long runs: leaks, every fault on every pair, AddressSanitizer
+# make soak    the long runs: leaks, every fault on every route, AddressSanitizer
 # make lock    update requirements/lock.txt after a change of dependencies
 
 PYTHON ?= python3
@@ -40,7 +40,8 @@ lint: test-packages .venv/test-ready
 windows: .venv/test-ready
 	@[ "$$(uname -m)" != x86_64 ] || scripts/system-packages requirements/windows-apt.txt || [ -z "$$CI" ]
 
-lock:
+lock: | $(BIN)/pip
+	@$(INSTALL) uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --custom-compile-command "make lock" \
 		--extra viewer --extra opencl pyproject.toml $(wildcard requirements/*.in) --output-file $(LOCK)
 

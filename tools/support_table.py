@@ -33,7 +33,8 @@ TITLES = {
 def level_of(device: dict) -> str:
     if "stand-in" in device["name"]:
         return "stand-in"
-    return "software driver" if device["software"] else "hardware"
+    # Wine gives a software adapter the name of a GPU.
+    return "software driver" if device["software"] or "Wine" in device.get("driver", "") else "hardware"
 
 
 def evidence(*pair: dict) -> str:
@@ -101,15 +102,27 @@ def _report_row(name: str, report: dict) -> list[str]:
     return [_link(name), system, devices, f"{tried.count('passed')} of {len(tried)}"]
 
 
+def _system(report: dict) -> str:
+    return {"Windows": "Windows", "Darwin": "macOS"}.get(report["os"].split()[0], "Linux")
+
+
 def tables(reports: dict[str, dict]) -> str:
-    rows = route_rows(reports)
+    by_system = {
+        system: route_rows({name: report for name, report in reports.items() if _system(report) == system})
+        for system in ("Linux", "Windows", "macOS")
+    }
+    rows = [row for found in by_system.values() for row in found]
     on_hardware = sum("hardware" in row for row in rows)
     summary = (
         f"{on_hardware} of these {len(rows)} rows have been proved on a GPU."
         if on_hardware
         else "**There is no hardware evidence: no row has been run on a GPU.**"
     )
-    routes = _table(["Home", "Guest", "Route", "Buffer copies", "Image copies", "Evidence", "Report"], rows)
+    headers = ["Home", "Guest", "Route", "Buffer copies", "Image copies", "Evidence", "Report"]
+    routes = "\n".join(
+        f"### {system}\n\n" + (_table(headers, found) if found else "Untested.\n")
+        for system, found in by_system.items()
+    )
     sources = _table(
         ["Report", "System", "Devices", "Passed"], [_report_row(*item) for item in reports.items()]
     )
@@ -155,6 +168,12 @@ def run_selftests() -> None:
         if run.returncode or run.stderr:
             sys.exit(f"{run.stdout}{run.stderr}\nselftest failed for {name}, whose report is left as it was.")
         (REPORTS / f"{name}.json").write_text(_compact(json.loads(run.stdout)))
+
+    from tests.windows.reports import reports
+
+    print("Running selftest under Wine")
+    for name, report in reports().items():
+        (REPORTS / f"{name}.json").write_text(_compact(report))
 
 
 def main() -> None:

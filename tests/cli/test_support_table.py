@@ -20,6 +20,11 @@ def test_the_page_matches_the_reports():
     assert support_table.PAGE.read_text() == support_table.page(), "run: python -m tools.support_table"
 
 
+def test_wines_made_up_gpu_is_no_hardware():
+    adapter = {"name": "NVIDIA GeForce GTX 470", "software": False, "driver": "Wine"}
+    assert support_table.level_of(adapter) == "software driver"
+
+
 def test_reports_name_no_path():
     paths = list(support_table.REPORTS.glob("*.json"))
     assert paths

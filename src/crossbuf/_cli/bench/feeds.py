@@ -109,7 +109,7 @@ def _delay(send: Work, pipe: Any) -> float:
         start = time.perf_counter()
         send()
         delays.append(pipe.recv() - start)
-    return statistics.median(delays)
+    return float(statistics.median(delays))
 
 
 @contextmanager

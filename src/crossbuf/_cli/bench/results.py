@@ -52,8 +52,8 @@ def _ratio_text(result: Record) -> str:
     ratio, goal = result["ratio"], result["goal"]
     if ratio is None:
         return ""
-    if goal and not goal["faster"]:
-        return f"{ratio:.3f}x" if 1 < goal["bound"] < 1.1 else f"{ratio:.2f}x"
+    if not ratio or (goal and not goal["faster"]):
+        return f"{ratio:.3f}x" if goal and 1 < goal["bound"] < 1.1 else f"{ratio:.2f}x"
     return f"{_rounded(1 / ratio)}x as fast"
 
 
