@@ -2,6 +2,7 @@
 
 import gc
 import pickle
+import sys
 import time
 from contextlib import ExitStack
 from multiprocessing.connection import wait
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 
 import crossbuf
-from crossbuf._feeds import board, server
+from crossbuf._feeds import board, server, system
 
 from .frames import SHAPE, is_whole, pixels
 from .rig import PATIENCE, eventually
@@ -105,6 +106,20 @@ def test_dropped_frames_are_released(feed, viewer):
     assert len(feed._ring.slots) == 2
 
 
+@pytest.mark.parametrize("part", [lambda array: array, lambda array: array[1:].T], ids=["whole", "view"])
+def test_an_array_keeps_its_dropped_frame(part, feed, viewer):
+    feed.write(pixels(0))
+    array = part(viewer.next(PATIENCE).native)
+    for index in range(1, 6):
+        feed.write(pixels(index))
+        viewer.next(PATIENCE).close()
+    np.testing.assert_array_equal(array, part(pixels(0)))
+    del array
+    with pytest.raises(TimeoutError):
+        viewer.next(0)
+    assert not viewer._holds
+
+
 def test_a_failed_block_or_write_publishes_nothing(feed, viewer):
     feed.write(pixels(0))
     with pytest.raises(KeyError), feed.access("cpu") as array:
@@ -173,6 +188,7 @@ def test_buffers(shape, dtype):
         frame = viewer.next(PATIENCE)
         assert (frame.dtype, frame.nbytes, frame.normalized) == (data.dtype, data.nbytes, False)
         np.testing.assert_array_equal(frame.read(), data, strict=True)
+        np.testing.assert_array_equal(frame.native, data, strict=True)
 
 
 def test_iteration_ends_with_the_last_frame_of_a_feed_that_closes(feed, viewer):
@@ -245,6 +261,23 @@ def test_names(feed, runtime):
     feed.close()
     assert not list(runtime.iterdir())
     crossbuf.publish("camera", SHAPE, "uint8").close()
+
+
+def test_a_file_that_windows_is_deleting_fails_no_other_name(feed, runtime, monkeypatch):
+    (theirs,), at = runtime.glob("*.feed"), system.SharedFile.at
+
+    def deny(path, *flags):
+        if path == theirs:
+            raise PermissionError("denied")
+        return at(path, *flags)
+
+    monkeypatch.setattr(system.SharedFile, "at", deny)
+    if sys.platform == "win32":
+        with crossbuf.publish("other", SHAPE, "uint8"), crossbuf.subscribe("other") as viewer:
+            assert viewer.name == "other"
+    else:
+        with pytest.raises(crossbuf.Unsupported, match="denied"):
+            crossbuf.publish("other", SHAPE, "uint8")
 
 
 @pytest.mark.parametrize("name", ["../../escape", "/", "CON", r"\\.\pipe\x", "*", "猫" * 85])

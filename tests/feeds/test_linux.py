@@ -6,12 +6,13 @@ import signal
 import stat
 import subprocess
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import crossbuf
-from crossbuf._feeds import board, connection, linux
+from crossbuf._feeds import board, connection, linux, wire
 
 from .frames import SHAPE, is_whole, pixels
 from .rig import PATIENCE, eventually
@@ -64,6 +65,23 @@ def test_a_stopped_subscriber_costs_one_frame(children):
         subscriber.send_signal(signal.SIGCONT)
         subscriber.tell()
         assert subscriber.finish() == "True True 2299"
+
+
+def test_a_subscriber_that_asks_and_never_reads_gets_few_descriptors():
+    with (
+        crossbuf.publish("camera", SHAPE, "uint8") as feed,
+        closing(connection.Connection("camera", connection.Deadline(0))) as bad,
+    ):
+        eventually(lambda: feed.subscribers == 1)
+        for _ in range(100):
+            bad.channel.send(wire.Message(wire.Type.ASK, 1).encode())
+        eventually(lambda: feed.subscribers == 0)
+        received = 0
+        with pytest.raises(crossbuf.Unsupported, match="without reading"):
+            while True:
+                os.close(bad.receive(PATIENCE)[1])
+                received += 1
+        assert 2 <= received <= 16
 
 
 def test_a_stopped_publisher(children):

@@ -9,11 +9,11 @@ from contextlib import closing, contextmanager, suppress
 import pytest
 
 import crossbuf
-from crossbuf._feeds import description, names, wire
+from crossbuf._feeds import description, names, server, wire
 from crossbuf._feeds.board import Board, Notice
 from crossbuf._feeds.connection import Connection, Deadline
 from crossbuf._feeds.errors import Malformed
-from crossbuf._feeds.system import SharedFile
+from crossbuf._feeds.system import Channel, SharedFile
 
 from .frames import SHAPE, is_whole, pixels
 from .rig import PATIENCE, eventually
@@ -88,6 +88,56 @@ def test_a_subscriber_that_asks_and_never_reads_holds_nobody_up():
             feed.write(pixels(0))
             assert is_whole(good.next(PATIENCE))
         feed.close()
+
+
+def test_a_subscriber_that_keeps_sending_does_not_delay_close(monkeypatch):
+    answer, late = server.Server._answer, []
+    with (
+        crossbuf.publish("camera", SHAPE, "uint8") as feed,
+        closing(Connection("camera", Deadline(0))) as bad,
+    ):
+
+        def keep_one_waiting(*arguments):
+            if feed.closed:
+                # The publisher has interrupted its peers once it lets go of this.
+                eventually(lambda: not feed._server._acceptor.is_alive())
+                with feed._server._mutex:
+                    late.append(True)
+            if len(late) < 1000:
+                bad.channel.send(wire.BELL)
+            answer(*arguments)
+
+        monkeypatch.setattr(server.Server, "_answer", keep_one_waiting)
+        bad.channel.send(wire.BELL)
+        bad.receive(PATIENCE)
+        feed.close()
+    assert len(late) < 1000
+
+
+def test_a_publisher_that_cannot_send_handles_says_so(monkeypatch):
+    send = Channel.send
+
+    def send_no_handle(channel, data, handle=None, **options):
+        if handle is not None:
+            raise OSError("too many references")
+        send(channel, data, **options)
+
+    with crossbuf.publish("camera", SHAPE, "uint8") as feed, crossbuf.subscribe("camera") as viewer:
+        feed.resize((2, 2, 4))
+        feed.write(pixels(0, feed.shape))
+        with monkeypatch.context() as patches:
+            patches.setattr(Channel, "send", send_no_handle)
+            with pytest.raises(crossbuf.Unsupported, match="board: too many references"):
+                crossbuf.subscribe("camera")
+            with pytest.raises(crossbuf.Unsupported, match="memory: too many references"):
+                viewer.next(PATIENCE)
+        assert is_whole(viewer.next(PATIENCE))
+        feed.write(pixels(1, feed.shape))
+        assert is_whole(viewer.next(PATIENCE))
+        monkeypatch.setattr(Channel, "send", send_no_handle)
+        feed.close()
+        with pytest.raises(crossbuf.Disconnected, match="closed"):
+            viewer.next(PATIENCE)
 
 
 @contextmanager

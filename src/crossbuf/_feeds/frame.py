@@ -65,8 +65,16 @@ class Hold:
             self._unlock()
 
 
+class _ArrayBase:
+    """The base of a frame's NumPy array and of its views, through which they keep the frame alive."""
+
+    def __init__(self, array: np.ndarray[Any, Any], frame: "Frame") -> None:
+        self.__array_interface__ = array.__array_interface__
+        self._kept = array, frame
+
+
 class Frame:
-    """A read-only resource from a feed. It does not change until it is closed."""
+    """A read-only resource from a feed. It does not change until it is closed, or dropped."""
 
     def __init__(self, hold: Hold, notice: Notice) -> None:
         self._hold = hold
@@ -109,8 +117,15 @@ class Frame:
 
     @property
     def native(self) -> Any:
-        """The home's own object, for reading until the frame is closed."""
-        return self._hold.native()
+        """The home's own object, for reading until the frame is closed.
+
+        A NumPy array keeps the frame from being dropped. With any other home, keep the frame yourself.
+        """
+        native = self._hold.native()
+        if isinstance(native, np.ndarray):
+            # The interface turns a record's padding into fields.
+            return np.asarray(_ArrayBase(native, self)).view(native.dtype)
+        return native
 
     @property
     def closed(self) -> bool:

@@ -25,7 +25,8 @@ assert sys.platform != "win32"
 _LOCK = struct.Struct("hhqqi4x")
 _CREDENTIALS = struct.Struct("iII")
 _DESCRIPTOR = struct.Struct("i")
-_NOTHING_UNREAD = bytes(4)
+# The kernel charges about 1 KiB for a short message.
+_FEW_MESSAGES = 8192
 
 
 def private_directory() -> Path:
@@ -116,9 +117,19 @@ class Channel:
         with suppress(BlockingIOError, ConnectionError):
             self._socket.sendmsg([data], rights, socket.MSG_NOSIGNAL | (0 if wait else socket.MSG_DONTWAIT))
 
+    def _unread(self) -> int:
+        return int.from_bytes(fcntl.ioctl(self._socket, termios.TIOCOUTQ, bytes(4)), sys.byteorder)
+
+    def backed_up(self) -> bool:
+        """Whether the other end has left so much unread that it must get no more descriptors.
+
+        Those in flight count against one limit for all of a user's connections.
+        """
+        return self._unread() > _FEW_MESSAGES
+
     def ring(self) -> None:
         """Send a bell, unless the other end has something left to read."""
-        if fcntl.ioctl(self._socket, termios.TIOCOUTQ, _NOTHING_UNREAD) == _NOTHING_UNREAD:
+        if not self._unread():
             self.send(wire.BELL)
 
     def receive(self, timeout: float | None) -> tuple[bytes, int | None] | None:

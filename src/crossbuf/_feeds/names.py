@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -39,7 +40,13 @@ def _directory() -> Iterator[Path]:
 
 
 def _try_claim(path: Path) -> system.SharedFile | None:
-    file = system.SharedFile.at(path)
+    try:
+        file = system.SharedFile.at(path)
+    except PermissionError:
+        # This is Windows' answer for a file that another process is deleting.
+        if sys.platform == "win32":
+            return None
+        raise
     if file.try_lock(_CLAIM_BYTE, exclusive=True) and not file.removed():
         path.with_suffix(".sock").unlink(missing_ok=True)
         return file

@@ -82,11 +82,16 @@ class Server:
         channel.close()
 
     def _welcome(self, peer: _Peer) -> None:
-        form, board = self._ring.form, self._ring.board.file.reopen()
+        form = self._ring.form
         body = {"pid": os.getpid(), "home": self._home, "kind": form.kind, "shape": list(form.shape)}
         body |= {"dtype": form.dtype.name, "subscribers": len(self.peers)}
-        with self._mutex, closing(board):
-            peer.channel.send(Message(Type.WELCOME, body=body).encode(), board.handle())
+        with self._mutex:
+            try:
+                with closing(self._ring.board.file.reopen()) as board:
+                    peer.channel.send(Message(Type.WELCOME, body=body).encode(), board.handle())
+            except OSError as error:
+                peer.channel.send(_refusal(f"it cannot send its board: {error}"))
+                raise
             peer.thread.start()
             self.peers.append(peer)
 
@@ -114,8 +119,13 @@ class Server:
         if message.type == Type.BELL:
             peer.channel.send(wire.BELL)
         elif message.type in (Type.ASK, Type.ASK_HOST):
+            if peer.channel.backed_up():
+                raise Malformed("it asks without reading the answers")
             peer.on_host = message.type == Type.ASK_HOST
-            self._send_slot(peer, message.slot, message.index, wait=True)
+            try:
+                self._send_slot(peer, message.slot, message.index, wait=True)
+            except OSError as error:
+                peer.channel.send(_refusal(f"it cannot send its memory: {error}"), wait=True)
         else:
             raise Malformed(f"it sent a {message.type.name} message")
 
@@ -148,6 +158,7 @@ class Server:
                 with suppress(OSError):
                     if last.slot:
                         self._send_slot(peer, last.slot, last.frame, wait=False)
+                with suppress(OSError):
                     peer.channel.send(Message(Type.BYE).encode())
                 peer.channel.interrupt()
         for peer in peers:

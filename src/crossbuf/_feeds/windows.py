@@ -143,11 +143,18 @@ class Channel:
                 options = _DUPLICATE_CLOSE_SOURCE | _winapi.DUPLICATE_SAME_ACCESS
                 _winapi.CloseHandle(_winapi.DuplicateHandle(self._process, lost, here, 0, False, options))
 
+    def backed_up(self) -> bool:
+        """An unread handle is in the other process already, at no cost to the rest."""
+        return False
+
     def ring(self) -> None:
         if _is_set(self._bell_allowed):
             self.send(wire.BELL)
 
     def receive(self, timeout: float | None) -> tuple[bytes, int | None] | None:
+        # A read that finds a message waiting never looks at the event.
+        if _is_set(self._interrupted):
+            return None
         try:
             if timeout == 0 and not _winapi.PeekNamedPipe(self._pipe)[0]:
                 return None
