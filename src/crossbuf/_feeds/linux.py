@@ -61,7 +61,7 @@ class SharedFile:
 
     @classmethod
     def nameless(cls) -> Self:
-        return cls(os.memfd_create("crossbuf-board"))
+        return cls(os.memfd_create("crossbuf-board"))  # type: ignore[attr-defined, unused-ignore]
 
     def reopen(self) -> "SharedFile":
         """The same file, for reading, with locks apart from this one's."""
@@ -108,7 +108,7 @@ class Channel:
         self.fileno = connection.fileno
 
     def same_user(self) -> bool:
-        credentials = self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+        credentials = self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)  # type: ignore[attr-defined, unused-ignore]
         return bool(_CREDENTIALS.unpack(credentials)[1] == os.geteuid())
 
     def send(self, data: bytes, handle: int | None = None, *, wait: bool = False) -> None:
@@ -138,7 +138,7 @@ class Channel:
             return None
         room = socket.CMSG_LEN(_DESCRIPTOR.size)
         try:
-            data, extras, flags, _ = self._socket.recvmsg(wire.MAX_BYTES + 1, room, socket.MSG_CMSG_CLOEXEC)
+            data, extras, flags, _ = self._socket.recvmsg(wire.MAX_BYTES + 1, room, socket.MSG_CMSG_CLOEXEC)  # type: ignore[attr-defined, unused-ignore]
         except ConnectionResetError:
             # It left messages of ours unread. Its own last ones follow.
             return self.receive(timeout)
@@ -159,7 +159,7 @@ class Channel:
 @contextmanager
 def _short_path(directory: Path, address: str) -> Iterator[str]:
     """A socket's path is limited to 107 bytes, and the directory's is not."""
-    descriptor = os.open(directory, os.O_PATH | os.O_DIRECTORY)
+    descriptor = os.open(directory, os.O_PATH | os.O_DIRECTORY)  # type: ignore[attr-defined, unused-ignore]
     try:
         yield f"/proc/self/fd/{descriptor}/{address}"
     finally:
