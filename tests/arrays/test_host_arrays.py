@@ -180,3 +180,19 @@ def test_an_array_that_only_converts_itself_is_not_filled(zeros):
     assert (zeros.fetch() == VALUES).all()
     with pytest.raises(ValueError, match="may give a copy"):
         zeros.it.read(Convertible())
+
+
+@pytest.mark.usefixtures("rig")
+def test_another_librarys_dtype_counts_by_its_numpy_name():
+    with crossbuf.buffer(3, torch.int16, home="cpu") as buffer:
+        assert buffer.dtype == np.int16
+        assert buffer.read(dtype=torch.float64).dtype == np.float64
+    with crossbuf.image((2, 3), torch.float32, home="cpu") as image:
+        assert image.dtype == np.float32
+
+
+@pytest.mark.parametrize("dtype", [torch.qint8, "torch.float32", 1.5], ids=repr)
+@pytest.mark.usefixtures("rig")
+def test_what_has_no_numpy_name_is_no_dtype(dtype):
+    with pytest.raises(TypeError, match="data type"):
+        crossbuf.buffer(3, dtype, home="cpu")

@@ -10,6 +10,10 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from .._arrays.strided import Strided
+from .._core.hostmem import check_mapped
 from . import protocols
 
 _HOOKS = ("native", "context", "activate", "prepare", "array", "device")
@@ -92,15 +96,25 @@ def _context_and_queue(hook: Callable[[object], Any], obj: object) -> Any:
     return found._context, found._queue
 
 
+def describe(array: Any, stream: object, *, adapted: bool = True) -> Strided | None:
+    """Where any array's elements are, or `None` if it is no array. Adapters are asked if `adapted`."""
+    if isinstance(array, np.ndarray):
+        return protocols.describe_numpy(array)
+    if hasattr(array, "_crossbuf_strided"):
+        return array._crossbuf_strided()  # type: ignore[no-any-return]
+    described: Strided | None = ask("describe", array, stream) if adapted else None
+    if described is None:
+        described = protocols.describe(array, stream)
+        if described is not None and described.context.is_host:
+            check_mapped(*described.extent())
+    return described
+
+
 def _described(hook: Callable[[object], Any], obj: object, stream: object) -> Any:
     array = hook(obj)
     if array is None:
         return None
-    if hasattr(array, "_crossbuf_strided"):
-        described = array._crossbuf_strided()
-    else:
-        described = None if type(array) is type(obj) else ask("describe", array, stream)
-        described = described or protocols.describe(array, stream)
+    described = describe(array, stream, adapted=type(array) is not type(obj))
     if described is None:
         raise TypeError(f"An adapter's `array` returned a {type(array).__name__}, which is not an array.")
     described.owner = (described.owner, obj)

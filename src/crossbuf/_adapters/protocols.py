@@ -1,6 +1,7 @@
 """Arrays that no adapter knows: NumPy's, and those with DLPack, an array interface or a buffer."""
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -71,9 +72,22 @@ def describe(array: Any, stream: object) -> Strided | None:
 
 
 def _from_array_interface(array: Any) -> Strided:
+    interface = getattr(array, "__array_interface__", None)
+    if isinstance(interface, dict) and not isinstance(interface.get("data"), tuple | None):
+        return _from_interface_to_buffer(interface)
     described = describe_numpy(np.asarray(array))
-    if not hasattr(array, "__array_interface__"):
+    if interface is None:
         described.read_only = "its __array__ may give a copy"
+    return described
+
+
+def _from_interface_to_buffer(interface: dict[str, Any]) -> Strided:
+    """NumPy does not check the buffer's length. Pillow makes a new buffer each time that it is asked."""
+    described = describe_numpy(np.asarray(SimpleNamespace(__array_interface__=interface)))
+    held = np.frombuffer(interface["data"], np.uint8)
+    low, high = described.extent()
+    if low < high and not address_of(held) <= low < high <= address_of(held) + held.size:
+        raise ValueError(f"The array's shape and strides reach past its buffer of {held.size} bytes.")
     return described
 
 

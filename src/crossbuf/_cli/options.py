@@ -9,14 +9,14 @@ from .._routes import planner
 from .machine import Case, Record, api_of, pairs
 
 
-def _seconds(text: str) -> float:
+def seconds(text: str) -> float:
     try:
-        seconds = float(text)
+        value = float(text)
     except ValueError:
-        seconds = math.nan
-    if not seconds > 0:
+        value = math.nan
+    if not value > 0:
         raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
-    return min(seconds, threading.TIMEOUT_MAX)
+    return min(value, threading.TIMEOUT_MAX)
 
 
 def _device(text: str) -> str:
@@ -32,7 +32,7 @@ def add_common(parser: argparse.ArgumentParser, timeout: float) -> None:
     parser.add_argument("--json", action="store_true", help="print the report as JSON, and nothing else")
     parser.add_argument(
         "--timeout",
-        type=_seconds,
+        type=seconds,
         default=timeout,
         metavar="SECONDS",
         help="when a step counts as hung (default: %(default)g)",

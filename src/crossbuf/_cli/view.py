@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--timeout",
-        type=options._seconds,
+        type=options.seconds,
         default=10,
         metavar="SECONDS",
         help="how long --out waits for a first frame (default: %(default)g)",

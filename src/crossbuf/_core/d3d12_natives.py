@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from .vulkan_natives import as_raw_handle
+from .natives import as_raw_handle
 
 
 @dataclass(frozen=True)

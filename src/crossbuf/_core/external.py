@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from .errors import Unsupported
 from .handles import Handle, duplicate
@@ -70,6 +70,18 @@ class ExternalSharing(ABC):
 
     def signal_on_host(self, point: Point) -> None:
         raise Unsupported("the host cannot signal its semaphores")
+
+
+class NoHandles(ExternalSharing):
+    """For an API that neither takes nor makes handles."""
+
+    def __init__(self, lack: str) -> None:
+        self.lack = lack
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        raise Unsupported(self.lack)
+
+    import_memory = acquire = release = _refuse
 
 
 def is_tiled(handle: Handle) -> bool:

@@ -107,6 +107,17 @@ def as_shape(shape: ShapeLike, *, allow_unknown: bool = False) -> tuple[int, ...
     return extents
 
 
+def as_dtype(dtype: DTypeLike) -> np.dtype[Any]:
+    """NumPy's dtype, also for another library's that goes by a NumPy name, as `torch.float32` does."""
+    try:
+        return np.dtype(dtype)
+    except TypeError:
+        name = str(dtype).rpartition(".")[2]
+        if isinstance(dtype, str) or name not in np.sctypeDict:
+            raise
+        return np.dtype(name)
+
+
 def c_strides(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
     return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
@@ -117,7 +128,7 @@ def _check_size(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
 
 
 def buffer_layout(shape: ShapeLike, dtype: DTypeLike) -> Layout:
-    element = np.dtype(dtype)
+    element = as_dtype(dtype)
     extents = as_shape(shape) + element.shape
     element = element.base
     if element.hasobject or element.itemsize == 0 or element.kind not in "biufcV":
@@ -129,7 +140,7 @@ def buffer_layout(shape: ShapeLike, dtype: DTypeLike) -> Layout:
 
 
 def image_layout(shape: ShapeLike, dtype: DTypeLike, normalized: bool | None = None) -> Layout:
-    extents, element = as_shape(shape), np.dtype(dtype)
+    extents, element = as_shape(shape), as_dtype(dtype)
     if not 2 <= len(extents) <= 4 or (len(extents) > 2 and not 1 <= extents[-1] <= 4):
         raise ValueError(
             f"An image is (H, W), (H, W, C) or (D, H, W, C) with 1 to 4 channels, not {extents}."
@@ -147,7 +158,7 @@ def image_layout(shape: ShapeLike, dtype: DTypeLike, normalized: bool | None = N
 
 def fit_buffer(nbytes: int, shape: ShapeLike | None, dtype: DTypeLike | None) -> Layout:
     """The layout of existing memory. It is flat `uint8` by default, and one extent may be -1."""
-    element = np.dtype(np.uint8 if dtype is None else dtype)
+    element = as_dtype(np.uint8 if dtype is None else dtype)
     extents = as_shape(-1 if shape is None else shape, allow_unknown=True)
     if -1 in extents:
         step = buffer_layout([extent for extent in extents if extent != -1], element).nbytes
@@ -160,3 +171,21 @@ def fit_buffer(nbytes: int, shape: ShapeLike | None, dtype: DTypeLike | None) ->
             f"Shape {extents} of {element} takes {layout.nbytes} bytes, and the buffer has {nbytes}."
         )
     return layout
+
+
+def fit_image(
+    what: str,
+    full: tuple[int, ...],
+    element: np.dtype[Any] | str,
+    normalized: bool,
+    shape: ShapeLike | None,
+    dtype: DTypeLike | None,
+) -> Layout:
+    """The layout of an existing image, which `shape` and `dtype` must match. `full` ends in its channels."""
+    natural = full[:2] if full[2:] == (1,) else full
+    extents = natural if shape is None else as_shape(shape)
+    if extents not in (natural, full):
+        raise ValueError(f"{what} has shape {natural}, not {extents}.")
+    if dtype is not None and as_dtype(dtype) != element:
+        raise ValueError(f"{what} holds {element}, not {as_dtype(dtype)}.")
+    return image_layout(extents, element, normalized)

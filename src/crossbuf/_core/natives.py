@@ -2,9 +2,20 @@
 
 import operator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 GL_TEXTURE_2D, GL_TEXTURE_3D, GL_TEXTURE_RECTANGLE, GL_RENDERBUFFER = 0x0DE1, 0x806F, 0x84F5, 0x8D41
+
+
+def as_raw_handle(value: Any, name: str) -> int:
+    """A handle from any binding: an integer, or a `ctypes` object."""
+    try:
+        handle = operator.index(getattr(value, "value", value) or 0)
+    except TypeError:
+        raise TypeError(f"{name} is an integer, not {value!r}.") from None
+    if not 0 <= handle < 1 << 64:
+        raise ValueError(f"{name} cannot be {handle}.")
+    return int(handle)
 
 
 def _store_gl_integers(native: object, *fields: str) -> None:

@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from weakref import WeakSet
 
@@ -47,7 +47,7 @@ def run_all(steps: list[Step]) -> None:
 
 
 class GLHandles(NamedTuple):
-    """An OpenGL context as its window system (`"egl"`, `"glx"` or `"wgl"`) knows it."""
+    """An OpenGL context as its window system (`"egl"`, `"glx"`, `"wgl"` or `"cgl"`) knows it."""
 
     system: str
     context: int
@@ -84,7 +84,6 @@ class Context(ABC):
     gl_handles: GLHandles | None = None
 
     converter: "Converter | None" = None
-    external: "ExternalSharing | None" = None
     host_sharing: "HostSharing | None" = None
     registrar: "Registrar | None" = None
 
@@ -104,9 +103,20 @@ class Context(ABC):
     def identity(self) -> Identity:
         return Identity(self.uuid, self.luid, self.pci)
 
+    @cached_property
+    def external(self) -> "ExternalSharing":
+        """An API that takes or makes handles sets its own."""
+        from .external import NoHandles
+
+        return NoHandles(f"{self.api} neither imports nor exports memory")
+
     def usable(self) -> bool:
         """Whether this thread may use the context now."""
         return not self.lost
+
+    def can_free(self) -> bool:
+        """Whether this thread may free the context's objects now, which takes no call once it is lost."""
+        return self.usable() or self.lost
 
     def check(self) -> None:
         """Raise unless `usable()`, and free what was retired."""
@@ -211,7 +221,7 @@ def collect_everywhere() -> None:
         # A converter may be holding arrays whose copies have finished.
         if context.retired or (context.converter and not context.lost):
             _untidy.add(context)
-    while ready := [context for context in list(_untidy) if context.usable() or context.lost]:
+    while ready := [context for context in list(_untidy) if context.can_free()]:
         for context in ready:
             context.collect()
 
@@ -371,9 +381,9 @@ class Converter(ABC):
         """Whether `run` can reach this image's texels."""
         return False
 
-    @abstractmethod
     def borrow(self, array: "Strided", layout: Layout) -> Memory | None:
         """A dense array as memory to copy to or from, if the API can copy it."""
+        return None
 
     @abstractmethod
     def empty(self, layout: Layout, queue: Queue) -> Any:

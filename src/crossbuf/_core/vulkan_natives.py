@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any
 
 from .handles import VK_IMAGE_LAYOUT_GENERAL, WINDOWS
+from .natives import as_raw_handle
 
 MEMORY_EXTENSION, SEMAPHORE_EXTENSION = (
     f"VK_KHR_external_{what}_{'win32' if WINDOWS else 'fd'}" for what in ("memory", "semaphore")
@@ -20,17 +21,6 @@ WANTED_EXTENSIONS = (
     "VK_EXT_external_memory_host",
     *(() if WINDOWS else _DMA_BUF_EXTENSIONS),
 )
-
-
-def as_raw_handle(value: Any, name: str) -> int:
-    """A handle from any binding: an integer, or a `ctypes` object."""
-    try:
-        handle = operator.index(getattr(value, "value", value) or 0)
-    except TypeError:
-        raise TypeError(f"{name} is an integer, not {value!r}.") from None
-    if not 0 <= handle < 1 << 64:
-        raise ValueError(f"{name} cannot be {handle}.")
-    return int(handle)
 
 
 def check_image_layout(layout: int) -> None:

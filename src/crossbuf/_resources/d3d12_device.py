@@ -3,7 +3,7 @@
 from typing import Any
 
 from .. import _apis
-from .._core.vulkan_natives import as_raw_handle
+from .._core.natives import as_raw_handle
 from .device import Device
 
 

@@ -6,7 +6,7 @@ from .._core.protocol import Context, Queue
 
 
 class Device:
-    """One queue of one API: an OpenGL context, a CUDA stream, an OpenCL or Vulkan queue, or the CPU.
+    """One queue of one API: an OpenGL context, a CUDA or HIP stream, another API's queue, or the CPU.
 
     Get one from `device` or `devices`.
     """
@@ -41,7 +41,11 @@ class Device:
 
     @property
     def native(self) -> Any:
-        """A `pyopencl.CommandQueue`; the handle of a CUDA stream, Vulkan queue or OpenGL context."""
+        """The API's own queue.
+
+        It is a `pyopencl.CommandQueue`, a wgpu queue, or the handle of a CUDA or HIP stream, a Vulkan or
+        Direct3D 12 queue, or an OpenGL context.
+        """
         return self._context.native(self._queue)
 
     def __eq__(self, other: object) -> bool:

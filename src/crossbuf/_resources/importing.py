@@ -9,7 +9,8 @@ from .._core import handles
 from .._core.handles import Handle
 from .._core.layout import Layout, ShapeLike, as_shape, fit_buffer, image_layout
 from .._core.vulkan_natives import check_image_layout
-from .._routes.outside import Outside, import_handle
+from .._routes.importing import import_handle
+from .._routes.outside import Outside
 from .create import Require, invited, resolve_guests
 from .devices import DeviceSpec, default_device, resolve
 from .resource import Buffer, Image

@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, SupportsIndex
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from .._arrays.strided import Strided
-from .._core.layout import ShapeLike, as_shape, buffer_layout, c_strides
+from .._core.layout import ShapeLike, as_dtype, as_shape, buffer_layout, c_strides
 from .devices import DeviceSpec, resolve
 
 
@@ -47,7 +46,7 @@ def from_pointer(
         strides: In bytes; C order by default.
         owner: Kept alive for as long as the result, and any copy that uses it.
     """
-    where, element = resolve(device, None), np.dtype(dtype)
+    where, element = resolve(device, None), as_dtype(dtype)
     converter = where._context.converter
     if converter is None:
         raise ValueError(f"{where.api} has no pointers. Use `share` for its objects.")

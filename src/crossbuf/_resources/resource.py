@@ -77,15 +77,15 @@ class Resource:
         Args:
             device: The guest.
             mode: `"read"`, `"readwrite"`, or `"overwrite"`, which may discard the contents.
-            stream: The CUDA stream or OpenCL queue to order, in place of the device's.
-            raw: Give an image as a `CUarray` or `pyopencl.Image`, not as an array.
+            stream: The CUDA or HIP stream or OpenCL queue to order, in place of the device's.
+            raw: Give an image as a `CUarray`, `hipArray_t` or `pyopencl.Image`, not as an array.
             wait: For a resource shared by handle, a semaphore `Handle` and a value to wait for on entry.
             signal: Likewise, to signal on exit. Without one, exit waits on the host.
 
         Returns:
             A context manager. It yields a `numpy.ndarray` on the CPU, a `pyopencl.array.Array` on
-            OpenCL, an array with DLPack, `__cuda_array_interface__`, `ptr` and `stream` on CUDA, and
-            a graphics API's own object.
+            OpenCL, an array with DLPack, `__cuda_array_interface__`, `ptr` and `stream` on CUDA and
+            HIP, and their own object on OpenGL, Vulkan and Direct3D 12.
         """
         if mode != "readwrite" and mode != "overwrite" and mode != "read":
             check_mode(mode)

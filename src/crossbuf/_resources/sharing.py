@@ -168,7 +168,10 @@ def share(
         if dtype is None:
             shape, dtype = defaults.get("shape") if shape is None else shape, defaults.get("dtype")
         mipmaps = defaults.get("mipmaps", False) if mipmaps is None else mipmaps
-        memory = _apis.load(api).adopt(home._context, native, shape, dtype, mipmaps)
+        if mipmaps and api != "opengl":
+            raise ValueError("mipmaps=True applies to OpenGL textures only.")
+        options = {"mipmaps": True} if mipmaps else {}
+        memory = _apis.load(api).adopt(home._context, native, shape, dtype, **options)
         memory = _narrowed(_narrowed(memory, defaults.get("region")), region)
 
         state = State(home, memory, require)

@@ -339,12 +339,12 @@ def _timepoint(given: Any, name: str) -> Timepoint | None:
 
 
 def _collect(context: Context) -> None:
-    if context.usable() or context.lost:
+    if context.can_free():
         context.collect()
 
 
 def _close_link(link: Link) -> None:
-    if link.guest.usable() or link.guest.lost:
+    if link.guest.can_free():
         link.close()
     else:
         link.guest.retire(link.close)

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 
 from .. import _adapters
-from .._adapters import protocols
 from .._arrays.plan import Options, Plan, plan_transfer
 from .._arrays.strided import Strided
 from .._core.errors import Unsupported
-from .._core.hostmem import address_of, array_at, check_mapped
+from .._core.hostmem import address_of, array_at
 from .._core.layout import Box, Bytes
 from .._core.protocol import Converter, Memory, Queue
 from .._routes.link import Link, lend, reclaim
@@ -21,21 +20,13 @@ _BYTE = np.dtype(np.uint8)
 
 
 def describe(array: Any, stream: object) -> Strided:
-    if isinstance(array, np.ndarray):
-        return protocols.describe_numpy(array)
-    if hasattr(array, "_crossbuf_strided"):
-        return array._crossbuf_strided()  # type: ignore[no-any-return]
-    described: Strided | None = _adapters.ask("describe", array, stream)
+    described = _adapters.describe(array, stream)
     if described is None:
-        described = protocols.describe(array, stream)
-        if described is None:
-            raise TypeError(
-                f"This {type(array).__name__} is no array. crossbuf takes those of NumPy, torch, CuPy, JAX, "
-                "Warp, Numba, PyOpenCL, cuda.core and ArrayFire; anything with DLPack, the buffer protocol, "
-                "__cuda_array_interface__ or __array_interface__; and the result of `from_pointer`."
-            )
-        if described.context.is_host:
-            check_mapped(*described.extent())
+        raise TypeError(
+            f"This {type(array).__name__} is no array. crossbuf takes those of NumPy, torch, CuPy, JAX, "
+            "Warp, Numba, PyOpenCL, cuda.core and ArrayFire; anything with DLPack, the buffer protocol, "
+            "__cuda_array_interface__ or __array_interface__; and the result of `from_pointer`."
+        )
     return described
 
 

@@ -5,7 +5,8 @@ from contextlib import AbstractContextManager
 from typing import Any, ClassVar, Self
 
 from .. import _apis
-from .._core.vulkan_natives import WANTED_EXTENSIONS, as_raw_handle
+from .._core.natives import as_raw_handle
+from .._core.vulkan_natives import WANTED_EXTENSIONS
 from .device import Device
 
 

@@ -1,1 +1,1 @@
-"""How two devices share: one module per route, and the planner. Nothing here names an API."""
+"""How two devices share: one module per route, and the planner. Nothing here imports an API package."""

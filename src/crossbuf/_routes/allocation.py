@@ -6,7 +6,7 @@ from .._core import handles
 from .._core.errors import Unsupported
 from .._core.layout import Layout
 from .._core.protocol import Context, Memory, Queue
-from .exportable import Unexported, allocate_exportable, common_kinds, sharing_of
+from .exportable import Unexported, allocate_exportable, common_kinds
 from .external import External, semaphore_maker
 from .planner import ROUTES, forced_route, obstacle_to
 from .registered import Registered
@@ -39,7 +39,7 @@ def allocate(
 
     if exportable:
         reasons = []
-        best = (kinds or sharing_of(home).memory_imports or [handles.OPAQUE])[0]
+        best = (kinds or home.external.memory_imports or [handles.OPAQUE])[0]
         wanted = [exportable] if isinstance(exportable, str) else [best, handles.HOST]
         for kind in dict.fromkeys(wanted):
             try:

@@ -5,21 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from .. import _apis
 from .._core import handles
 from .._core.errors import DriverError, Unsupported
-from .._core.external import ExternalSharing
 from .._core.handles import Handle
 from .._core.layout import Layout
 from .._core.protocol import Context, Exporter, Memory, Queue, closed_on_failure
 
 
-def sharing_of(context: Context) -> ExternalSharing:
-    assert context.external is not None
-    return context.external
-
-
 def common_kinds(home: Context, guests: Sequence[Context]) -> list[str]:
     """The kinds of handle that serve `guests`: the best for each, and first any that serves all."""
-    offered = sharing_of(home).memory_imports
-    taken = [[kind for kind in offered if kind in sharing_of(guest).memory_imports] for guest in guests]
+    offered = home.external.memory_imports
+    taken = [[kind for kind in offered if kind in guest.external.memory_imports] for guest in guests]
     for_all = [kind for kind in offered if all(kind in kinds for kinds in taken)]
     return for_all[:1] or list(dict.fromkeys(kinds[0] for kinds in taken if kinds))
 
@@ -62,7 +56,7 @@ def _allocators(home: Context, kind: str) -> Iterator[Context]:
     yield home
     if kind == handles.HOST:
         yield _apis.load("cpu").choose(None)
-    elif home.identity.known and kind in sharing_of(home).memory_imports:
+    elif home.identity.known and kind in home.external.memory_imports:
         yield from (broker for broker in _apis.brokers(home.identity, home.driver_uuid) if broker is not home)
 
 
@@ -79,17 +73,17 @@ def allocate_exportable(
     """Memory of `home` that exports `kinds[0]`, and that each of `importers` has been seen to import."""
     reasons = []
     for allocator in _allocators(home, kinds[0]):
-        offered = [kind for kind in kinds if kind in sharing_of(allocator).memory_exports]
+        offered = [kind for kind in kinds if kind in allocator.external.memory_exports]
         if offered[:1] != [kinds[0]]:
             continue
         try:
             allocator.check()
             if allocator is home:
-                memory = sharing_of(home).allocate(
+                memory = home.external.allocate(
                     layout, queue, offered, image=image, host_visible=host_visible
                 )
             else:
-                origin = sharing_of(allocator).allocate(
+                origin = allocator.external.allocate(
                     layout, allocator.default_queue, offered, image=image, host_visible=host_visible
                 )
                 memory = _take_over(origin, home, queue, image)
@@ -98,9 +92,9 @@ def allocate_exportable(
             return memory
         except (Unsupported, DriverError) as error:
             reasons.append(str(error).rstrip("."))
-    lack = "" if sharing_of(home).memory_imports else sharing_of(home).lack
+    lack = "" if home.external.memory_imports else home.external.lack
     raise Unsupported(
-        "; ".join(reasons) or lack or f"neither {home} nor Vulkan on its GPU exports {kinds[0]} handles"
+        "; ".join(reasons) or lack or f"neither {home} nor another API on its GPU exports {kinds[0]} handles"
     )
 
 
@@ -110,16 +104,16 @@ def _take_over(origin: Memory, home: Context, queue: Queue, image: bool) -> Memo
         if origin.context.is_host:
             memory = _over_host(origin, home, queue, image)
         else:
-            sharing_of(origin.context).release([origin], origin.context.default_queue, None)
+            origin.context.external.release([origin], origin.context.default_queue, None)
             with exporter.export(exporter.kinds[0]) as handle:
-                memory = sharing_of(home).import_memory(handle, origin.layout, queue)
+                memory = home.external.import_memory(handle, origin.layout, queue)
     memory.exporter = exporter
     with closed_on_failure(memory):
         if origin.context.is_host:
             assert home.host_sharing is not None
             home.host_sharing.to_device([memory], queue)
         else:
-            sharing_of(home).acquire([memory], queue, None)
+            home.external.acquire([memory], queue, None)
             # OpenGL cannot map imported memory, but its waits make the exporter's mapping current.
             memory.host = origin.host if home.graphics else None
     return memory
@@ -138,7 +132,7 @@ def _try_importers(memory: Memory, importers: Sequence[Context]) -> None:
     assert memory.exporter is not None
     for importer in importers:
         importer.check()
-        sharing = sharing_of(importer)
+        sharing = importer.external
         for kind in [kind for kind in memory.exporter.kinds if kind in sharing.memory_imports][:1]:
             with memory.exporter.export(kind) as handle:
                 sharing.import_memory(handle, memory.layout, importer.default_queue).dispose()

@@ -10,22 +10,22 @@ from .._core.errors import DriverError, Unsupported
 from .._core.external import ExternalSharing, Point, Semaphore
 from .._core.layout import Layout
 from .._core.protocol import Context, Memory, Queue, closed_on_failure
-from .exportable import Unexported, allocate_exportable, common_kinds, sharing_of
+from .exportable import Unexported, allocate_exportable, common_kinds
 from .share import Aliasing, Turn
 
 
 def _semaphore_kinds(home: Context, guest: Context) -> list[str]:
-    theirs = sharing_of(guest).semaphore_imports
-    return [kind for kind in sharing_of(home).semaphore_imports if kind in theirs]
+    theirs = guest.external.semaphore_imports
+    return [kind for kind in home.external.semaphore_imports if kind in theirs]
 
 
 def semaphore_maker(home: Context, guest: Context) -> tuple[Context, str] | None:
     """Who can make a semaphore that both take, and its kind."""
     if kinds := _semaphore_kinds(home, guest):
-        makers = [context for context in (home, guest) if sharing_of(context).semaphore_exports]
+        makers = [context for context in (home, guest) if context.external.semaphore_exports]
         for maker in makers or _apis.brokers(home.identity, home.driver_uuid or guest.driver_uuid):
             for kind in kinds:
-                if kind in sharing_of(maker).semaphore_exports:
+                if kind in maker.external.semaphore_exports:
                     return maker, kind
     return None
 
@@ -41,14 +41,12 @@ class _Semaphores:
         self._ends: list[tuple[Semaphore, Semaphore]] = []
         with ExitStack() as undo:
             for _ in range(1 if kind in handles.COUNTER_KINDS else 2):
-                made, handle = sharing_of(maker).new_semaphore(kind)
+                made, handle = maker.external.new_semaphore(kind)
                 undo.callback(made.close)
                 with handle:
                     ends = []
                     for context in (home, guest):
-                        ends.append(
-                            made if context is maker else sharing_of(context).import_semaphore(handle)
-                        )
+                        ends.append(made if context is maker else context.external.import_semaphore(handle))
                         undo.callback(ends[-1].close)
                 self._ends.append((ends[0], ends[1]))
             self.close = undo.pop_all().close
@@ -68,8 +66,8 @@ class External(Aliasing):
         for context in (guest, home):
             if context.is_host:
                 return "the CPU maps memory, and imports none from a device"
-            if not sharing_of(context).memory_imports:
-                return sharing_of(context).lack
+            if not context.external.memory_imports:
+                return context.external.lack
         if not home.identity.matches(guest.identity):
             return f"{home} and {guest} are different or unidentified devices; open both on one GPU"
         if home.driver_uuid and guest.driver_uuid and home.driver_uuid != guest.driver_uuid:
@@ -87,7 +85,7 @@ class External(Aliasing):
     def __init__(self, memory: Memory, guest: Context, turn: Turn) -> None:
         home = memory.context
         self.memory = memory
-        self._home, self._guest = sharing_of(home), sharing_of(guest)
+        self._home, self._guest = home.external, guest.external
         if memory.exporter is None:
             raise Unsupported(f"the {home.api} object cannot be exported as it is")
         if isinstance(memory.exporter, Unexported):

@@ -9,7 +9,7 @@ import numpy as np
 from ..._arrays import numpy_convert
 from ..._arrays.passes import Pass
 from ..._arrays.strided import Strided
-from ..._core.hostmem import array_at, check_mapped, zeroed_pages
+from ..._core.hostmem import check_mapped, zeroed_pages
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.protocol import Context, Converter, HostSharing, Memory, Queue, Step
 from .external import HostExternalSharing
@@ -30,9 +30,6 @@ class _Sharing(HostSharing):
 
 
 class _Converter(Converter):
-    def borrow(self, array: Strided, layout: Layout) -> Memory:
-        return HostMemory(HOST, layout, array_at(array.offset, (layout.nbytes,), owner=array.owner))
-
     def empty(self, layout: Layout, queue: Queue) -> Any:
         return np.empty(layout.shape, layout.dtype)
 

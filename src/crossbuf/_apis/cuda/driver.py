@@ -165,11 +165,11 @@ class CudaDriver(shared.Driver):
     def mapped_array(self, resource: int) -> Opaque:
         return create(cu.cuGraphicsSubResourceGetMappedArray, resource, 0, 0)
 
-    def import_memory(self, handle: handles.Handle, dedicated: bool) -> Opaque:
+    def import_memory(self, handle: handles.Handle) -> Opaque:
         description = cu.CUDA_EXTERNAL_MEMORY_HANDLE_DESC()
         description.type = cu.CUexternalMemoryHandleType(shared.MEMORY_TYPES[handle.kind])
         description.size = handle.size
-        description.flags = cu.CUDA_EXTERNAL_MEMORY_DEDICATED if dedicated else 0
+        description.flags = cu.CUDA_EXTERNAL_MEMORY_DEDICATED if handle.dedicated else 0
         return _import(cu.cuImportExternalMemory, description, handle)
 
     def imported_buffer(self, imported: Opaque, offset: int, size: int) -> int:

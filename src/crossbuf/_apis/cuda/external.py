@@ -21,7 +21,7 @@ class CudaImporter(Importer):
     def __init__(self, context: "CudaContext") -> None:
         super().__init__(context)
         timelines = (handles.TIMELINE,) if context.attribute("TIMELINE_SEMAPHORE_INTEROP_SUPPORTED") else ()
-        fences = ("d3d12-fence",) if handles.WINDOWS else ()
+        fences = (handles.D3D12_FENCE,) if handles.WINDOWS else ()
         self.semaphore_imports = (*timelines, *fences, handles.BINARY)
         self.memory_exports = (handles.OPAQUE,) if virtual.can_export(context) else ()
 

@@ -3,12 +3,11 @@
 from contextlib import ExitStack
 from typing import Any
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from ..._core.d3d12_natives import D3D12Resource
 from ..._core.ffi import ffi
-from ..._core.layout import Layout, ShapeLike, as_shape, fit_buffer, image_layout
+from ..._core.layout import Layout, ShapeLike, fit_buffer, fit_image
 from ..._core.protocol import Memory, closed_on_failure
 from . import declarations as c
 from . import formats
@@ -23,24 +22,13 @@ _MAPPABLE_PAGES = (c.CPU_PAGE_PROPERTY_WRITE_BACK, c.CPU_PAGE_PROPERTY_WRITE_COM
 
 
 def _texture_layout(description: Any, shape: ShapeLike | None, dtype: DTypeLike | None) -> Layout:
-    full, format = shape_of(description), formats.of_code(description.Format)
-    natural = full[:-1] if full[2:] == (1,) else full
-    if shape is not None and as_shape(shape) not in (natural, full):
-        raise ValueError(f"The texture has shape {natural}, not {as_shape(shape)}.")
-    if dtype is not None and np.dtype(dtype) != format.dtype:
-        raise ValueError(f"The texture holds {format.dtype}, not {np.dtype(dtype)}.")
-    return image_layout(natural if shape is None else shape, format.dtype, format.normalized)
+    format = formats.of_code(description.Format)
+    return fit_image("The texture", shape_of(description), format.dtype, format.normalized, shape, dtype)
 
 
 def adopt(
-    context: D3D12Context,
-    native: D3D12Resource,
-    shape: ShapeLike | None,
-    dtype: DTypeLike | None,
-    mipmaps: bool,
+    context: D3D12Context, native: D3D12Resource, shape: ShapeLike | None, dtype: DTypeLike | None
 ) -> Memory:
-    if mipmaps:
-        raise ValueError("mipmaps=True applies to OpenGL textures only.")
     with ExitStack() as undo:
         resource = undo.enter_context(reference("ID3D12Resource", native.handle, "The handle"))
         if device_of(resource) != context.device.pointer:

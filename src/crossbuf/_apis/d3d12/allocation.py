@@ -137,12 +137,22 @@ def allocate(
     return memory
 
 
+def _texture_flags(usage: int | None, heap: Com) -> int:
+    if usage is not None:
+        return sum(flag for flag, bit in _USAGE_BY_FLAG.items() if usage & bit)
+    if heap.described("D3D12_HEAP_DESC").Flags & c.HEAP_FLAG_DENY_RT_DS_TEXTURES:
+        return c.RESOURCE_FLAG_ALLOW_UNORDERED_ACCESS
+    return sum(_USAGE_BY_FLAG)
+
+
 def import_heap(context: "D3D12Context", handle: Handle, layout: Layout) -> D3D12Memory:
-    flags = sum(flag for flag, bit in _USAGE_BY_FLAG.items() if (handle.usage or 0) & bit)
-    description = (
-        texture_description(context, layout, flags) if is_tiled(handle) else buffer_description(layout)
-    )
-    heap = context.device.create("OpenSharedHandle", "ID3D12Heap", handle.value)
+    with ExitStack() as undo:
+        heap = undo.enter_context(context.device.create("OpenSharedHandle", "ID3D12Heap", handle.value))
+        if is_tiled(handle):
+            description = texture_description(context, layout, _texture_flags(handle.usage, heap))
+        else:
+            description = buffer_description(layout)
+        undo.pop_all()
     return _placed(context, layout, description, heap, handle.offset)
 
 

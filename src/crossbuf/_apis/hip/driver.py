@@ -209,8 +209,8 @@ class HipDriver(shared.Driver):
         shared.describe_handle(description, handle.kind, handle.value)
         return self.create(f"ImportExternal{what}", description)
 
-    def import_memory(self, handle: handles.Handle, dedicated: bool) -> int:
-        flags = c.hipExternalMemoryDedicated if dedicated else 0
+    def import_memory(self, handle: handles.Handle) -> int:
+        flags = c.hipExternalMemoryDedicated if handle.dedicated else 0
         fields = {"type": shared.MEMORY_TYPES[handle.kind], "size": handle.size, "flags": flags}
         return self._import("Memory", fields, handle)
 

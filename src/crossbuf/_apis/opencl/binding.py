@@ -12,9 +12,9 @@ from ..._core.errors import DriverError, null_handle
 from ..._core.ffi import Functions, ffi, symbols_of
 
 _H, _SIZE, _SIZES = "uintptr_t", "size_t", "size_t *"
-_EVENTS = "unsigned, uintptr_t *, uintptr_t *"
+EVENTS = "unsigned, uintptr_t *, uintptr_t *"
 _RECT = f"{_SIZES}, {_SIZES}, {_SIZES}, {_SIZE}, {_SIZE}, {_SIZE}, {_SIZE}"
-_IMAGE_ROWS = f"int({_H}, {_H}, unsigned, {_SIZES}, {_SIZES}, {_SIZE}, {_SIZE}, {_H}, {_EVENTS})"
+_IMAGE_ROWS = f"int({_H}, {_H}, unsigned, {_SIZES}, {_SIZES}, {_SIZE}, {_SIZE}, {_H}, {EVENTS})"
 
 SIGNATURES = {
     "GetExtensionFunctionAddressForPlatform": f"{_H}({_H}, char *)",
@@ -28,26 +28,26 @@ SIGNATURES = {
     "ReleaseEvent": f"int({_H})",
     "ReleaseMemObject": f"int({_H})",
     "Flush": f"int({_H})",
-    "EnqueueBarrierWithWaitList": f"int({_H}, {_EVENTS})",
-    "EnqueueMarkerWithWaitList": f"int({_H}, {_EVENTS})",
-    "EnqueueMapBuffer": f"{_H}({_H}, {_H}, unsigned, uint64_t, {_SIZE}, {_SIZE}, {_EVENTS}, int *)",
-    "EnqueueUnmapMemObject": f"int({_H}, {_H}, {_H}, {_EVENTS})",
-    "EnqueueFillBuffer": f"int({_H}, {_H}, char *, {_SIZE}, {_SIZE}, {_SIZE}, {_EVENTS})",
-    "EnqueueReadBuffer": f"int({_H}, {_H}, unsigned, {_SIZE}, {_SIZE}, {_H}, {_EVENTS})",
-    "EnqueueWriteBuffer": f"int({_H}, {_H}, unsigned, {_SIZE}, {_SIZE}, {_H}, {_EVENTS})",
-    "EnqueueCopyBuffer": f"int({_H}, {_H}, {_H}, {_SIZE}, {_SIZE}, {_SIZE}, {_EVENTS})",
-    "EnqueueReadBufferRect": f"int({_H}, {_H}, unsigned, {_RECT}, {_H}, {_EVENTS})",
-    "EnqueueWriteBufferRect": f"int({_H}, {_H}, unsigned, {_RECT}, {_H}, {_EVENTS})",
-    "EnqueueCopyBufferRect": f"int({_H}, {_H}, {_H}, {_RECT}, {_EVENTS})",
+    "EnqueueBarrierWithWaitList": f"int({_H}, {EVENTS})",
+    "EnqueueMarkerWithWaitList": f"int({_H}, {EVENTS})",
+    "EnqueueMapBuffer": f"{_H}({_H}, {_H}, unsigned, uint64_t, {_SIZE}, {_SIZE}, {EVENTS}, int *)",
+    "EnqueueUnmapMemObject": f"int({_H}, {_H}, {_H}, {EVENTS})",
+    "EnqueueFillBuffer": f"int({_H}, {_H}, char *, {_SIZE}, {_SIZE}, {_SIZE}, {EVENTS})",
+    "EnqueueReadBuffer": f"int({_H}, {_H}, unsigned, {_SIZE}, {_SIZE}, {_H}, {EVENTS})",
+    "EnqueueWriteBuffer": f"int({_H}, {_H}, unsigned, {_SIZE}, {_SIZE}, {_H}, {EVENTS})",
+    "EnqueueCopyBuffer": f"int({_H}, {_H}, {_H}, {_SIZE}, {_SIZE}, {_SIZE}, {EVENTS})",
+    "EnqueueReadBufferRect": f"int({_H}, {_H}, unsigned, {_RECT}, {_H}, {EVENTS})",
+    "EnqueueWriteBufferRect": f"int({_H}, {_H}, unsigned, {_RECT}, {_H}, {EVENTS})",
+    "EnqueueCopyBufferRect": f"int({_H}, {_H}, {_H}, {_RECT}, {EVENTS})",
     "EnqueueReadImage": _IMAGE_ROWS,
     "EnqueueWriteImage": _IMAGE_ROWS,
-    "EnqueueCopyImageToBuffer": f"int({_H}, {_H}, {_H}, {_SIZES}, {_SIZES}, {_SIZE}, {_EVENTS})",
-    "EnqueueCopyBufferToImage": f"int({_H}, {_H}, {_H}, {_SIZE}, {_SIZES}, {_SIZES}, {_EVENTS})",
+    "EnqueueCopyImageToBuffer": f"int({_H}, {_H}, {_H}, {_SIZES}, {_SIZES}, {_SIZE}, {EVENTS})",
+    "EnqueueCopyBufferToImage": f"int({_H}, {_H}, {_H}, {_SIZE}, {_SIZES}, {_SIZES}, {EVENTS})",
     "CreateFromGLBuffer": f"{_H}({_H}, uint64_t, unsigned, int *)",
     "CreateFromGLRenderbuffer": f"{_H}({_H}, uint64_t, unsigned, int *)",
     "CreateFromGLTexture": f"{_H}({_H}, uint64_t, unsigned, int, unsigned, int *)",
-    "EnqueueAcquireGLObjects": f"int({_H}, unsigned, uintptr_t *, {_EVENTS})",
-    "EnqueueReleaseGLObjects": f"int({_H}, unsigned, uintptr_t *, {_EVENTS})",
+    "EnqueueAcquireGLObjects": f"int({_H}, unsigned, uintptr_t *, {EVENTS})",
+    "EnqueueReleaseGLObjects": f"int({_H}, unsigned, uintptr_t *, {EVENTS})",
 }
 EXTENSION_SIGNATURES = {
     "GetGLContextInfoKHR": f"int(intptr_t *, unsigned, {_SIZE}, void *, {_SIZES})",

@@ -12,7 +12,7 @@ from ..._core.protocol import Context
 from .binding import create, pyopencl_errors
 from .context import CLContext, context_of, device_uuid
 from .intel import prepare_for_gl
-from .registration import device_for_gl, sharing_properties
+from .registration import device_for_gl, knows_system, sharing_properties
 
 _chosen: WeakKeyDictionary[Context, CLContext] = WeakKeyDictionary()
 
@@ -39,13 +39,11 @@ def plain_context(device: Any) -> CLContext:
 def _sharing_context(device: Any, graphics: Context) -> CLContext | None:
     if graphics.gl_handles is None or not graphics.usable():
         return None
+    if "cl_khr_gl_sharing" not in device.extensions.split() or not knows_system(graphics.gl_handles):
+        return None
     properties = sharing_properties(device, graphics.gl_handles)
     try:
-        if (
-            "cl_khr_gl_sharing" not in device.extensions.split()
-            or prepare_for_gl(device, graphics)
-            or device_for_gl(device, properties) != device.int_ptr
-        ):
+        if prepare_for_gl(device, graphics) or device_for_gl(device, properties) != device.int_ptr:
             return None
         handle = create("CreateContext", properties, 1, [device.int_ptr], 0, 0)
     except (DriverError, Unsupported):

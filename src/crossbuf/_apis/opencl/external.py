@@ -14,20 +14,19 @@ from ..._core.handles import Handle
 from ..._core.layout import Layout
 from ..._core.lease import Lease
 from ..._core.protocol import Memory
-from .binding import CL_MEM_READ_WRITE, calls, create, extension_calls
+from .binding import CL_MEM_READ_WRITE, EVENTS, calls, create, extension_calls
 from .memory import Buffer, counted
 from .queues import Queue
 
 if TYPE_CHECKING:
     from .context import CLContext
 
-_EVENTS = "unsigned, uintptr_t *, uintptr_t *"
 EXTENSION_SIGNATURES = {
-    "EnqueueAcquireExternalMemObjectsKHR": f"int(uintptr_t, unsigned, uintptr_t *, {_EVENTS})",
-    "EnqueueReleaseExternalMemObjectsKHR": f"int(uintptr_t, unsigned, uintptr_t *, {_EVENTS})",
+    "EnqueueAcquireExternalMemObjectsKHR": f"int(uintptr_t, unsigned, uintptr_t *, {EVENTS})",
+    "EnqueueReleaseExternalMemObjectsKHR": f"int(uintptr_t, unsigned, uintptr_t *, {EVENTS})",
     "CreateSemaphoreWithPropertiesKHR": "uintptr_t(uintptr_t, uint64_t *, int *)",
-    "EnqueueWaitSemaphoresKHR": f"int(uintptr_t, unsigned, uintptr_t *, uint64_t *, {_EVENTS})",
-    "EnqueueSignalSemaphoresKHR": f"int(uintptr_t, unsigned, uintptr_t *, uint64_t *, {_EVENTS})",
+    "EnqueueWaitSemaphoresKHR": f"int(uintptr_t, unsigned, uintptr_t *, uint64_t *, {EVENTS})",
+    "EnqueueSignalSemaphoresKHR": f"int(uintptr_t, unsigned, uintptr_t *, uint64_t *, {EVENTS})",
     "ReleaseSemaphoreKHR": "int(uintptr_t)",
 }
 CL_SEMAPHORE_TYPE_BINARY_KHR = 1
@@ -62,7 +61,6 @@ class _Imported(Buffer):
 
     def close(self) -> None:
         if self.acquired and self.data is not None and not self.context.lost:
-            assert self.context.external is not None
             with suppress(DriverError):
                 self.context.external.release([self], self.context.default_queue, None)
         super().close()

@@ -26,6 +26,10 @@ _DISPLAY_PROPERTIES = {
 }
 
 
+def knows_system(gl: GLHandles) -> bool:
+    return gl.system in _DISPLAY_PROPERTIES
+
+
 def sharing_properties(device: Any, gl: GLHandles) -> list[int]:
     return [
         *(binding.CL_CONTEXT_PLATFORM, device.platform.int_ptr),
@@ -57,6 +61,8 @@ class CLRegistrar(Registrar):
         assert graphics.gl_handles is not None
         if "cl_khr_gl_sharing" not in context.extensions:
             return f"{context} lacks cl_khr_gl_sharing"
+        if not knows_system(graphics.gl_handles):
+            return f"{context} cannot share with a {graphics.gl_handles.system.upper()} context"
         if reason := prepare_for_gl(context.cl_device, graphics):
             return reason
         properties = ffi.new("intptr_t[64]")

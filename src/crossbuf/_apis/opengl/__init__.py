@@ -1,17 +1,11 @@
-"""OpenGL 3.3 and OpenGL ES 3, or later, on whichever EGL or GLX context is current."""
+"""OpenGL 3.3 and OpenGL ES 3, or later, on whichever EGL, GLX, WGL or CGL context is current."""
 
-from typing import Any
-
-from ..._core.protocol import Context, Memory
+from ..._core.protocol import Context
 from .activation import Activation
-from .adopt import adopt as _adopt
+from .adopt import adopt
 from .context import current, current_if_any
 
 __all__ = ["Activation", "adopt", "choose", "contexts", "current_if_any"]
-
-
-def adopt(context: Context, *description: Any) -> Memory:
-    return _adopt(*description)
 
 
 def contexts() -> list[Context]:

@@ -23,7 +23,7 @@ class Activation:
 
     def enter(self, context: Context | None) -> Callable[[], None] | None:
         """Make the context current unless it is, and return what puts things back."""
-        if context is not None and (context.usable() or context.lost):
+        if context is not None and context.can_free():
             return None
         with ExitStack() as undo:
             system = current_system()

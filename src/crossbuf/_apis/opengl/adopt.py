@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from ..._core.errors import DriverError, StateError, Unsupported
-from ..._core.layout import Layout, ShapeLike, as_shape, fit_buffer, image_layout
+from ..._core.layout import Layout, ShapeLike, fit_buffer, fit_image
 from ..._core.natives import GLBuffer, GLFramebuffer, GLRenderbuffer, GLTexture
 from ..._core.protocol import Memory
 from . import constants as c
 from . import formats
 from .buffers import MUTABLE, Buffer, buffer_parameter
-from .context import GLContext, current
-from .driver import CUBE_FACES, TEXTURE_BINDINGS, Changes, Driver
+from .changes import Changes
+from .context import GLContext
+from .driver import CUBE_FACES, TEXTURE_BINDINGS, Driver
 from .formats import Format
 from .images import Image
 from .surfaces import MultisampledTexture, Renderbuffer, WindowSurface, describe_renderbuffer
@@ -39,9 +39,14 @@ class _Attachment(NamedTuple):
     face: int = 0
 
 
-def adopt(native: object, shape: ShapeLike | None, dtype: DTypeLike | None, mipmaps: bool) -> Memory:
-    context, claim = current(), _Claim(shape, dtype)
-    context.check()
+def adopt(
+    context: GLContext,
+    native: object,
+    shape: ShapeLike | None,
+    dtype: DTypeLike | None,
+    mipmaps: bool = False,
+) -> Memory:
+    claim = _Claim(shape, dtype)
     if isinstance(native, GLTexture) and native.target == c.RENDERBUFFER:
         native = GLRenderbuffer(native.id)
     memory: Memory
@@ -90,14 +95,7 @@ def _layout(what: str, storage: Storage, volume: bool, claim: _Claim) -> tuple[L
         raise ValueError(f"OpenGL {what} has no storage yet. Give it a size and a format first.")
     format = formats.of_internal(storage.internal)
     full = ((storage.depth,) if volume else ()) + (storage.height, storage.width, format.channels)
-    shape = full[:-1] if format.channels == 1 and not volume else full
-    if claim.shape is not None:
-        if as_shape(claim.shape) not in (shape, full):
-            raise ValueError(f"OpenGL {what} has shape {shape}, not {as_shape(claim.shape)}.")
-        shape = as_shape(claim.shape)
-    if claim.dtype is not None and np.dtype(claim.dtype) != format.dtype:
-        raise ValueError(f"OpenGL {what} holds {format.dtype}, not {np.dtype(claim.dtype)}.")
-    return image_layout(shape, format.dtype, format.normalized), format
+    return fit_image(f"OpenGL {what}", full, format.dtype, format.normalized, *claim), format
 
 
 def _texture(

@@ -10,7 +10,9 @@ from ..._core.lease import Lease
 from ..._core.natives import GLBuffer
 from ..._core.protocol import GLObject, Memory, Queue
 from . import constants as c
-from .driver import Changes, Driver
+from .changes import Changes
+from .driver import Driver
+from .names import new_name
 
 if TYPE_CHECKING:
     from .context import GLContext
@@ -30,14 +32,6 @@ def buffer_parameter(gl: Driver, name: int, parameter: int) -> int:
         gl.GetBufferParameteri64v(c.COPY_READ_BUFFER, parameter, gl.int64)
         gl.BindBuffer(c.COPY_READ_BUFFER, before)
     return gl.int64[0]  # type: ignore[no-any-return]
-
-
-def new_buffer_name(context: "GLContext", *needs: object) -> tuple[int, Lease]:
-    gl = context.gl
-    name = gl.generate(gl.GenBuffers)
-    if not name:
-        raise gl.gave_nothing("glGenBuffers")
-    return name, Lease(context, "opengl buffer", lambda: gl.DeleteBuffers(1, [name]), *needs)
 
 
 class Buffer(Memory):
@@ -162,7 +156,7 @@ class Buffer(Memory):
 
 def mutable_buffer(context: "GLContext", layout: Layout, size: int, contents: int) -> Buffer:
     gl = context.gl
-    name, lease = new_buffer_name(context)
+    name, lease = new_name(context, "buffer")
     with Changes(gl, "glBufferData") as changes:
         changes.bind(c.COPY_WRITE_BUFFER, name)
         gl.BufferData(c.COPY_WRITE_BUFFER, size, contents, c.DYNAMIC_COPY)
@@ -176,7 +170,7 @@ def allocate_buffer(context: "GLContext", layout: Layout, host_visible: bool) ->
     zeros = zeroed_pages(size)
     if not (gl.has_storage and (host_visible or context.software)):
         return mutable_buffer(context, layout, size, address_of(zeros))
-    name, lease = new_buffer_name(context)
+    name, lease = new_name(context, "buffer")
     flags = PERSISTENT | c.DYNAMIC_STORAGE_BIT | c.CLIENT_STORAGE_BIT
     with Changes(gl, "glBufferStorage") as changes:
         changes.bind(c.COPY_WRITE_BUFFER, name)

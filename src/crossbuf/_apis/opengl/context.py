@@ -11,7 +11,8 @@ from ..._core.waiting import SLICE_NANOSECONDS, wait_until
 from . import constants as c
 from . import formats
 from .buffers import Buffer, allocate_buffer
-from .driver import CUBE_FACES, Changes, Driver
+from .changes import Changes
+from .driver import CUBE_FACES, Driver
 from .external import GLExternalSharing
 from .host import GLHostSharing
 from .images import Image
@@ -163,8 +164,7 @@ class GLContext(Context):
     def _scratch(self) -> int:
         """A buffer that lasts as long as the context."""
         gl = self.gl
-        if not (name := gl.generate(gl.GenBuffers)):
-            raise gl.gave_nothing("glGenBuffers")
+        name = gl.generate("GenBuffers")
         with Changes(gl, "glBufferData") as changes:
             changes.bind(c.COPY_WRITE_BUFFER, name)
             gl.BufferData(c.COPY_WRITE_BUFFER, 8, 0, c.DYNAMIC_COPY)

@@ -13,8 +13,9 @@ from ..._core.lease import Lease
 from ..._core.protocol import Memory, Queue
 from . import constants as c
 from . import formats
-from .buffers import Buffer, buffer_parameter, new_buffer_name
-from .driver import Changes
+from .buffers import Buffer, buffer_parameter
+from .changes import Changes
+from .names import new_name
 from .textures import Texture, new_texture, set_filters
 
 if TYPE_CHECKING:
@@ -104,12 +105,6 @@ class GLExternalSharing(ExternalSharing):
                 (handles.BINARY, handles.D3D12_FENCE) if handles.WINDOWS else (handles.BINARY,)
             )
 
-    def _new(self, kind: str, generate: Any, delete: Any) -> tuple[int, Lease]:
-        name = self._context.gl.generate(generate)
-        if not name:
-            raise self._context.gl.gave_nothing(f"Making a {kind}")
-        return name, Lease(self._context, f"opengl {kind}", lambda: delete(1, [name]))
-
     def _import(self, what: str, handle: Handle, *arguments: int) -> None:
         call = f"Import{what}{'Fd' if handle.kind in handles.FD_KINDS else 'Win32Handle'}EXT"
         with handles.consumed(handle) as value, Changes(self._context.gl, f"gl{call}"):
@@ -122,7 +117,7 @@ class GLExternalSharing(ExternalSharing):
         if handle.tiling == "drm" or handle.layout not in _LAYOUTS:
             raise Unsupported("OpenGL cannot import an image with this tiling or layout")
         # Mesa crashes if this goes before the buffer or texture, whose lease therefore holds it.
-        memory, lease = self._new("memory object", calls.CreateMemoryObjectsEXT, calls.DeleteMemoryObjectsEXT)
+        memory, lease = new_name(context, "memory object", table=calls)
         if handle.dedicated:
             with Changes(context.gl, "glMemoryObjectParameterivEXT"):
                 calls.MemoryObjectParameterivEXT(memory, DEDICATED_MEMORY_OBJECT_EXT, [1])
@@ -130,7 +125,7 @@ class GLExternalSharing(ExternalSharing):
         return (self._texture if is_tiled(handle) else self._buffer)(handle, layout, memory, lease)
 
     def _buffer(self, handle: Handle, layout: Layout, memory: int, memory_lease: Lease) -> Memory:
-        name, lease = new_buffer_name(self._context, memory_lease)
+        name, lease = new_name(self._context, "buffer", memory_lease)
         size = max(layout.nbytes, 1)
         with Changes(self._context.gl, "glBufferStorageMemEXT") as changes:
             changes.bind(c.COPY_WRITE_BUFFER, name)
@@ -159,7 +154,7 @@ class GLExternalSharing(ExternalSharing):
         return texture
 
     def import_semaphore(self, handle: Handle) -> Semaphore:
-        name, lease = self._new("semaphore", self.calls.GenSemaphoresEXT, self.calls.DeleteSemaphoresEXT)
+        name, lease = new_name(self._context, "semaphore", table=self.calls)
         self._import("Semaphore", handle, name)
         return Semaphore(handle.kind, name, lease)
 

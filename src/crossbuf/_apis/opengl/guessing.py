@@ -5,7 +5,8 @@ from bisect import bisect_left
 from ..._core.errors import Unsupported
 from . import constants as c
 from . import formats
-from .driver import Changes, Driver
+from .changes import Changes
+from .driver import Driver
 
 _PAST_ANY_SIZE = 1 << 17
 

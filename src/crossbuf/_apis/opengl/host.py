@@ -11,8 +11,9 @@ from ..._core.hostmem import PAGE, address_of
 from ..._core.layout import Bytes, Layout, buffer_layout
 from ..._core.protocol import HostSharing, Memory, Queue, Step
 from . import constants as c
-from .buffers import MUTABLE, PERSISTENT, READ_WRITE, Buffer, allocate_buffer, mutable_buffer, new_buffer_name
-from .driver import Changes
+from .buffers import MUTABLE, PERSISTENT, READ_WRITE, Buffer, allocate_buffer, mutable_buffer
+from .changes import Changes
+from .names import new_name
 
 if TYPE_CHECKING:
     from .context import GLContext
@@ -66,7 +67,7 @@ class GLHostSharing(HostSharing):
         if not stable or address_of(host) % PAGE or host.size % PAGE:
             raise Unsupported("OpenGL imports only whole pages of host memory")
         size = max(layout.nbytes, 1)
-        name, lease = new_buffer_name(self._context, host)
+        name, lease = new_name(self._context, "buffer", host)
         with Changes(gl, "glBufferData"):
             # This binding cannot be queried, and serves only for this one call.
             gl.BindBuffer(c.EXTERNAL_VIRTUAL_MEMORY_BUFFER_AMD, name)

@@ -12,8 +12,9 @@ from ..._core.lease import Lease
 from ..._core.protocol import Memory, Queue
 from . import constants as c
 from .buffers import Buffer
-from .driver import Changes
+from .changes import Changes
 from .formats import Format
+from .names import new_name
 from .pixels import Pixels, set_packing
 
 if TYPE_CHECKING:
@@ -140,12 +141,8 @@ class Image(Memory):
         gl = self.context.gl
         fresh = not self._framebuffer
         if fresh:
-            name = gl.generate(gl.GenFramebuffers)
-            if not name:
-                raise gl.gave_nothing("glGenFramebuffers")
-            self.leases.append(
-                Lease(self.context, "opengl framebuffer", lambda: gl.DeleteFramebuffers(1, [name]))
-            )
+            name, lease = new_name(self.context, "framebuffer")
+            self.leases.append(lease)
             self._framebuffer = name
         if fresh and self.format.depth:
             changes.bind(c.READ_FRAMEBUFFER, self._framebuffer)

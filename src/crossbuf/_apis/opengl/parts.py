@@ -3,7 +3,7 @@
 from ..._core.errors import Unsupported
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.protocol import GLObject, Queue
-from .driver import Changes
+from .changes import Changes
 from .images import Image
 from .pixels import Pixels
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from ..._core.hostmem import address_of
 from ..._core.layout import Bytes
 from . import constants as c
-from .driver import Changes, Driver
+from .changes import Changes
+from .driver import Driver
 
 _NEUTRAL_TRANSFER = {
     **dict.fromkeys((c.RED_SCALE, c.GREEN_SCALE, c.BLUE_SCALE, c.ALPHA_SCALE, c.DEPTH_SCALE), 1.0),

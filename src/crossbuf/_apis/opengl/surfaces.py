@@ -7,7 +7,8 @@ from ..._core.layout import Box, Layout
 from ..._core.natives import GLFramebuffer, GLRenderbuffer, GLTexture
 from ..._core.protocol import GLObject
 from . import constants as c
-from .driver import Changes, Driver
+from .changes import Changes
+from .driver import Driver
 from .formats import Format
 from .pixels import Pixels
 from .textures import CarriedImage, Storage, check_storage, describe_texture

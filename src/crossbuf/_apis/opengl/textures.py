@@ -11,10 +11,12 @@ from ..._core.natives import GLTexture
 from ..._core.protocol import GLObject, Queue
 from . import constants as c
 from . import formats
-from .driver import CUBE_FACES, Changes, Driver
+from .changes import Changes
+from .driver import CUBE_FACES, Driver
 from .formats import Format
 from .guessing import guess_storage
 from .images import Image
+from .names import new_name
 from .pixels import Pixels, set_packing, set_unpacking
 
 if TYPE_CHECKING:
@@ -244,10 +246,7 @@ def new_texture(context: "GLContext", layout: Layout) -> tuple[GLTexture, Lease]
         raise Unsupported(f"Shape {layout.shape} is past the limit of {context}, {limit} texels a side.")
     if gl.es and layout.normalized and layout.dtype.itemsize == 2 and _NORM16 not in gl.extensions:
         raise Unsupported(f"{context} lacks {_NORM16}. Use float16, or normalized=False.")
-    name = gl.generate(gl.GenTextures)
-    if not name:
-        raise gl.gave_nothing("glGenTextures")
-    lease = Lease(context, "opengl texture", lambda: gl.DeleteTextures(1, [name]))
+    name, lease = new_name(context, "texture")
     return GLTexture(name, c.TEXTURE_3D if layout.volume else c.TEXTURE_2D), lease
 
 

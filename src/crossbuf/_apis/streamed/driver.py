@@ -19,13 +19,13 @@ MEMORY_TYPES = {
     handles.DMA_BUF: 1,
     "opaque-win32": 2,
     handles.KMT: 3,
-    "d3d12-heap": 4,
-    "d3d12-resource": 5,
+    handles.D3D12_HEAP: 4,
+    handles.D3D12_RESOURCE: 5,
 }
 SEMAPHORE_TYPES = {
     "binary-fd": 1,
     "binary-win32": 2,
-    "d3d12-fence": 4,
+    handles.D3D12_FENCE: 4,
     "timeline-fd": 9,
     "timeline-win32": 10,
 }
@@ -180,7 +180,7 @@ class Driver(ABC):
     def mapped_array(self, resource: int) -> Opaque: ...
 
     @abstractmethod
-    def import_memory(self, handle: handles.Handle, dedicated: bool) -> Opaque:
+    def import_memory(self, handle: handles.Handle) -> Opaque:
         """The handle stays the caller's."""
 
     @abstractmethod

@@ -16,7 +16,7 @@ from .memory import Array, Linear, array_shape
 if TYPE_CHECKING:
     from .context import StreamedContext
 
-WINDOWS_MEMORY = ("opaque-win32", handles.KMT, "d3d12-resource", "d3d12-heap")
+WINDOWS_MEMORY = ("opaque-win32", handles.KMT, *handles.D3D12_MEMORY)
 _VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT = 0x10
 
 
@@ -32,7 +32,7 @@ class Importer(ExternalSharing):
         if is_tiled(handle) and (handle.tiling != "optimal" or layout.channels == 3):
             raise Unsupported(f"{calls.title} imports only optimally tiled images, of 1, 2 or 4 channels")
         with context.current():
-            imported = calls.import_memory(handle, handle.dedicated or handle.kind == "d3d12-resource")
+            imported = calls.import_memory(handle)
             lease = context.lease("import", calls.destroy_import, imported)
             return (self._array if is_tiled(handle) else self._linear)(imported, lease, handle, layout)
 

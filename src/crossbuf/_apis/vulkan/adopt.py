@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from ..._core import handles
-from ..._core.layout import ShapeLike, as_shape, fit_buffer, image_layout
+from ..._core.layout import ShapeLike, fit_buffer, fit_image
 from ..._core.protocol import Memory, closed_on_failure
 from ..._core.vulkan_natives import VulkanBuffer, VulkanImage
 from . import formats
@@ -18,11 +17,7 @@ from .imaging import ImageExporter, add_carrier, need_graphics_queue
 from .memory import VulkanMemory
 
 
-def adopt(
-    context: VulkanContext, native: Any, shape: ShapeLike | None, dtype: DTypeLike | None, mipmaps: bool
-) -> Memory:
-    if mipmaps:
-        raise ValueError("mipmaps=True applies to OpenGL textures only.")
+def adopt(context: VulkanContext, native: Any, shape: ShapeLike | None, dtype: DTypeLike | None) -> Memory:
     if isinstance(native, VulkanBuffer):
         with closed_on_failure(Buffer(context, fit_buffer(native.size, shape, dtype))) as buffer:
             buffer.size = native.size
@@ -32,12 +27,7 @@ def adopt(
 
     format = formats.of_code(native.format)
     full = (*native.extent[::-1], format.channels)
-    natural = full[:-1] if full[2:] == (1,) else full
-    if shape is not None and as_shape(shape) not in (natural, full):
-        raise ValueError(f"The image has shape {natural}, not {as_shape(shape)}.")
-    if dtype is not None and np.dtype(dtype) != format.dtype:
-        raise ValueError(f"The image holds {format.dtype}, not {np.dtype(dtype)}.")
-    layout = image_layout(natural if shape is None else shape, format.dtype, format.normalized)
+    layout = fit_image("The image", full, format.dtype, format.normalized, shape, dtype)
     with closed_on_failure(Image(context, layout, format)) as image:
         image.tiling, image.resting_layout = native.tiling, native.layout
         if _take(image, native, layout.nbytes) and not format.oddity and native.exportable != handles.DMA_BUF:

@@ -4,7 +4,7 @@ from typing import Any, NoReturn
 from weakref import WeakValueDictionary
 
 from ..._core.errors import Unsupported
-from ..._core.external import ExternalSharing
+from ..._core.external import NoHandles
 from ..._core.protocol import Context, HostSharing, Queue
 
 _CLOSED_OFF = "wgpu exposes no native handles, and neither imports nor exports memory"
@@ -13,11 +13,6 @@ _known: WeakValueDictionary[int, "WgpuContext"] = WeakValueDictionary()
 
 def _refuse(*_: object, **__: object) -> NoReturn:
     raise Unsupported(f"{_CLOSED_OFF}. Make the object with wgpu, and `share` it.")
-
-
-class _NoHandles(ExternalSharing):
-    lack = _CLOSED_OFF
-    import_memory = acquire = release = _refuse
 
 
 class _NoMapping(HostSharing):
@@ -30,7 +25,7 @@ class _NoMapping(HostSharing):
 class WgpuContext(Context):
     api = "wgpu"
     graphics = True
-    external = _NoHandles()
+    external = NoHandles(_CLOSED_OFF)
     host_sharing = _NoMapping()
     allocate = copy = _refuse
 

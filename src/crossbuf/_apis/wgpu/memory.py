@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..._core.errors import Unsupported
-from ..._core.layout import Box, Bytes, Layout, ShapeLike, as_shape, fit_buffer, image_layout
+from ..._core.layout import Box, Bytes, Layout, ShapeLike, fit_buffer, fit_image
 from ..._core.protocol import Memory, Queue
 from ..._core.wgpu_natives import WgpuObject
 from .context import WgpuContext
@@ -115,12 +115,7 @@ def _texture(context: WgpuContext, native: WgpuObject, shape: ShapeLike | None, 
     channels, element = 1 if components == "depth" else len(components), np.dtype(_KINDS[kind] + bits)
     width, height, depth = resource.size
     full = (depth, height, width, channels)[0 if resource.dimension == "3d" or depth > 1 else 1 :]
-    natural = full[:2] if full[2:] == (1,) else full
-    if shape is not None and as_shape(shape) not in (natural, full):
-        raise ValueError(f"The texture has shape {natural}, not {as_shape(shape)}.")
-    if dtype is not None and np.dtype(dtype) != element:
-        raise ValueError(f"The texture holds {element}, not {np.dtype(dtype)}.")
-    layout = image_layout(natural if shape is None else shape, element, kind.endswith("norm"))
+    layout = fit_image("The texture", full, element, kind.endswith("norm"), shape, dtype)
     texture = Texture(context, layout, native)
     if components == "depth":
         texture.read_only = "wgpu cannot copy into a depth32float texture"
@@ -128,10 +123,8 @@ def _texture(context: WgpuContext, native: WgpuObject, shape: ShapeLike | None, 
 
 
 def adopt(
-    context: WgpuContext, native: WgpuObject, shape: ShapeLike | None, dtype: DTypeLike | None, mipmaps: bool
+    context: WgpuContext, native: WgpuObject, shape: ShapeLike | None, dtype: DTypeLike | None
 ) -> Memory:
-    if mipmaps:
-        raise ValueError("mipmaps=True applies to OpenGL textures only.")
     if hasattr(native.resource, "format"):
         return _texture(context, native, shape, dtype)
     size = native.resource.size

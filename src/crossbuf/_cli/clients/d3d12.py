@@ -60,7 +60,7 @@ class Client(BaseClient):
         self, native: Any, like: Host, *, inward: bool, seed: int | None = None, rounds: int = 0
     ) -> tuple[int, Host]:
         """Queue a copy. Return the tick at which it is done, and the rows at its host end."""
-        memory = adopt(self._context, native, like.shape, like.dtype, False)
+        memory = adopt(self._context, native, like.shape, like.dtype)
         assert isinstance(memory, D3D12Memory)
         with closing(memory):
             key, whole = (memory.staging_layout(), seed), memory.layout.whole

@@ -6,8 +6,8 @@ from typing import Any
 import crossbuf
 
 from ..._apis.opengl import constants as c
+from ..._apis.opengl.changes import Changes
 from ..._apis.opengl.context import current
-from ..._apis.opengl.driver import Changes
 from ..._core.ffi import Functions, ffi
 from .base import HEIGHT, SLOW_WORD, WIDTH, BaseClient, Host
 
@@ -61,9 +61,9 @@ class Client(BaseClient):
         context = current()
         self._gl = context.gl
         self._drawing = Functions("gl", SIGNATURES, context.system.find)
-        self._drawing.BindVertexArray(self._gl.generate(self._drawing.GenVertexArrays))
-        self._framebuffer = self._gl.generate(self._gl.GenFramebuffers)
-        self._carrier = self._gl.generate(self._gl.GenBuffers)
+        self._drawing.BindVertexArray(self._gl.generate("GenVertexArrays", self._drawing))
+        self._framebuffer = self._gl.generate("GenFramebuffers")
+        self._carrier = self._gl.generate("GenBuffers")
         self._programs: dict[str, int] = {}
 
     def upload(self, native: Any, data: Host) -> None:
@@ -127,7 +127,7 @@ class Client(BaseClient):
     @cached_property
     def _canvas(self) -> int:
         gl = self._gl
-        texture = gl.generate(gl.GenTextures)
+        texture = gl.generate("GenTextures")
         gl.BindTexture(c.TEXTURE_2D, texture)
         gl.TexImage2D(c.TEXTURE_2D, 0, c.RGBA8, WIDTH, HEIGHT, 0, c.RGBA, c.UNSIGNED_BYTE, 0)
         return texture

@@ -1,0 +1,64 @@
+"""Imports a memory handle, through another API if the home cannot do so itself."""
+
+from collections.abc import Iterator
+
+from .. import _apis
+from .._core import handles
+from .._core.errors import DriverError, Unsupported
+from .._core.external import KeptHandle
+from .._core.handles import Handle
+from .._core.identity import Identity
+from .._core.layout import Layout
+from .._core.protocol import Context, Memory, Queue, closed_on_failure
+
+
+def gpu_of(handle: Handle, context: Context) -> Identity:
+    gpu = handles.identity_of(handle)
+    return gpu if gpu.known else context.identity
+
+
+def _mismatch(handle: Handle, context: Context) -> str | None:
+    sharing = context.external
+    if handle.kind not in sharing.memory_imports:
+        return f"it takes no {handle.kind} handles" if sharing.memory_imports else sharing.lack
+    if handle.tiling == "packed" and context.gl_handles:
+        return "it takes an image as a texture, and this one is packed like an array"
+    if handle.kind in (handles.HOST, handles.DMA_BUF):
+        return None
+    if (gpu := handles.identity_of(handle)).known and not gpu.matches(context.identity):
+        return "the handle is from another device"
+    if context.driver_uuid and handle.driver_uuid not in (None, context.driver_uuid):
+        return "the handle is from another driver"
+    return None
+
+
+def _importers(handle: Handle, home: Context) -> Iterator[Context]:
+    yield home
+    if handle.kind == handles.HOST:
+        yield from [] if home.is_host else [_apis.load("cpu").choose(None)]
+    else:
+        brokers = _apis.brokers(gpu_of(handle, home)) or _apis.brokers(Identity())
+        yield from (broker for broker in brokers if broker is not home)
+
+
+def import_handle(handle: Handle, layout: Layout, home: Context, queue: Queue) -> Memory:
+    """Memory of `home` if it can import the handle, else of a context that can and will serve `home`."""
+    reasons = []
+    for context in _importers(handle, home):
+        reason = _mismatch(handle, context)
+        try:
+            if reason is None:
+                context.check()
+                memory = context.external.import_memory(
+                    handle, layout, queue if context is home else context.default_queue
+                )
+                with closed_on_failure(memory):
+                    memory.exporter = KeptHandle(
+                        handles.duplicate(handle, shape=layout.shape, dtype=layout.dtype)
+                    )
+                return memory
+        except (Unsupported, DriverError) as error:
+            reason = str(error).rstrip(".")
+        context.collect()
+        reasons.append(f"\n  not by {context}: {reason}")
+    raise Unsupported(f"This {handle.kind} handle cannot be imported.{''.join(reasons)}")
