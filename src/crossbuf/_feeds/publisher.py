@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 
 import crossbuf
 
+from .._core.layout import as_dtype
 from .names import Claim
 from .ring import Ring
 from .routes import ARRAY_APIS, Resource
@@ -154,7 +155,7 @@ class Publisher:
         self._check_open()
         with self._turn():
             old = self._ring.form
-            new = Form(kind or old.kind, shape, old.dtype if dtype is None else np.dtype(dtype), None)
+            new = Form(kind or old.kind, shape, old.dtype if dtype is None else as_dtype(dtype), None)
             if (new.kind, new.dtype) == (old.kind, old.dtype):
                 new = new._replace(normalized=old.normalized)
             self._ring.reform(new)
