@@ -26,11 +26,13 @@ class Lease:
     """
 
     _free: Callable[[], None] | None = None
+    _dropped = False
 
     def __init__(
         self, context: "Context", kind: str, free: Callable[[], object], *needs: object, waits: bool = False
     ) -> None:
-        held, token, counted = list(needs), object(), _live.setdefault(kind, {})
+        held: list[object] = []
+        token, counted = object(), _live.setdefault(kind, {})
 
         def free_and_count() -> None:
             if counted.pop(token, None) is None:
@@ -44,15 +46,30 @@ class Lease:
                 if waits:
                     counted[token] = True
                 raise
+            for needed in held:
+                if isinstance(needed, Lease):
+                    needed._lose_user(token)
             held.clear()
 
         self._context = context
         self._needs = held
+        self._token, self._counted = token, counted
+        # The tokens of the leases that need this one, and where each is counted until it is freed.
+        self._users: dict[object, dict[object, bool]] = {}
+        for needed in needs:
+            self.keep(needed)
         self._free = free_and_count
         counted[token] = True
 
     def keep(self, needed: object) -> None:
         self._needs.append(needed)
+        if isinstance(needed, Lease):
+            needed._users[self._token] = self._counted
+
+    def _lose_user(self, token: object) -> None:
+        self._users.pop(token, None)
+        if self._dropped:
+            self.__del__()
 
     def release(self) -> None:
         if self._free is not None:
@@ -61,5 +78,9 @@ class Lease:
 
     def __del__(self) -> None:
         # Collection can happen on any thread, and in the middle of any driver call.
-        if self._free is not None:
+        self._dropped = True
+        if self._free is None:
+            return
+        # A reference cycle is finalized in any order, so this may have to wait for its users.
+        if not any(token in counted for token, counted in self._users.copy().items()):
             self._context.retire(self._free)
