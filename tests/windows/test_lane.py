@@ -1,30 +1,57 @@
 """Runs the Windows tests under Wine."""
 
+import re
+import signal
+
 import pytest
 
 from .reports import report_of
-from .wine import output_of
+from .wine import output_of, python
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("lane"), pytest.mark.timeout(900)]
 INSIDE, PAIRS = "tests/windows/inside", "tests/conformance/test_every_pair.py"
 FEEDS = "tests/feeds"
+ONLY_ON_STANDINS = [
+    f"{INSIDE}/test_{name}.py" for name in ("shared_handles", "vulkan_images", "opencl_handles", "example")
+]
+# The conformance tests that need nothing of Linux's: by file, how their names begin.
+PORTABLE = {
+    "blocks": (
+        *("a_block_yields", "raw_and_linear", "nothing_else_runs", "a_closed_resource", "threads_take_turns"),
+        *("a_batch_mixes", "a_stable_array", "empty_buffers", "structured", "debug_mode", "an_adopted"),
+    ),
+    "routes": ("a_route_explains", "zero_copy_means", "require_refuses_exactly", "unknown", "one_warning"),
+    "faults": (
+        *("a_respecified", "a_deleted_object", "a_resource_never_touches", "a_batch_over_two"),
+        *("a_block_that_ends", "a_thread_without", "a_resource_dropped", "a_guest_that_hangs"),
+        *("a_home_that_hangs", "a_timeout"),
+    ),
+}
 STANDINS = {"WINDOWS_STANDINS": "1"}
 PYTEST = ("-m", "pytest", "-q", "--noconftest", "-p", "tests.windows.inside.plugin", "-p", "no:cacheprovider")
 
 
 def passes(*selection, **variables):
-    output = output_of(*PYTEST, *selection, **variables)
-    assert " passed" in output and " skipped" not in output, output
+    with python([*PYTEST, *selection], variables) as process:
+        output = process.stdout.read()
+    assert re.search(r"^\d+ passed(, \d+ (deselected|warnings?))* in ", output, re.MULTILINE), output
+    # Wine ends leftover threads with SIGQUIT, which now and then takes the exiting process too.
+    assert process.returncode in (0, 128 + signal.SIGQUIT), output
 
 
 def test_on_wines_drivers():
-    passes(INSIDE, PAIRS, f"--ignore={INSIDE}/test_shared_handles.py")
+    passes(INSIDE, PAIRS, *(f"--ignore={path}" for path in ONLY_ON_STANDINS))
+
+
+def test_the_rest_of_the_conformance_suite():
+    chosen = " or ".join(f"test_{start}" for starts in PORTABLE.values() for start in starts)
+    passes(*(f"tests/conformance/test_{name}.py" for name in PORTABLE), "-k", chosen)
 
 
 def test_on_the_stand_ins():
-    # The stand-ins have no kernels, which `write` and `read` of CUDA's and HIP's arrays need.
+    # The stand-ins lack the kernels that `write` and `read` of CUDA's and HIP's arrays need.
     chosen = "not (test_write_and_read_are_ordered and (cuda or hip))"
-    passes(f"{INSIDE}/test_d3d12.py", f"{INSIDE}/test_shared_handles.py", PAIRS, "-k", chosen, **STANDINS)
+    passes(f"{INSIDE}/test_d3d12.py", *ONLY_ON_STANDINS, PAIRS, "-k", chosen, **STANDINS)
 
 
 def test_feeds():

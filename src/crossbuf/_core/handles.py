@@ -19,12 +19,18 @@ OPAQUE, BINARY, TIMELINE = (
     f"{kind}-{'win32' if WINDOWS else 'fd'}" for kind in ("opaque", "binary", "timeline")
 )
 DMA_BUF, HOST, KMT = "dma-buf", "host", "opaque-win32-kmt"
+BINARY_KMT = "binary-win32-kmt"
+# Best first.
+BINARY_KINDS = (BINARY, BINARY_KMT) if WINDOWS else (BINARY,)
+# These are global names, which nobody closes or duplicates.
+_KMT_KINDS = (KMT, BINARY_KMT)
 D3D12_RESOURCE, D3D12_HEAP, D3D12_FENCE = "d3d12-resource", "d3d12-heap", "d3d12-fence"
 D3D12_MEMORY = (D3D12_RESOURCE, D3D12_HEAP)
 FD_KINDS = ("opaque-fd", DMA_BUF, "binary-fd", "timeline-fd")
 MEMORY_KINDS = ("opaque-fd", DMA_BUF, "opaque-win32", KMT, *D3D12_MEMORY, HOST)
 COUNTER_KINDS = ("timeline-fd", "timeline-win32", D3D12_FENCE)
-_KINDS = (*MEMORY_KINDS, *COUNTER_KINDS, "binary-fd", "binary-win32")
+_PUBLIC_KINDS = (*MEMORY_KINDS, *COUNTER_KINDS)
+_KINDS = (*_PUBLIC_KINDS, "binary-fd", "binary-win32", BINARY_KMT)
 _TILINGS = (None, "packed", "optimal", "linear", "drm")
 VK_IMAGE_LAYOUT_GENERAL = 1
 
@@ -92,7 +98,7 @@ class Handle:
 
     def __post_init__(self) -> None:
         if self.kind not in _KINDS:
-            raise ValueError(f"A handle's kind is one of {', '.join(_KINDS[:-2])}; not {self.kind!r}.")
+            raise ValueError(f"A handle's kind is one of {', '.join(_PUBLIC_KINDS)}; not {self.kind!r}.")
         self.dedicated = self.dedicated or self.kind == D3D12_RESOURCE
         if self.modifier is not None:
             self.tiling = self.tiling or "drm"
@@ -114,7 +120,7 @@ class Handle:
     def close(self) -> None:
         """Close the descriptor, if it is this handle's own. What was imported from it lives on."""
         owned, self._owned, self._closed = self._owned, False, True
-        if owned and self.kind != KMT:
+        if owned and self.kind not in _KMT_KINDS:
             oshandles.close(self.value)
 
     def __enter__(self) -> Self:
@@ -156,7 +162,7 @@ def owning(handle: Handle) -> Handle:
 
 
 def duplicate(handle: Handle, **changes: Any) -> Handle:
-    value = handle.value if handle.kind == KMT else oshandles.duplicate(handle.value)
+    value = handle.value if handle.kind in _KMT_KINDS else oshandles.duplicate(handle.value)
     return owning(replace(handle, value=value, **changes))
 
 
@@ -166,7 +172,7 @@ def check_open(handle: Handle) -> None:
         raise StateError("The handle is closed.")
     if handle.kind != HOST and (handle.kind in FD_KINDS) == WINDOWS:
         raise Unsupported(f"A handle of kind {handle.kind} has no meaning on this operating system.")
-    if handle.kind != KMT:
+    if handle.kind not in _KMT_KINDS:
         oshandles.check(handle.value, handle.kind, handle.size)
 
 
@@ -190,7 +196,8 @@ def _teach_multiprocessing() -> None:
 def _send(handle: Handle) -> tuple[Any, ...]:
     check_open(handle)
     described = {part.name: getattr(handle, part.name) for part in fields(handle) if part.init}
-    return _receive, (_FORMAT, None if handle.kind == KMT else oshandles.for_sending(handle.value), described)
+    sent = None if handle.kind in _KMT_KINDS else oshandles.for_sending(handle.value)
+    return _receive, (_FORMAT, sent, described)
 
 
 def _receive(version: int, sent: Any, described: dict[str, Any]) -> Handle:

@@ -1,4 +1,4 @@
-"""The party of CUDA and of HIP, whose stand-ins have one stream between them, and no kernels."""
+"""The party of CUDA and of HIP, whose stand-ins share one stream, and lack crossbuf's kernels."""
 
 import math
 from types import SimpleNamespace

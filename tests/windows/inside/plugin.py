@@ -30,6 +30,31 @@ if libraries.STANDINS:
     from . import standin
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Some files import torch, for tests that are not run here."""
+    sys.modules["torch"] = SimpleNamespace()
+    try:
+        return (yield)
+    finally:
+        del sys.modules["torch"]
+
+
+def pytest_collection_modifyitems(items):
+    """Leave out the conformance suite's cases for parties that only Linux has."""
+    from tests.support.stage import Case
+
+    from .table import ROWS
+
+    def applies(item):
+        given = item.callspec.params if hasattr(item, "callspec") else {}
+        case = given.get("case")
+        names = case[:2] if isinstance(case, Case) else [given.get("guest", "cpu")]
+        return item.path.parent.name != "conformance" or set(names) <= set(ROWS)
+
+    items[:] = filter(applies, items)
+
+
 @pytest.fixture
 def stage(request):
     from tests.support.stage import Stage

@@ -7,7 +7,13 @@ import numpy as np
 import pytest
 
 import crossbuf
-from tests.conformance.checks import any_route, guest_sees_home_writes, home_sees_guest_writes, same
+from tests.conformance.checks import (
+    any_route,
+    guest_sees_home_writes,
+    home_sees_guest_writes,
+    same,
+    takes_turns,
+)
 from tests.support.party import SHAPE, pattern
 from tests.support.stage import Case, over
 
@@ -52,6 +58,21 @@ def test_a_warm_hand_over_is_the_documented_sequence(stage, guest, inward, outwa
         with scene.access():
             pass
     assert standin.calls() == ["Signal", *inward, *outward, "Wait"]
+
+
+@pytest.mark.parametrize("guest", ["cuda", "hip", "opengl", "vulkan"])
+@pytest.mark.parametrize("nt", [True, False])
+def test_kmt_semaphores_are_the_last_choice(stage, monkeypatch, guest, nt):
+    home = "opengl" if guest == "vulkan" else "vulkan"
+    stage.parties(home, guest)
+    vulkan = crossbuf.device("vulkan")._context.external
+    if not nt:
+        kinds = tuple(kind for kind in vulkan.semaphore_exports if kind.endswith("kmt"))
+        monkeypatch.setattr(vulkan, "semaphore_exports", kinds)
+    scene = stage.scene(Case(home, guest))
+    assert not scene.route().blocks
+    takes_turns(scene)
+    assert standin.calls().count("ExportKmtSemaphore") == (0 if nt else 2)
 
 
 def test_command_lists_are_recorded_once(stage):
@@ -172,6 +193,18 @@ def test_closing_gives_every_object_back(stage, case):
         crossbuf.stats()
         counts.append(standin.library.standin_live())
     assert counts[0] == counts[1]
+
+
+@pytest.mark.parametrize("guest", ["cuda", "hip"])
+def test_an_array_in_a_reference_cycle_is_unmapped_before_its_import_goes(guest):
+    buffer = crossbuf.buffer(16, "uint8", home="d3d12", guests=[guest])
+    with buffer, buffer.access(guest) as array:
+        cycle = [array]
+    cycle.append(cycle)
+    del buffer, array, cycle
+    gc.collect()
+    assert not crossbuf.stats().get(f"{guest} import")
+    assert not standin.violations()
 
 
 @pytest.mark.parametrize(

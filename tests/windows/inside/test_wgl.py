@@ -1,10 +1,14 @@
 """WGL contexts: crossbuf's own, a window's, and one made current by `context=`."""
 
+import ctypes
+from types import SimpleNamespace
+
 import glfw
 import moderngl
 import pytest
 
 import crossbuf
+from crossbuf._apis.opencl import binding, discovery, registration
 from crossbuf._apis.opengl.headless import headless_context
 from crossbuf._apis.opengl.systems import WGL
 from tests.conformance.checks import same
@@ -43,3 +47,33 @@ def test_a_windows_framebuffer_is_read_through_context():
     Toolkit().make_current()
     assert texture.read() == pattern(1).tobytes()
     glfw.destroy_window(window)
+
+
+def test_opencl_is_asked_to_share_with_the_context_and_its_hdc(monkeypatch):
+    """Wine's OpenCL cannot share, so this goes only as far as the two calls that take the properties."""
+    asked = []
+    real = crossbuf.device("opencl").native.device
+
+    def find_device(properties, name, size, found, _):
+        asked.append(properties)
+        found[0] = real.int_ptr
+        return 0
+
+    def refuse_context(properties, *arguments):
+        asked.append(properties)
+        arguments[-1][0] = -1000
+
+    claiming = SimpleNamespace(extensions="cl_khr_gl_sharing")
+    for name in ("int_ptr", "platform", "type", "vendor", "vendor_id", "name"):
+        setattr(claiming, name, getattr(real, name))
+    table = SimpleNamespace(GetGLContextInfoKHR=find_device)
+    monkeypatch.setattr(registration, "extension_calls", lambda platform: table)
+    monkeypatch.setattr(binding.calls, "CreateContext", refuse_context)
+
+    wgl = ctypes.WinDLL("opengl32.dll")
+    wgl.wglGetCurrentContext.restype = wgl.wglGetCurrentDC.restype = ctypes.c_ssize_t
+    with headless_context():
+        assert discovery._sharing_context(claiming, crossbuf.device("opengl")._context) is None
+        # CL_CONTEXT_PLATFORM, CL_GL_CONTEXT_KHR and CL_WGL_HDC_KHR.
+        expected = [0x1084, real.platform.int_ptr, 0x2008, wgl.wglGetCurrentContext(), 0x200B]
+        assert asked == [[*expected, wgl.wglGetCurrentDC(), 0]] * 2

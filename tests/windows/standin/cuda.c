@@ -1,4 +1,4 @@
-/* CUDA: one device and one stream, which copy and import. It has no kernels and no OpenGL interop. */
+/* CUDA: one device and one stream, which copy and import. It has one kernel and no OpenGL interop. */
 #include <cuda.h>
 #include <stdio.h>
 
@@ -47,6 +47,7 @@ CUresult cuGraphicsGLRegisterImage(void) { return CUDA_ERROR_OPERATING_SYSTEM; }
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { return *context = (CUcontext)&depth, CUDA_SUCCESS; }
 CUresult cuCtxGetCurrent(CUcontext *context) { return *context = depth ? (CUcontext)&depth : NULL, CUDA_SUCCESS; }
 CUresult cuCtxGetDevice(CUdevice *device) { return *device = 0, depth ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT; }
+CUresult cuCtxSetCurrent(CUcontext context) { return depth = context != NULL, CUDA_SUCCESS; }
 CUresult cuCtxPushCurrent(CUcontext context) { return depth++, CUDA_SUCCESS; }
 CUresult cuCtxPopCurrent(CUcontext *context) { return depth--, CUDA_SUCCESS; }
 
@@ -105,6 +106,32 @@ CUresult cuArray3DCreate(CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *desc) {
 }
 CUresult cuArrayDestroy(CUarray array) { IN_CONTEXT; return live_objects--, CUDA_SUCCESS; }
 
+/* ---- The example's kernel. A module is its source, and a SQUARES job does what that says. ---- */
+
+static const char squares[] =
+    "extern \"C\" __global__ void squares(float *values) {\n"
+    "    unsigned index = blockIdx.x * blockDim.x + threadIdx.x;\n"
+    "    values[index] = (float)index * index;\n"
+    "}";
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image) {
+    IN_CONTEXT;
+    REQUIRE(strstr(image, squares), CUDA_ERROR_INVALID_PTX);
+    return *module = (CUmodule)squares, CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
+    REQUIRE(module == (CUmodule)squares && !strcmp(name, "squares"), CUDA_ERROR_NOT_FOUND);
+    return *function = (CUfunction)squares, CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned grid_y, unsigned grid_z, unsigned threads, unsigned block_y,
+                        unsigned block_z, unsigned shared, CUstream ignored, void **arguments, void **extra) {
+    IN_CONTEXT;
+    REQUIRE(function == (CUfunction)squares && grid_y * grid_z * block_y * block_z == 1 && threads <= 1024, INVALID);
+    return enqueue(stream(), (Job){SQUARES, *(char **)arguments[0], .size = blocks * threads}), CUDA_SUCCESS;
+}
+
 /* ---- Imports ---- */
 
 CUresult cuImportExternalMemory(CUexternalMemory *memory, const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *desc) {
@@ -147,7 +174,8 @@ CUresult cuImportExternalSemaphore(CUexternalSemaphore *semaphore, const CUDA_EX
     IN_CONTEXT;
     Kind kind = desc->type == CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_D3D12_FENCE ? FENCE
                 : desc->type == CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_TIMELINE_SEMAPHORE_WIN32 ? TIMELINE
-                : desc->type == CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_WIN32 ? BINARY : 0;
+                : desc->type == CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_WIN32 ? BINARY
+                : desc->type == CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_WIN32_KMT ? BINARY_KMT : 0;
     Payload *payload = open_payload(desc->handle.win32.handle, kind);
     REQUIRE(payload && !desc->flags, INVALID);
     return live_objects++, *semaphore = NEW(struct CUextSemaphore_st, payload, kind), CUDA_SUCCESS;
@@ -160,7 +188,7 @@ CUresult cuDestroyExternalSemaphore(CUexternalSemaphore semaphore) {
 }
 
 static CUresult queue_point(int type, CUexternalSemaphore semaphore, uint64_t value) {
-    if (semaphore->kind == BINARY) value = binary_turn(semaphore->payload, type == SIGNAL);
+    if (IS_BINARY(semaphore->kind)) value = binary_turn(semaphore->payload, type == SIGNAL);
     return enqueue(stream(), (Job){type, .semaphore = semaphore->payload, .value = value, .pending = &semaphore->pending}), CUDA_SUCCESS;
 }
 

@@ -57,11 +57,13 @@ Payload *new_payload(uint64_t size) {
     return NEW(Payload, .bytes = bytes, .size = size);
 }
 
+static bool is_kmt(Kind kind) { return kind == OPAQUE_KMT || kind == BINARY_KMT; }
+
 /* An NT handle is a real one, to a section that holds its index here. */
 HANDLE export_payload(Payload *payload, Kind kind) {
     unsigned index = export_count++;
     exports[index].payload = payload, exports[index].kind = kind;
-    if (kind == OPAQUE_KMT) return (HANDLE)(uintptr_t)(FIRST_KMT + 4 * index);
+    if (is_kmt(kind)) return (HANDLE)(uintptr_t)(FIRST_KMT + 4 * index);
     HANDLE given, section = CreateFileMappingA(INVALID_HANDLE_VALUE, NULL, PAGE_READWRITE, 0, 4, NULL);
     unsigned *view = MapViewOfFile(exports[index].section = section, FILE_MAP_WRITE, 0, 0, 0);
     *view = index + 1;
@@ -72,7 +74,7 @@ HANDLE export_payload(Payload *payload, Kind kind) {
 
 Payload *open_payload(HANDLE handle, Kind kind) {
     uintptr_t index = ((uintptr_t)handle - FIRST_KMT) / 4;
-    if (kind != OPAQUE_KMT) {
+    if (!is_kmt(kind)) {
         unsigned *view = MapViewOfFile(handle, FILE_MAP_READ, 0, 0, 0);
         index = view ? *view - 1 : -1;
         UnmapViewOfFile(view);
@@ -110,6 +112,7 @@ static bool run_one(Queue *queue) {
     if (!ready) return false;
     if (job->type == SIGNAL) signal_now(job->semaphore, job->value);
     if (job->type == FILL) memset(job->target, job->value, job->size);
+    for (size_t i = 0; job->type == SQUARES && i < job->size; i++) ((float *)job->target)[i] = (float)i * i;
     for (size_t row = 0; job->type == COPY && row < job->rows; row++)
         memcpy(job->target + row * job->target_pitch, job->source + row * job->source_pitch, job->size);
     if (job->pending) --*job->pending;

@@ -14,7 +14,9 @@
 #define REQUIRE(condition, result) \
     do { if (!(condition)) { violation(__func__, #condition); return result; } } while (0)
 
-typedef enum { OPAQUE_NT = 1, OPAQUE_KMT, HEAP, RESOURCE, BINARY, TIMELINE, FENCE } Kind;
+#define IS_BINARY(kind) ((kind) == BINARY || (kind) == BINARY_KMT)
+
+typedef enum { OPAQUE_NT = 1, OPAQUE_KMT, HEAP, RESOURCE, BINARY, BINARY_KMT, TIMELINE, FENCE } Kind;
 
 /* Memory, or a semaphore. Texels are packed. */
 typedef struct {
@@ -25,9 +27,9 @@ typedef struct {
     bool render_target;
 } Payload;
 
-/* A copy of `rows` rows, a fill, a wait or a signal. Nothing runs until something waits for it. */
+/* A copy of `rows` rows, a fill, the one kernel, a wait or a signal. Nothing runs until something waits for it. */
 typedef struct Job {
-    enum { COPY, FILL, WAIT, SIGNAL } type;
+    enum { COPY, FILL, SQUARES, WAIT, SIGNAL } type;
     char *target;
     const char *source;
     size_t size, rows, target_pitch, source_pitch;

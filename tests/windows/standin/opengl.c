@@ -75,7 +75,8 @@ static void TexStorageMem2DEXT(GLenum target, GLsizei levels, GLenum format, GLs
 }
 
 static void ImportSemaphoreWin32HandleEXT(GLuint semaphore, GLenum type, HANDLE handle) {
-    objects[semaphore].kind = type == GL_HANDLE_TYPE_D3D12_FENCE_EXT ? FENCE : type == GL_HANDLE_TYPE_OPAQUE_WIN32_EXT ? BINARY : 0;
+    objects[semaphore].kind = type == GL_HANDLE_TYPE_D3D12_FENCE_EXT ? FENCE : type == GL_HANDLE_TYPE_OPAQUE_WIN32_EXT ? BINARY
+                              : type == GL_HANDLE_TYPE_OPAQUE_WIN32_KMT_EXT ? BINARY_KMT : 0;
     REQUIRE((objects[semaphore].payload = open_payload(handle, objects[semaphore].kind)), );
 }
 

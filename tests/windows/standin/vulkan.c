@@ -1,4 +1,4 @@
-/* Adds VK_KHR_external_memory_win32, for buffers, and VK_KHR_external_semaphore_win32 to Wine's Vulkan.
+/* Adds VK_KHR_external_memory_win32 and VK_KHR_external_semaphore_win32 to Wine's Vulkan.
  * Shared memory is imported host memory, and the host does a shared semaphore's waiting. */
 #define VK_USE_PLATFORM_WIN32_KHR
 #include "gpu.h"
@@ -8,12 +8,19 @@
 #define BAD_HANDLE VK_ERROR_INVALID_EXTERNAL_HANDLE
 #define HOST VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT
 #define OPAQUE_TYPES (VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_WIN32_BIT | VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_WIN32_KMT_BIT)
+#define SEMAPHORE_NT VK_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_WIN32_BIT
+#define SEMAPHORE_KMT VK_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_WIN32_KMT_BIT
+
+/* Off unless a test sets it, as lavapipe packs texels only in rows of a multiple of 64 bytes. */
+int standin_shares_images;
 
 static const char *added[] = {VK_KHR_EXTERNAL_MEMORY_WIN32_EXTENSION_NAME, VK_KHR_EXTERNAL_SEMAPHORE_WIN32_EXTENSION_NAME};
 
 /* Memory or a semaphore. `exportable` has the handle types that have not been had yet. */
 typedef struct { void *handle; Payload *payload; unsigned exportable; Kind kind; } Shared;
 static Shared shared[256];
+/* The shared image that was made last, which is the next to get memory. */
+static struct { VkImage handle; VkImageCreateInfo info; unsigned types; } image;
 
 static Shared *find(void *handle) {
     for (int i = 0; i < ARRAYSIZE(shared); i++)
@@ -55,21 +62,32 @@ static void GetPhysicalDeviceProperties2(VkPhysicalDevice physical, VkPhysicalDe
     id->deviceLUIDValid = VK_TRUE;
 }
 
-static void GetPhysicalDeviceExternalBufferProperties(VkPhysicalDevice physical, const VkPhysicalDeviceExternalBufferInfo *info, VkExternalBufferProperties *out) {
-    Kind kind = memory_kind(info->handleType);
-    unsigned features = VK_EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT | (info->handleType & OPAQUE_TYPES ? VK_EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT : 0) |
+static VkExternalMemoryProperties sharing_of(unsigned type) {
+    Kind kind = memory_kind(type);
+    unsigned features = VK_EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT | (type & OPAQUE_TYPES ? VK_EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT : 0) |
                         (kind == RESOURCE ? VK_EXTERNAL_MEMORY_FEATURE_DEDICATED_ONLY_BIT : 0);
-    out->externalMemoryProperties = (VkExternalMemoryProperties){kind ? features : 0, 0, info->handleType & OPAQUE_TYPES ? OPAQUE_TYPES : info->handleType};
+    return (VkExternalMemoryProperties){kind ? features : 0, 0, type & OPAQUE_TYPES ? OPAQUE_TYPES : type};
+}
+
+static void GetPhysicalDeviceExternalBufferProperties(VkPhysicalDevice physical, const VkPhysicalDeviceExternalBufferInfo *info, VkExternalBufferProperties *out) {
+    out->externalMemoryProperties = sharing_of(info->handleType);
 }
 
 static VkResult GetPhysicalDeviceImageFormatProperties2(VkPhysicalDevice physical, const VkPhysicalDeviceImageFormatInfo2 *info, VkImageFormatProperties2 *out) {
-    return LINKED(info, PHYSICAL_DEVICE_EXTERNAL_IMAGE_FORMAT_INFO) ? VK_ERROR_FORMAT_NOT_SUPPORTED : vkGetPhysicalDeviceImageFormatProperties2(physical, info, out);
+    VkPhysicalDeviceExternalImageFormatInfo *external = LINKED(info, PHYSICAL_DEVICE_EXTERNAL_IMAGE_FORMAT_INFO);
+    if (external && !standin_shares_images) return VK_ERROR_FORMAT_NOT_SUPPORTED;
+    VkPhysicalDeviceImageFormatInfo2 real = *info;
+    real.pNext = NULL;
+    VkResult result = vkGetPhysicalDeviceImageFormatProperties2(physical, &real, out);
+    VkExternalImageFormatProperties *sharing = LINKED(out, EXTERNAL_IMAGE_FORMAT_PROPERTIES);
+    if (external && sharing) sharing->externalMemoryProperties = sharing_of(external->handleType);
+    return result;
 }
 
 static void GetPhysicalDeviceExternalSemaphoreProperties(VkPhysicalDevice physical, const VkPhysicalDeviceExternalSemaphoreInfo *info, VkExternalSemaphoreProperties *out) {
     out->externalSemaphoreFeatures =
         info->handleType == VK_EXTERNAL_SEMAPHORE_HANDLE_TYPE_D3D12_FENCE_BIT ? VK_EXTERNAL_SEMAPHORE_FEATURE_IMPORTABLE_BIT
-        : info->handleType == VK_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_WIN32_BIT ? VK_EXTERNAL_SEMAPHORE_FEATURE_IMPORTABLE_BIT | VK_EXTERNAL_SEMAPHORE_FEATURE_EXPORTABLE_BIT : 0;
+        : info->handleType & (SEMAPHORE_NT | SEMAPHORE_KMT) ? VK_EXTERNAL_SEMAPHORE_FEATURE_IMPORTABLE_BIT | VK_EXTERNAL_SEMAPHORE_FEATURE_EXPORTABLE_BIT : 0;
 }
 
 static VkResult CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info, void *allocator, VkDevice *out) {
@@ -87,15 +105,32 @@ static VkResult CreateBuffer(VkDevice device, const VkBufferCreateInfo *info, vo
     return vkCreateBuffer(device, &real, allocator, out);
 }
 
+static VkResult CreateImage(VkDevice device, const VkImageCreateInfo *info, void *allocator, VkImage *out) {
+    VkExternalMemoryImageCreateInfo *external = LINKED(info, EXTERNAL_MEMORY_IMAGE_CREATE_INFO);
+    if (!external) return vkCreateImage(device, info, allocator, out);
+    REQUIRE(info->format == VK_FORMAT_R8G8B8A8_UNORM && info->extent.width % 16 == 0, VK_ERROR_FORMAT_NOT_SUPPORTED);
+    REQUIRE(info->tiling == VK_IMAGE_TILING_OPTIMAL && info->initialLayout == VK_IMAGE_LAYOUT_UNDEFINED, VK_ERROR_FORMAT_NOT_SUPPORTED);
+    image.info = *info, image.info.pNext = NULL, image.types = external->handleTypes;
+    VkResult result = vkCreateImage(device, &image.info, allocator, out);
+    return image.handle = *out, result;
+}
+
 static VkResult AllocateMemory(VkDevice device, const VkMemoryAllocateInfo *info, void *allocator, VkDeviceMemory *out) {
     VkExportMemoryAllocateInfo *export = LINKED(info, EXPORT_MEMORY_ALLOCATE_INFO);
     VkImportMemoryWin32HandleInfoKHR *import = LINKED(info, IMPORT_MEMORY_WIN32_HANDLE_INFO_KHR);
-    bool dedicated = LINKED(info, MEMORY_DEDICATED_ALLOCATE_INFO);
+    VkMemoryDedicatedAllocateInfo *owner = LINKED(info, MEMORY_DEDICATED_ALLOCATE_INFO);
+    bool dedicated = owner, of_image = owner && owner->image;
     if (!export && !import) return vkAllocateMemory(device, info, allocator, out);
     REQUIRE(!export || !(export->handleTypes & ~OPAQUE_TYPES), BAD_HANDLE);
     Payload *payload = export ? new_payload(info->allocationSize) : open_payload(import->handle, memory_kind(import->handleType));
-    if (export) payload->dedicated = dedicated;
-    REQUIRE(payload && !payload->width && payload->dedicated == dedicated, BAD_HANDLE);
+    VkExtent3D extent = of_image ? image.info.extent : (VkExtent3D){0};
+    REQUIRE(!of_image || (owner->image == image.handle && !((export ? export->handleTypes : import->handleType) & ~image.types)), BAD_HANDLE);
+    if (export) {
+        payload->dedicated = dedicated, payload->width = extent.width, payload->height = extent.height;
+        payload->render_target = of_image && image.info.usage & VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT;
+    }
+    REQUIRE(payload && payload->dedicated == dedicated, BAD_HANDLE);
+    REQUIRE(payload->width == extent.width && payload->height == extent.height, BAD_HANDLE);
     REQUIRE(info->allocationSize == payload->size || memory_kind(import->handleType) == RESOURCE, BAD_HANDLE);
     VkImportMemoryHostPointerInfoEXT host = {VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT, NULL, HOST, payload->bytes};
     VkMemoryAllocateInfo real = {info->sType, &host, (payload->size + 4095) / 4096 * 4096, info->memoryTypeIndex};
@@ -129,17 +164,23 @@ static VkResult CreateSemaphore_(VkDevice device, const VkSemaphoreCreateInfo *i
 
 static void DestroySemaphore(VkDevice device, VkSemaphore semaphore, void *allocator) { forget(semaphore); }
 
+static Kind opaque_kind(Shared *semaphore, unsigned type) {
+    return type == SEMAPHORE_NT ? semaphore->kind : type == SEMAPHORE_KMT && semaphore->kind == BINARY ? BINARY_KMT : 0;
+}
+
 static VkResult GetSemaphoreWin32HandleKHR(VkDevice device, const VkSemaphoreGetWin32HandleInfoKHR *info, HANDLE *out) {
     Shared *semaphore = find(info->semaphore);
-    REQUIRE(semaphore->exportable == info->handleType && info->handleType == VK_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_WIN32_BIT, BAD_HANDLE);
-    return semaphore->exportable = 0, *out = export_payload(semaphore->payload, semaphore->kind), VK_SUCCESS;
+    Kind kind = opaque_kind(semaphore, info->handleType);
+    REQUIRE(semaphore->exportable == info->handleType && kind, BAD_HANDLE);
+    if (kind == BINARY_KMT) count_call("ExportKmtSemaphore");
+    return semaphore->exportable = 0, *out = export_payload(semaphore->payload, kind), VK_SUCCESS;
 }
 
 static VkResult ImportSemaphoreWin32HandleKHR(VkDevice device, const VkImportSemaphoreWin32HandleInfoKHR *info) {
     Shared *semaphore = find(info->semaphore);
     bool fence = info->handleType == VK_EXTERNAL_SEMAPHORE_HANDLE_TYPE_D3D12_FENCE_BIT;
-    REQUIRE(fence ? semaphore->kind == TIMELINE : info->handleType == VK_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_WIN32_BIT, BAD_HANDLE);
-    REQUIRE((semaphore->payload = open_payload(info->handle, fence ? FENCE : semaphore->kind)), BAD_HANDLE);
+    REQUIRE(!fence || semaphore->kind == TIMELINE, BAD_HANDLE);
+    REQUIRE((semaphore->payload = open_payload(info->handle, fence ? FENCE : opaque_kind(semaphore, info->handleType))), BAD_HANDLE);
     return VK_SUCCESS;
 }
 
@@ -170,7 +211,7 @@ static VkResult QueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo *i
 #define OWN(function) if (!strcmp(name, "vk" #function)) return function
 
 static void *GetDeviceProcAddr(VkDevice device, const char *name) {
-    OWN(CreateBuffer); OWN(AllocateMemory); OWN(FreeMemory); OWN(GetMemoryWin32HandleKHR); OWN(GetMemoryWin32HandlePropertiesKHR);
+    OWN(CreateBuffer); OWN(CreateImage); OWN(AllocateMemory); OWN(FreeMemory); OWN(GetMemoryWin32HandleKHR); OWN(GetMemoryWin32HandlePropertiesKHR);
     OWN(DestroySemaphore); OWN(GetSemaphoreWin32HandleKHR); OWN(ImportSemaphoreWin32HandleKHR);
     OWN(WaitSemaphores); OWN(SignalSemaphore); OWN(QueueSubmit);
     /* windows.h has a macro of this name. */

@@ -22,7 +22,7 @@ class CudaImporter(Importer):
         super().__init__(context)
         timelines = (handles.TIMELINE,) if context.attribute("TIMELINE_SEMAPHORE_INTEROP_SUPPORTED") else ()
         fences = (handles.D3D12_FENCE,) if handles.WINDOWS else ()
-        self.semaphore_imports = (*timelines, *fences, handles.BINARY)
+        self.semaphore_imports = (*timelines, *fences, *handles.BINARY_KINDS)
         self.memory_exports = (handles.OPAQUE,) if virtual.can_export(context) else ()
 
     def allocate(

@@ -20,7 +20,7 @@ class HipImporter(Importer):
     # On Linux HIP takes every descriptor for a dma-buf, which the opaque ones of AMD's drivers are.
     memory_imports = WINDOWS_MEMORY if handles.WINDOWS else (handles.OPAQUE, handles.DMA_BUF)
     # Timelines are declared but refused. On Linux so is every semaphore, by some builds with an abort.
-    semaphore_imports = (handles.D3D12_FENCE, handles.BINARY) if handles.WINDOWS else ()
+    semaphore_imports = (handles.D3D12_FENCE, *handles.BINARY_KINDS) if handles.WINDOWS else ()
     _context: "HipContext"
 
     def import_memory(self, handle: Handle, layout: Layout, queue: int) -> Memory:

@@ -61,7 +61,7 @@ LAYOUT_TRANSFER_DST_EXT = 0x9593
 _HANDLE_TYPES = {
     **dict.fromkeys(("opaque-fd", "binary-fd"), HANDLE_TYPE_OPAQUE_FD_EXT),
     **dict.fromkeys(("opaque-win32", "binary-win32"), HANDLE_TYPE_OPAQUE_WIN32_EXT),
-    handles.KMT: HANDLE_TYPE_OPAQUE_WIN32_KMT_EXT,
+    **dict.fromkeys((handles.KMT, handles.BINARY_KMT), HANDLE_TYPE_OPAQUE_WIN32_KMT_EXT),
     handles.D3D12_HEAP: HANDLE_TYPE_D3D12_TILEPOOL_EXT,
     handles.D3D12_RESOURCE: HANDLE_TYPE_D3D12_RESOURCE_EXT,
     handles.D3D12_FENCE: HANDLE_TYPE_D3D12_FENCE_EXT,
@@ -101,9 +101,9 @@ class GLExternalSharing(ExternalSharing):
                 context.gl.GetUnsignedBytevEXT(DEVICE_LUID_EXT, luid)
                 context.luid = bytes(luid) if any(luid) else None
         if f"GL_EXT_semaphore_{suffix}" in context.gl.extensions:
-            self.semaphore_imports = (
-                (handles.BINARY, handles.D3D12_FENCE) if handles.WINDOWS else (handles.BINARY,)
-            )
+            self.semaphore_imports = (handles.BINARY,)
+            if handles.WINDOWS:
+                self.semaphore_imports += (handles.D3D12_FENCE, handles.BINARY_KMT)
 
     def _import(self, what: str, handle: Handle, *arguments: int) -> None:
         call = f"Import{what}{'Fd' if handle.kind in handles.FD_KINDS else 'Win32Handle'}EXT"

@@ -25,6 +25,7 @@ MEMORY_TYPES = {
 SEMAPHORE_TYPES = {
     "binary-fd": 1,
     "binary-win32": 2,
+    handles.BINARY_KMT: 3,
     handles.D3D12_FENCE: 4,
     "timeline-fd": 9,
     "timeline-win32": 10,

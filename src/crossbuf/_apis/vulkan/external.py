@@ -47,7 +47,7 @@ class VulkanExternalSharing(ExternalSharing):
             )
             if has_timelines and "timelineSemaphore" in context.features:
                 kinds = [handles.TIMELINE, handles.D3D12_FENCE] if handles.WINDOWS else [handles.TIMELINE]
-            kinds.append(handles.BINARY)
+            kinds += handles.BINARY_KINDS
         features = {kind: physical.semaphore_features(kind) for kind in kinds}
         self.semaphore_imports = _with(features, c.EXTERNAL_SEMAPHORE_FEATURE_IMPORTABLE_BIT)
         self.semaphore_exports = _exported(features, c.EXTERNAL_SEMAPHORE_FEATURE_EXPORTABLE_BIT)

@@ -1,0 +1,62 @@
+"""Vulkan's images through Win32 and Direct3D 12 handles."""
+
+import ctypes
+
+import numpy as np
+import pytest
+
+import crossbuf
+from tests.conformance.checks import any_route, same
+
+from . import standin
+
+pytestmark = any_route
+SHAPE = (8, 16, 4)
+OPAQUE = ("opaque-win32", "opaque-win32-kmt")
+
+
+@pytest.fixture(autouse=True)
+def shared_images(monkeypatch):
+    monkeypatch.setattr(ctypes.c_int.in_dll(standin.library, "standin_shares_images"), "value", 1)
+
+
+def texels(seed):
+    return np.random.default_rng(seed).integers(0, 256, SHAPE, np.uint8)
+
+
+def both_ways(*ends):
+    """Each end is a party, and the resource that it has."""
+    for seed, ((writer, source), (reader, target)) in enumerate((ends, ends[::-1])):
+        with source.access(writer.spec, raw=True) as native:
+            writer.fill(native, texels(seed))
+        with target.access(reader.spec, raw=True) as native:
+            same(reader.read(native, SHAPE), texels(seed))
+
+
+@pytest.mark.parametrize(
+    ("home", "guest"),
+    [("d3d12", "vulkan"), ("vulkan", "d3d12"), *(("vulkan", guest) for guest in ("cuda", "hip", "opengl"))],
+)
+def test_one_image_is_shared_with_no_host_wait(stage, home, guest):
+    home, guest = stage.parties(home, guest)
+    image = stage.cleanup.enter_context(crossbuf.image(SHAPE, "uint8", home=home.spec, guests=[guest.spec]))
+    route = image.route(guest.spec, raw=True)
+    assert (route.name, route.copies, route.blocks) == ("external", 0, False), route
+    both_ways((home, image), (guest, image))
+
+
+@pytest.mark.parametrize(
+    ("exporter", "kind", "importer"),
+    [
+        *(("d3d12", kind, "vulkan") for kind in ("d3d12-resource", "d3d12-heap")),
+        *(("vulkan", kind, importer) for kind in OPAQUE for importer in ("vulkan", "cuda", "hip")),
+    ],
+)
+def test_later_writes_cross_an_exported_image(stage, exporter, kind, importer):
+    first, second = stage.parties(exporter, importer)
+    ours = stage.cleanup.enter_context(crossbuf.image(SHAPE, "uint8", home=first.spec, exportable=kind))
+    ours.export().close()
+    with ours.export() as handle:
+        assert (handle.kind, handle.tiling, handle.dedicated) == (kind, "optimal", kind != "d3d12-heap")
+        theirs = stage.cleanup.enter_context(crossbuf.from_handle(handle, home=second.spec))
+    both_ways((first, ours), (second, theirs))
