@@ -7,6 +7,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 LOCK := requirements/lock.txt
 # CUDA's packages are large, and of use to the demo only where NVIDIA's driver is.
 DEMO_EXTRAS := viewer,opencl$(shell command -v nvidia-smi >/dev/null && echo ,cuda)
@@ -19,11 +20,11 @@ demo: demo-packages .venv/demo-ready
 	$(BIN)/crossbuf demo $(ARGS)
 
 test: lint windows
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 	@$(BIN)/python -m tests.windows.wine --say-if-left-out
 
 quick: lint
-	$(BIN)/pytest -m "not slow" $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
 
 soak: test-packages .venv/test-ready
 	$(BIN)/pytest -s -o python_files='soak_*.py' tests/soak $(ARGS)
@@ -61,7 +62,8 @@ $(BIN)/pip:
 
 .venv/test-ready: pyproject.toml $(LOCK) requirements/unlocked.txt | $(BIN)/pip
 	@echo "Installing crossbuf, $(LOCK) and torch into .venv"
-	@$(INSTALL) --requirement $(LOCK) --editable .
+	@$(INSTALL) --constraint $(LOCK) uv
+	@$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --requirement $(LOCK) --editable .
 	@$(INSTALL) --requirement requirements/unlocked.txt
 # It has the same import name as arrayfire.
 	@$(INSTALL) --no-deps --upgrade --target .venv/arrayfire-py \

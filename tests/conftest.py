@@ -10,6 +10,11 @@ from tests.support.drivers import CUDA_STANDIN, OPENCL_STANDIN, VULKAN_STANDIN
 pytest.register_assert_rewrite("tests.support.processes", "tests.conformance.checks")
 
 
+def pytest_collection_modifyitems(items):
+    """The Windows lane is the longest piece of work, so it starts first."""
+    items.sort(key=lambda item: item.path.parent.name != "windows")
+
+
 @pytest.fixture
 def cuda_standin():
     if CUDA_STANDIN is None:

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageGrab
 
+from crossbuf._apis.opengl.systems import current_system
 from crossbuf._cli.demo import galaxy, kernels
 from crossbuf._cli.demo.screens import TITLE, offscreen
 from crossbuf._cli.demo.show import Demo
@@ -19,6 +20,13 @@ from crossbuf._cli.main import main
 SMALL = ["demo", "--particles", "20011", "--size", "320x160", "--seconds", "0"]
 COMMAND = [sys.executable, "-c", "from crossbuf._cli.main import main; raise SystemExit(main())", *SMALL]
 NO_DISPLAY = {name: value for name, value in os.environ.items() if not name.endswith("DISPLAY")}
+
+
+@pytest.fixture(autouse=True)
+def no_current_context():
+    """As at the start of a process. moderngl leaves a context current after it has destroyed it."""
+    if system := current_system():
+        system.release()
 
 
 def is_a_galaxy(picture):
@@ -48,7 +56,8 @@ def test_offscreen(device, route, tmp_path, capsys):
 def test_every_kernel_moves_the_particles_alike(opencl_standin):
     results = []
     with offscreen((16, 16)) as screen:
-        for device in kernels.BUILDERS:
+        # HIP's stand-in needs a process of its own: see tests/hip.
+        for device in kernels.BUILDERS.keys() - {"hip"}:
             with Demo(screen, device, 1001).simulation() as simulation:
                 simulation.step(0.5)
                 simulation.step(0.5)
