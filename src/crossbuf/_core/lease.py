@@ -31,8 +31,7 @@ class Lease:
     def __init__(
         self, context: "Context", kind: str, free: Callable[[], object], *needs: object, waits: bool = False
     ) -> None:
-        held: list[object] = []
-        token, counted = object(), _live.setdefault(kind, {})
+        held, token, counted = list(needs), object(), _live.setdefault(kind, {})
 
         def free_and_count() -> None:
             if counted.pop(token, None) is None:
@@ -56,15 +55,18 @@ class Lease:
         self._token, self._counted = token, counted
         # The tokens of the leases that need this one, and where each is counted until it is freed.
         self._users: dict[object, dict[object, bool]] = {}
-        for needed in needs:
-            self.keep(needed)
         self._free = free_and_count
         counted[token] = True
+        for needed in needs:
+            self._use(needed)
 
     def keep(self, needed: object) -> None:
         self._needs.append(needed)
-        if isinstance(needed, Lease):
-            needed._users[self._token] = self._counted
+        self._use(needed)
+
+    def _use(self, needed: object) -> None:
+        users = needed._users if isinstance(needed, Lease) else {}
+        users[self._token] = self._counted
 
     def _lose_user(self, token: object) -> None:
         self._users.pop(token, None)
