@@ -7,7 +7,6 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from ._adapters import register_adapter
-from ._core.d3d12_natives import D3D12Resource
 from ._core.errors import (
     ContextError,
     DriverError,
@@ -19,21 +18,22 @@ from ._core.errors import (
 )
 from ._core.handles import Handle
 from ._core.natives import GLBuffer, GLFramebuffer, GLRenderbuffer, GLTexture
-from ._core.vulkan_natives import VulkanBuffer, VulkanImage
-from ._resources.arrayfire import connect_arrayfire
 from ._resources.create import buffer, image, stats
-from ._resources.d3d12_device import D3D12Device
 from ._resources.device import Device
 from ._resources.devices import device, devices
-from ._resources.importing import from_handle
 from ._resources.pointer import from_pointer
 from ._resources.resource import Buffer, Image, access
 from ._resources.sharing import share
-from ._resources.vulkan_device import VulkanDevice
 from ._routes.route import Route
 
 if TYPE_CHECKING:
+    from ._core.d3d12_natives import D3D12Resource
+    from ._core.vulkan_natives import VulkanBuffer, VulkanImage
     from ._feeds import Disconnected, Frame, Publisher, Subscriber, publish, subscribe
+    from ._resources.arrayfire import connect_arrayfire
+    from ._resources.d3d12_device import D3D12Device
+    from ._resources.importing import from_handle
+    from ._resources.vulkan_device import VulkanDevice
     from ._viewer import Window, show
 
 __version__ = "0.1.0"
@@ -81,10 +81,17 @@ __all__ = [
     "subscribe",
 ]
 
-# These bring in sockets and subprocesses, so they load on first use.
+# These load on first use, to keep the import short.
 _LAZY = {
     **dict.fromkeys(("Disconnected", "Frame", "Publisher", "Subscriber", "publish", "subscribe"), "._feeds"),
     **dict.fromkeys(("Window", "show"), "._viewer"),
+    "VulkanDevice": "._resources.vulkan_device",
+    "from_handle": "._resources.importing",
+    "D3D12Device": "._resources.d3d12_device",
+    "connect_arrayfire": "._resources.arrayfire",
+    "VulkanBuffer": "._core.vulkan_natives",
+    "VulkanImage": "._core.vulkan_natives",
+    "D3D12Resource": "._core.d3d12_natives",
 }
 
 # Tracebacks and pickles then use the public names.
@@ -96,7 +103,9 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         if name not in _LAZY:
             raise AttributeError(f"module 'crossbuf' has no attribute {name!r}")
-        return getattr(importlib.import_module(_LAZY[name], __name__), name)
+        found = globals()[name] = getattr(importlib.import_module(_LAZY[name], __name__), name)
+        found.__module__ = __name__
+        return found
 
 
 def __dir__() -> list[str]:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from .natives import as_raw_handle
+from .natives import Native, as_raw_handle
 
 
 @dataclass(frozen=True)
-class D3D12Resource:
+class D3D12Resource(Native):
     """A buffer, or the first level and layer of a single-sampled 2D or 3D texture.
 
     It is in `D3D12_RESOURCE_STATE_COMMON` whenever crossbuf is called, and is left so. Other APIs
@@ -17,6 +17,8 @@ class D3D12Resource:
         device: Its `D3D12Device`.
         handle: The address of its `ID3D12Resource`. This object holds no reference of its own.
     """
+
+    _api = "d3d12"
 
     device: Any
     handle: int

@@ -2,7 +2,7 @@
 
 import operator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 GL_TEXTURE_2D, GL_TEXTURE_3D, GL_TEXTURE_RECTANGLE, GL_RENDERBUFFER = 0x0DE1, 0x806F, 0x84F5, 0x8D41
 
@@ -30,8 +30,18 @@ def _store_gl_integers(native: object, *fields: str) -> None:
         object.__setattr__(native, field, int(value))
 
 
+class Native:
+    """An object of a graphics API. `_api` names the package that adopts it."""
+
+    _api: ClassVar[str]
+
+
+class _GLNative(Native):
+    _api = "opengl"
+
+
 @dataclass(frozen=True)
-class GLBuffer:
+class GLBuffer(_GLNative):
     """An OpenGL buffer, by name."""
 
     id: int
@@ -41,7 +51,7 @@ class GLBuffer:
 
 
 @dataclass(frozen=True)
-class GLTexture:
+class GLTexture(_GLNative):
     """Level 0 of an OpenGL texture, by name.
 
     `target` is that of a 2D (multisampled too), rectangle, 3D or 2D array texture, of a cube map,
@@ -56,7 +66,7 @@ class GLTexture:
 
 
 @dataclass(frozen=True)
-class GLRenderbuffer:
+class GLRenderbuffer(_GLNative):
     """An OpenGL renderbuffer, by name."""
 
     id: int
@@ -66,7 +76,7 @@ class GLRenderbuffer:
 
 
 @dataclass(frozen=True)
-class GLFramebuffer:
+class GLFramebuffer(_GLNative):
     """One attachment of an OpenGL framebuffer: `"color"`, `"depth"` or a colour index.
 
     Name 0 is the window's own framebuffer.

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any
 
 from .handles import VK_IMAGE_LAYOUT_GENERAL, WINDOWS
-from .natives import as_raw_handle
+from .natives import Native, as_raw_handle
 
 MEMORY_EXTENSION, SEMAPHORE_EXTENSION = (
     f"VK_KHR_external_{what}_{'win32' if WINDOWS else 'fd'}" for what in ("memory", "semaphore")
@@ -31,7 +31,9 @@ def check_image_layout(layout: int) -> None:
 
 
 @dataclass(frozen=True)
-class _VulkanObject:
+class _VulkanObject(Native):
+    _api = "vulkan"
+
     device: Any
     handle: int
     _: KW_ONLY

@@ -7,17 +7,26 @@ from .. import _adapters, _apis
 from .._adapters.protocols import stream_device
 from .._core.errors import Unsupported
 from .._core.protocol import Context
-from .d3d12_device import D3D12Device
 from .device import Device
-from .vulkan_device import VulkanDevice
 
 DeviceSpec = Any
-_CLASSES: dict[str, type[Device]] = {"vulkan": VulkanDevice, "d3d12": D3D12Device}
+
+
+def _class_for(api: str) -> type[Device]:
+    if api == "vulkan":
+        from .vulkan_device import VulkanDevice
+
+        return VulkanDevice
+    if api == "d3d12":
+        from .d3d12_device import D3D12Device
+
+        return D3D12Device
+    return Device
 
 
 def default_device(context: Context) -> Device:
     if context.default_device is None:
-        made = object.__new__(_CLASSES.get(context.api, Device))
+        made = object.__new__(_class_for(context.api))
         Device.__init__(made, context, context.default_queue)
         context.default_device = made
     return context.default_device  # type: ignore[no-any-return]

@@ -11,11 +11,9 @@ from numpy.typing import DTypeLike
 
 from .. import _adapters, _apis
 from .._arrays.plan import check_options
-from .._core.d3d12_natives import D3D12Resource
 from .._core.layout import Box, Layout, ShapeLike
-from .._core.natives import GLBuffer, GLFramebuffer, GLRenderbuffer, GLTexture
+from .._core.natives import GLFramebuffer, Native
 from .._core.protocol import Memory, closed_on_failure
-from .._core.vulkan_natives import VulkanBuffer, VulkanImage
 from .._core.wgpu_natives import WgpuObject
 from .create import Require, invited, resolve_guests
 from .device import Device
@@ -23,12 +21,7 @@ from .devices import DeviceSpec, default_device, resolve
 from .resource import Buffer, Image
 from .state import State, check_require
 
-_NATIVE_APIS = {
-    **dict.fromkeys((GLBuffer, GLTexture, GLRenderbuffer, GLFramebuffer), "opengl"),
-    **dict.fromkeys((VulkanBuffer, VulkanImage), "vulkan"),
-    D3D12Resource: "d3d12",
-    WgpuObject: "wgpu",
-}
+_NATIVES = "GLBuffer, GLTexture, GLRenderbuffer, GLFramebuffer, VulkanBuffer, VulkanImage, D3D12Resource"
 _DEFAULTS = ("shape", "dtype", "region", "mipmaps")
 _MAX_ADAPTER_STEPS = 8
 
@@ -53,11 +46,11 @@ def _activation(context: object) -> Any:
 
 
 def _unrecognised(obj: object) -> TypeError:
-    natives = ", ".join(kind.__name__ for kind in _NATIVE_APIS if kind is not WgpuObject)
     libraries = "".join(f"\n  {line}" for line in _adapters.shareable())
     hint = " Say what a name stands for, as in GLTexture(name)." if isinstance(obj, Integral) else ""
     return TypeError(
-        f"This {type(obj).__name__} cannot be shared.{hint} `share` takes\n  crossbuf: {natives}{libraries}\n"
+        f"This {type(obj).__name__} cannot be shared.{hint} `share` takes\n"
+        f"  crossbuf: {_NATIVES}{libraries}\n"
         "Arrays go to `write` and `read`. `register_adapter` adds another library."
     )
 
@@ -66,7 +59,7 @@ def _unwrap(obj: object) -> tuple[Any, dict[str, Any], list[object]]:
     """The native object, the adapters' defaults, and the library objects on the way to it."""
     defaults: dict[str, Any] = {}
     wrappers: list[object] = []
-    while type(obj) not in _NATIVE_APIS:
+    while not isinstance(obj, Native):
         answer = _adapters.ask("native", obj)
         if answer is None or len(wrappers) == _MAX_ADAPTER_STEPS:
             raise _unrecognised(obj)
@@ -158,7 +151,7 @@ def share(
             if not isinstance(native, GLFramebuffer):
                 raise ValueError(f"attachment= applies to a framebuffer, not to a {type(obj).__name__}.")
             native = replace(native, attachment=attachment)
-        api = _NATIVE_APIS[type(native)]
+        api = native._api
         home = _home(native, api)
         if home.api != api or (activation and api != "opengl"):
             raise ValueError(f"This {type(obj).__name__} needs a device of {api}, and no context=.")
