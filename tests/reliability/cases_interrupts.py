@@ -107,6 +107,9 @@ def test_an_interrupt_leaves_the_resource_usable(request, case):
                     _interrupt(request, case, operation, None)
                     leaked = leaked_since(before, descriptors=False)
                 assert not leaked, leaked
+                # Freeing what the interrupt left may break a contract only now.
+                broken = violations()
+                assert place[0].startswith("_apis") or not broken, broken
             except Exception as error:
                 problems.append(f"{operation}, {place}: {error!r}"[:300])
                 violations()
