@@ -1,6 +1,5 @@
 """What resources take, and that they give it back."""
 
-import gc
 import sys
 
 import pytest
@@ -29,15 +28,11 @@ def test_hand_overs_make_nothing_and_closing_frees_everything(stage, case):
     before = live_objects()
     scene = stage.scene(case)
     counts = []
-    # Collecting an earlier test's context would lower the counts.
-    gc.disable()
-    try:
-        for mode in ("read", "readwrite", "overwrite"):
-            with scene.access(mode):
-                pass
-            counts.append((live_objects(), _driver_objects()))
-    finally:
-        gc.enable()
+    # The first block goes both ways: a BGRA image takes a kernel for each, compiled on first use.
+    for mode in ("readwrite", "read", "overwrite"):
+        with scene.access(mode):
+            pass
+        counts.append((live_objects(), _driver_objects()))
     assert counts[0] == counts[1] == counts[2]
     scene.resource.close()
     assert live_objects() == before
