@@ -15,7 +15,7 @@ DEVICES = Devices(lambda: DRIVER, CudaContext)
 
 def choose(near: Context | None) -> Context:
     if near is not None and near.gl_handles is not None and near.usable():
-        with suppress(DriverError, IndexError), DEVICES.current().current():
+        with suppress(DriverError, IndexError):
             return DEVICES.numbered(devices_for_gl()[0])
     return DEVICES.choose(near)
 

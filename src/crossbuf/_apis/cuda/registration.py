@@ -6,7 +6,7 @@ from ..._core.errors import DriverError
 from ..._core.natives import GL_RENDERBUFFER
 from ..._core.protocol import Context
 from ..streamed.registration import GLRegistrar
-from .binding import call, cu
+from .binding import call, cu, initialise
 
 if TYPE_CHECKING:
     from .context import CudaContext
@@ -20,7 +20,8 @@ _REMEDY = (
 
 
 def devices_for_gl() -> list[int]:
-    """The CUDA devices that run the current GL context."""
+    """The CUDA devices that run the current GL context. Asking needs no CUDA context."""
+    initialise()
     count, devices = call(cu.cuGLGetDevices, _MAX_GL_DEVICES, cu.CUGLDeviceList.CU_GL_DEVICE_LIST_ALL)
     return [int(device) for device in devices[:count]]
 
@@ -32,8 +33,7 @@ class CudaRegistrar(GLRegistrar):
     def obstacle(self, graphics: Context) -> str | None:
         context = self._context
         try:
-            with context.current():
-                devices = devices_for_gl()
+            devices = devices_for_gl()
         except DriverError as error:
             return f"{graphics} cannot share with {context}, as {error}; {_REMEDY}"
         if int(context.device) in devices:

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 from ..._core.errors import Unsupported
 from ..._core.protocol import Context
 from .context import StreamedContext
-from .driver import Driver
+from .driver import PER_THREAD_STREAM, Driver
 from .streams import as_stream
 
 AnyContext = TypeVar("AnyContext", bound=StreamedContext)
@@ -57,5 +57,7 @@ class Devices(Generic[AnyContext]):
     def context_of_stream(self, stream: object) -> tuple[AnyContext, int]:
         context = self.current()
         handle = as_stream(stream, context.calls)
-        with context.current():
-            return self.numbered(context.calls.device_of_stream(handle)), handle
+        # The default streams are the current device's.
+        if handle > PER_THREAD_STREAM:
+            context = self.numbered(context.calls.device_of_stream(handle))
+        return context, handle
