@@ -33,6 +33,26 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
     return CUDA_SUCCESS;
 }
 
+/* Unlike a real library, this one is a module of the context that was current when it was loaded. */
+CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *jit_options,
+                           void **jit_values, unsigned jit_count, CUlibraryOption *library_options,
+                           void **library_values, unsigned library_count) {
+    return cuModuleLoadData((CUmodule *)library, image);
+}
+
+CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name) {
+    return cuModuleGetFunction((CUfunction *)kernel, (CUmodule)library, name);
+}
+
+CUresult cuLibraryUnload(CUlibrary library) { return cuModuleUnload((CUmodule)library); }
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra) {
+    if (config->numAttrs) return (int)violation(NOT_SUPPORTED, "the stand-in has no launch attributes");
+    return cuLaunchKernel(function, config->gridDimX, config->gridDimY, config->gridDimZ, config->blockDimX,
+                          config->blockDimY, config->blockDimZ, config->sharedMemBytes, config->hStream,
+                          arguments, extra);
+}
+
 /* cuda.core starts only if these exist. */
 static CUresult unmodelled(void) {
     ENTER;
@@ -47,8 +67,7 @@ NAMED(cuGraphChildGraphNodeGetGraph) NAMED(cuGraphDestroy) NAMED(cuGraphExecDest
 NAMED(cuGraphInstantiateWithParams) NAMED(cuGraphNodeFindInClone) NAMED(cuGraphNodeSetParams)
 NAMED(cuGraphReleaseUserObject) NAMED(cuGraphRetainUserObject) NAMED(cuGreenCtxCreate)
 NAMED(cuGreenCtxDestroy) NAMED(cuGreenCtxStreamCreate) NAMED(cuIpcOpenEventHandle) NAMED(cuLaunchHostFunc)
-NAMED(cuLibraryGetKernel) NAMED(cuLibraryLoadData) NAMED(cuLibraryLoadFromFile) NAMED(cuLibraryUnload)
-NAMED(cuLinkDestroy) NAMED(cuMemAllocAsync) NAMED(cuMemAllocFromPoolAsync) NAMED(cuMemFreeAsync)
+NAMED(cuLibraryLoadFromFile) NAMED(cuLinkDestroy) NAMED(cuMemAllocAsync) NAMED(cuMemAllocFromPoolAsync) NAMED(cuMemFreeAsync)
 NAMED(cuMemPoolCreate) NAMED(cuMemPoolDestroy) NAMED(cuMemPoolImportFromShareableHandle)
 NAMED(cuMemPoolImportPointer) NAMED(cuMemPoolSetAccess) NAMED(cuMipmappedArrayCreate) NAMED(cuTexObjectCreate)
 NAMED(cuTexObjectDestroy) NAMED(cuUserObjectCreate) NAMED(cuUserObjectRelease)
