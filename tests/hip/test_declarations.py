@@ -33,7 +33,11 @@ _HANDLE_TYPES = {
     "d3d12-heap": "D3D12Heap",
     "d3d12-resource": "D3D12Resource",
 }
-_SEMAPHORE_TYPES = {"binary-win32": "OpaqueWin32", "d3d12-fence": "D3D12Fence"}
+_SEMAPHORE_TYPES = {
+    "binary-win32": "OpaqueWin32",
+    "binary-win32-kmt": "OpaqueWin32Kmt",
+    "d3d12-fence": "D3D12Fence",
+}
 _FORMATS = {f"u{size}": f"UNSIGNED_INT{8 * size}" for size in (1, 2, 4)}
 _FORMATS |= {f"i{size}": f"SIGNED_INT{8 * size}" for size in (1, 2, 4)} | {"f2": "HALF", "f4": "FLOAT"}
 # Debian 12 has HIP 5.2, which crossbuf refuses. Its headers are otherwise 5.7's, as far as crossbuf looks.
