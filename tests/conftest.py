@@ -5,9 +5,11 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.support import interception
 from tests.support.drivers import CUDA_STANDIN, OPENCL_STANDIN, VULKAN_STANDIN
 
 pytest.register_assert_rewrite("tests.support.processes", "tests.conformance.checks")
+interception.install()
 
 
 def pytest_collection_modifyitems(items):

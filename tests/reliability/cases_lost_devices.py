@@ -7,6 +7,7 @@ import pytest
 
 import crossbuf
 from tests.conformance.checks import any_route
+from tests.support.interception import intercepted
 from tests.support.table import ROWS
 
 from .operations import rehearsed, trial
@@ -15,7 +16,6 @@ from .sabotage import (
     GL_ALREADY_SIGNALED,
     LOST,
     fail_in_table,
-    intercepted,
     prefix,
     standins,
     violations,

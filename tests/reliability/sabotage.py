@@ -6,8 +6,8 @@ from collections import Counter
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from crossbuf._core.ffi import Functions
 from tests.support import drivers
+from tests.support.interception import intercepted
 from tests.support.table import ROWS
 
 OUT_OF_MEMORY, LOST, NULL_HANDLE = "out of memory", "device lost", "null handle"
@@ -23,7 +23,8 @@ _CREATES = re.compile(
 # These free, restore or look up something, and so have no memory to run out of.
 _INFALLIBLE = re.compile(
     r"^clRe(lease|tain)|MemRelease|Free|Destroy|Delete|Unregister|cuMemUnmap|cuCtx|DeviceSynchronize|Info$|Error|[GS]etDevice$"
-    r"|^gl(Get(?!.*(Image|SubData))|Is|Bind|PixelStore|Enable|Disable|Flush|Finish|MemoryBarrier|Clamp|Check|.*Parameter)"
+    r"|^gl(Get(?!.*(Image|SubData))|Is|Bind|PixelStore|Enable|Disable|Flush|Finish|MemoryBarrier|Clamp|Check"
+    r"|.*Parameter|Object.*Label)"
 )
 
 
@@ -54,28 +55,6 @@ def standins() -> dict:
 def violations() -> list[str]:
     found = [message for standin in standins().values() for message in standin.violations()]
     return found + drivers.VULKAN_STANDIN.validation_messages()
-
-
-@contextmanager
-def intercepted(handler):
-    """Sends each call through crossbuf's tables to `handler(name, signature, function, arguments)`."""
-
-    def look_up(table, name):
-        if name not in object.__getattribute__(table, "__dict__").get("_signatures", ()):
-            return object.__getattribute__(table, name)
-        function = vars(table).get(name) or Functions.__getattr__(table, name)
-        call, signature = table._prefix + name, table._signatures[name]
-        # Some are kept for later, when they must be the real thing again.
-        return lambda *arguments: (
-            handler(call, signature, function, arguments) if active else function(*arguments)
-        )
-
-    active, Functions.__getattribute__ = True, look_up
-    try:
-        yield
-    finally:
-        active = False
-        del Functions.__getattribute__
 
 
 def fail_in_table(call, signature, arguments, code):

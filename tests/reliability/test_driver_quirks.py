@@ -11,10 +11,9 @@ import crossbuf
 from crossbuf._apis.opencl import intel
 from crossbuf._apis.opencl.host import CLHostSharing
 from tests.conformance.checks import any_route, same
+from tests.support.interception import intercepted
 from tests.support.party import SHAPE, pattern
 from tests.support.stage import Case, over
-
-from .sabotage import intercepted
 
 pytestmark = any_route
 

@@ -10,11 +10,10 @@ import pytest
 import crossbuf
 from crossbuf._routes.planner import NAMES
 from tests.conformance.checks import any_route, live_objects, same, takes_turns
+from tests.support.interception import intercepted
 from tests.support.party import SHAPE, pattern
 from tests.support.stage import MAIN_ROWS, Case, over
 from tests.support.table import ROWS
-
-from .sabotage import intercepted
 
 pytestmark = any_route
 GL_TIMEOUT_EXPIRED = 0x911B

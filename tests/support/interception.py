@@ -1,0 +1,34 @@
+"""Lets a test see or replace each call that crossbuf makes through its tables of driver functions."""
+
+from contextlib import contextmanager
+
+from crossbuf._core.ffi import Functions
+
+_handlers = []
+_bind = Functions.__getattr__
+
+
+def _bind_interceptably(table, name):
+    function, call, signature = _bind(table, name), table._prefix + name, table._signatures[name]
+
+    def interceptable(*arguments):
+        return _handlers[-1](call, signature, function, arguments) if _handlers else function(*arguments)
+
+    setattr(table, name, interceptable)
+    return interceptable
+
+
+def install():
+    """Comes before any driver is used, since crossbuf keeps the functions that it has bound."""
+    Functions.__getattr__ = _bind_interceptably
+
+
+@contextmanager
+def intercepted(handler):
+    """Sends each call to the innermost block's `handler(name, signature, function, arguments)`."""
+    assert Functions.__getattr__ is _bind_interceptably
+    _handlers.append(handler)
+    try:
+        yield
+    finally:
+        _handlers.pop()
