@@ -9,15 +9,20 @@ from pathlib import Path
 import pytest
 
 from tests import newest_mesa
+from tests.fixtures import left_out_unless
 from tests.support.processes import output_of
 
 ROOT = Path(__file__).parents[2]
 pytestmark = pytest.mark.slow
-needs_newest_mesa = pytest.mark.skipif(not newest_mesa.available(), reason="needs micromamba")
 
 
-@needs_newest_mesa
-def test_the_vulkan_tests_pass_on_the_newest_mesa():
+@pytest.fixture
+def newest():
+    left_out_unless(newest_mesa.available(), "needs micromamba")
+    return newest_mesa.environment()
+
+
+def test_the_vulkan_tests_pass_on_the_newest_mesa(newest):
     conformance = ["tests/conformance/test_every_pair.py::test_parties_take_turns"]
     options = [
         "-q",
@@ -31,7 +36,7 @@ def test_the_vulkan_tests_pass_on_the_newest_mesa():
     ]
     result = subprocess.run(
         [sys.executable, "-m", "pytest", *conformance, "tests/external", *options],
-        env=os.environ | newest_mesa.environment(),
+        env=os.environ | newest,
         cwd=ROOT,
         capture_output=True,
         text=True,
@@ -39,8 +44,7 @@ def test_the_vulkan_tests_pass_on_the_newest_mesa():
     assert result.returncode == 0, result.stdout[-6000:]
 
 
-@needs_newest_mesa
-def test_slangpy_exports():
+def test_slangpy_exports(newest):
     """It has no call that imports."""
     program = """
         import numpy as np, slangpy as spy, crossbuf
@@ -66,7 +70,7 @@ def test_slangpy_exports():
         print("shared")
     """
     # slangpy's own calls are not ours to validate.
-    assert output_of(program, **newest_mesa.environment(), VK_INSTANCE_LAYERS="", LD_PRELOAD="") == "shared"
+    assert output_of(program, **newest, VK_INSTANCE_LAYERS="", LD_PRELOAD="") == "shared"
 
 
 def test_descriptors_and_memory_stay_flat():

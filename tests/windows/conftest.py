@@ -1,6 +1,6 @@
-import os
-
 import pytest
+
+from tests.fixtures import left_out_unless
 
 from . import wine
 
@@ -9,5 +9,5 @@ collect_ignore = ["inside"]
 
 @pytest.fixture
 def lane():
-    if reason := wine.obstacle():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"The Windows lane was left out: {reason}.")
+    reason = wine.obstacle()
+    left_out_unless(not reason, f"The Windows lane was left out: {reason}.")

@@ -4,16 +4,14 @@ The conformance suite runs unchanged, once the modules that only Linux can impor
 """
 
 import functools
-import gc
 import importlib
 import sys
-from contextlib import ExitStack
 from types import SimpleNamespace
 
 import moderngl
 import pytest
 
-import crossbuf
+from tests.fixtures import no_leaks, scene, stage  # noqa: F401
 
 from . import libraries, testing
 
@@ -55,30 +53,10 @@ def pytest_collection_modifyitems(items):
     items[:] = filter(applies, items)
 
 
-@pytest.fixture
-def stage(request):
-    from tests.support.stage import Stage
-
-    with ExitStack() as cleanup:
-        yield Stage(request, cleanup)
-
-
-@pytest.fixture
-def scene(stage, case):
-    return stage.scene(case)
-
-
 @pytest.fixture(autouse=True)
 def nothing_leaks():
-    before = crossbuf.stats()
-    yield
-
-    def leaks():
-        return {kind: count for kind, count in crossbuf.stats().items() if count > before.get(kind, 0)}
-
-    if leaks():
-        gc.collect()
-    assert not leaks()
+    with no_leaks():
+        yield
     if libraries.STANDINS:
         assert (standin.violations(), standin.library.standin_handles()) == ([], 0)
         standin.calls()
