@@ -133,7 +133,9 @@ def test_two_imports_are_ordered_by_an_event(queue, source):
     other = cl.CommandQueue(queue.context)
     acquire(queue, first)
     fill(queue, first, b"z")
-    acquire(other, second, wait_for=[release(queue, first)])
+    released = release(queue, first)
+    queue.flush()
+    acquire(other, second, wait_for=[released])
     assert read(other, second) == b"zzzz"
     release(other, second).wait()
 

@@ -374,7 +374,10 @@ def test_unbalanced_acquires_are_violations(ctx, queue):
 @pytest.mark.parametrize("joined", [False, True])
 def test_work_on_another_queue_must_be_joined(standin, ctx, queue, joined):
     shared, other = share_buffer(queue, ctx.buffer(b"abcd").glo), cl.CommandQueue(queue.context)
-    filled = fill(other, shared, b"z", wait_for=[acquire(queue, shared)])
+    acquired = acquire(queue, shared)
+    queue.flush()
+    filled = fill(other, shared, b"z", wait_for=[acquired])
+    other.flush()
     release(queue, shared, wait_for=[filled] if joined else []).wait()
     other.finish()
     assert ["another queue" in text for text in standin.violations()] == ([] if joined else [True])

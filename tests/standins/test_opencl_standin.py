@@ -77,6 +77,11 @@ def test_polling_without_a_flush_is_a_violation(queue):
     expect_violation("never flushed")
 
 
+def test_waiting_on_another_queue_without_a_flush_is_a_violation(queue):
+    cl.enqueue_barrier(cl.CommandQueue(queue.context), wait_for=[cl.enqueue_marker(queue)]).wait()
+    expect_violation("never flushed")
+
+
 def test_host_memory_is_current_only_after_a_completed_map(queue):
     host = np.zeros(8, "u1")
     buffer = cl.Buffer(queue.context, FLAGS.READ_WRITE | FLAGS.USE_HOST_PTR, hostbuf=host)

@@ -132,6 +132,12 @@ cl_int command_begin(command *command) {
         return CL_INVALID_COMMAND_QUEUE;
     }
     if (!command->wait_count != !command->waits) return CL_INVALID_EVENT_WAIT_LIST;
+    for (cl_uint i = 0; i < command->wait_count; i++) {
+        event *earlier = find(EVENT, command->waits[i]);
+        point at = earlier ? earlier->point : (point){0};
+        if (at.queue && at.queue != queue && at.index > at.queue->flushed)
+            violation(command->call, "it waits for an event of another queue that was never flushed");
+    }
     spin.polls = 0;
     command->point = (point){queue, ++queue->enqueued};
     if (command->wait_count) queue->dependent = queue->enqueued;
