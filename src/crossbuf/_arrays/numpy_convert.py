@@ -2,19 +2,24 @@
 
 import itertools
 import math
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from .._core.hostmem import address_of, array_at
+from .._core.hostmem import array_at, zeroed_pages
+from .._core.layout import Bytes
 from . import rgba8
 from .passes import OPAQUE, Pass, Side, flattened
 from .rgba8 import Array
 from .scalars import BFLOAT, Scaling, opaque_level
 
-_STRIP_TEXELS = 65536
-_CACHE_LINE = 64
+_STRIP_TEXELS = 131072
+# A strip of four float64 channels. Only the pages that get used cost memory.
+_SCRATCH_BYTES = _STRIP_TEXELS * 4 * 8
+# Scratch that no conversion is using, so that a warm one allocates none.
+_spare: deque[Bytes] = deque(maxlen=4)
 # Adding this leaves a float's value, rounded to nearest even, in the low bits.
 _ROUNDING_BIAS: dict[int, Any] = {4: np.float32(1.5 * 2**23), 8: np.float64(1.5 * 2**52)}
 
@@ -27,9 +32,11 @@ def convert(step: Pass, array_address: int, resource_address: int) -> None:
 
     with np.errstate(all="ignore"):
         if not _only_casts(step):
-            stages = _Stages(step, min(math.prod(step.extents), _STRIP_TEXELS))
+            scratch = _take_scratch()
+            stages = _Stages(step, scratch)
             for strip in _strips(step.extents):
                 stages.run(source[strip], target[strip])
+            _spare.append(scratch)
         elif step.lanes == (0,):
             np.copyto(target[..., 0], source[..., 0], casting="unsafe")
         elif _adds_alpha(step) and rgba8.holds(step.source, 3) and step.source.strides[-1] == 3:
@@ -39,13 +46,21 @@ def convert(step: Pass, array_address: int, resource_address: int) -> None:
                 _store(step, source[strip], target[strip])
 
 
+def _take_scratch() -> Bytes:
+    try:
+        return _spare.pop()
+    except IndexError:
+        # Aligned, since vector instructions take twice as long on memory that straddles cache lines.
+        return zeroed_pages(_SCRATCH_BYTES)
+
+
 def opaque_bits(step: Pass) -> int:
     """The target's bits for a full alpha."""
     resource, native = step.resource.scalar, step.target.scalar._replace(swapped=False).dtype
     with np.errstate(all="ignore"):
         value = np.full((1, step.source.channels), opaque_level(resource), resource.dtype)
         if not step.writing and not _only_casts(step):
-            stages = _Stages(step, 1)
+            stages = _Stages(step, np.empty(4 * 8, np.uint8))
             value = stages.encoded(stages.scaled(value))
         return int(value.astype(native).view(f"u{native.itemsize}")[0, 0])
 
@@ -85,9 +100,9 @@ def _operations(scaling: Scaling, lowest: int) -> list[tuple[np.ufunc, float]]:
 
 
 class _Stages:
-    """A pass with arithmetic, and the scratch memory for one strip of it."""
+    """A pass with arithmetic, which goes through `scratch` one strip at a time."""
 
-    def __init__(self, step: Pass, texels: int) -> None:
+    def __init__(self, step: Pass, scratch: Bytes) -> None:
         self._step = step
         scaling = step.scaling or Scaling()
         self._operations = _operations(scaling, step.source.scalar.levels[0] if scaling.floored else 0)
@@ -95,10 +110,7 @@ class _Stages:
         self._channels = channels = max(step.lanes) + 1
 
         real = np.dtype(np.float64 if step.doubles and step.scaling else np.float32)
-        size = texels * channels * real.itemsize
-        # Vector instructions take twice as long on memory that straddles cache lines.
-        block = np.empty(size + _CACHE_LINE, np.uint8)
-        self._scratch = block[-address_of(block) % _CACHE_LINE :][:size].view(real)
+        self._scratch = scratch.view(real)
         self._bias = _ROUNDING_BIAS[real.itemsize]
         self._bias_bits = self._bias.view(f"i{real.itemsize}")
 
