@@ -65,7 +65,7 @@ def test_draws_reach_a_buffer_without_shader_storage(command):
 def test_a_missing_wait_for_the_home_is_caught(command):
     command.plant("""
         from crossbuf._apis.opengl.context import GLContext
-        GLContext.wait = lambda self, queue: None
+        GLContext.wait = lambda *_: None
     """)
     report = command.report(f"selftest --home opengl --guest cpu --route mapped {ORDERING}", status=1)
     buffer = tried(report)[0]["checks"]

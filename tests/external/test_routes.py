@@ -110,7 +110,11 @@ def _no_wait(sharing):
 
 def _no_fence():
     submit = Submitter.submit
-    return Submitter, "submit", lambda self, *more, host_waits=False, **rest: submit(self, *more, **rest)
+
+    def without_waiting(self, buffers, wait=None, signal=None, host_waits=False, submitted=None):
+        submit(self, buffers, wait, signal, False, submitted)
+
+    return Submitter, "submit", without_waiting
 
 
 PLANTED = [
@@ -132,6 +136,8 @@ def test_a_missing_wait_is_caught(cuda_standin, scene, plant, check):
     stale = False
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(*plant)
+        # Prepared steps hold the methods that they call.
+        scene.resource._state.handovers.clear()
         try:
             check(scene)
         except AssertionError as error:

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple, NoReturn
 
 from .errors import Unsupported
 from .handles import Handle, duplicate
 from .layout import Layout
 from .lease import Lease
-from .protocol import Exporter, Memory, Queue
+from .protocol import Exporter, Memory, Queue, Step
 
 
 class Semaphore:
@@ -58,6 +59,12 @@ class ExternalSharing(ABC):
     @abstractmethod
     def release(self, memories: Sequence[Memory], queue: Queue, signal: Point | None) -> None:
         """Give memory up, and then signal or, with nothing to signal, wait on the host."""
+
+    def steps(self, memory: Memory, queue: Queue) -> tuple[list[Step], list[Step]]:
+        """`release` and `acquire` for this one memory with no semaphore, less whatever would do nothing."""
+        return [partial(self.release, (memory,), queue, None)], [
+            partial(self.acquire, (memory,), queue, None)
+        ]
 
     def new_semaphore(self, kind: str) -> tuple[Semaphore, Handle]:
         raise Unsupported("it cannot export semaphores")

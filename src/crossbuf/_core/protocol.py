@@ -262,6 +262,8 @@ class Memory(ABC):
     # Why the memory cannot be written, if it cannot.
     read_only: str | None = None
     exporter: Exporter | None = None
+    # A quicker way to tell that both the context's `usable` and `check` would pass. It may be wrongly false.
+    intact: Callable[[], bool] | None = None
 
     def __init__(self, context: Context, layout: Layout) -> None:
         self.context = context

@@ -39,7 +39,8 @@ class Block:
     claim: Claim
 
     def __enter__(self) -> Any:
-        state, claim, handover = self.resource._state, [ref(self)], None
+        state, handover = self.resource._state, None
+        claim = self.claim = [ref(self)]
         try:
             state.claim(claim)
             try:
@@ -50,11 +51,9 @@ class Block:
                 step()
             if state.outside or self.wait is not None or self.signal is not None:
                 state.take_turn(self.wait, self.signal)
-            self.handover, self.claim, link, turn = handover, claim, handover.link, handover.turn
+            self.handover, link, turn = handover, handover.link, handover.turn
             link.twin, state.unfinished = handover.twin, handover.leaving
             for step in handover.lend:
-                step()
-            for step in handover.opened:
                 step()
             native = (handover.twin or link.share.view).native(turn.queue)
             state.unfinished = link, turn, native
@@ -179,14 +178,14 @@ class Batch:
             for home in homes:
                 home.check()
         device = states[0].device(self._request[0])
-        device._context.check()
-        queue = device._queue if self._request[2] is None else device._context.queue_for(self._request[2])
-        key = (device._context, queue, self._request[1], self._request[3])
+        (_, mode, stream, raw), guest = self._request, device._context
+        guest.check()
+        key = (guest, device._queue if stream is None else guest.queue_for(stream), mode, raw)
         groups: dict[object, _Group] = {}
         for state in states:
             handover = state.handovers.get(key) or state.handover_on(*key)
-            for step in handover.checks[1:]:
-                step()
+            if guest.graphics and state.context is not guest:
+                handover.link.share.view.check()
             group = groups.get(handover.group) or groups.setdefault(handover.group, _Group())
             group.states.append(state)
             group.handovers.append(handover)

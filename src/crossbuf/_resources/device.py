@@ -11,11 +11,12 @@ class Device:
     Get one from `device` or `devices`.
     """
 
-    __slots__ = ("_context", "_queue", "_spec")
+    __slots__ = ("_context", "_hash", "_queue", "_spec")
 
     def __init__(self, context: Context, queue: Queue, spec: object = None) -> None:
         self._context = context
         self._queue = queue
+        self._hash = hash((context, queue))
         # A library's stream lives only as long as its object.
         self._spec = spec
 
@@ -52,7 +53,7 @@ class Device:
         return isinstance(other, Device) and self._context is other._context and self._queue == other._queue
 
     def __hash__(self) -> int:
-        return hash((self._context, self._queue))
+        return self._hash
 
     def __repr__(self) -> str:
         return f"<crossbuf.Device {self._context}>"

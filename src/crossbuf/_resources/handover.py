@@ -25,7 +25,7 @@ def _poison(memory: Memory, queue: Queue) -> None:
 
 
 class Handover:
-    """A block runs `checks`, `lend` and `opened`, and at its end `reclaim` and `closed`.
+    """A block runs `checks` and `lend`, which ends with `opened`, and at its end `reclaim` and `closed`.
 
     The share's view is not kept here, since lending may replace it. A batch does the lending and
     reclaiming for many links at once instead.
@@ -60,18 +60,18 @@ class Handover:
         # Those with an equal group can cross together.
         self.group = (type(link.share), state.context, turn.home_queue)
 
-        # The guest's own check comes first, since a batch makes it only once.
-        self.checks: list[Step] = [] if guest is state.context or guest.is_host else [guest.check]
-        if guest.graphics and guest is not state.context:
-            self.checks.append(link.check_view)
+        self.checks: list[Step] = []
+        if guest is not state.context and not guest.is_host:
+            self.checks.append(link.check_guest if guest.graphics else guest.check)
         self.opened: list[Step] = [partial(_poison, link.target, queue)] if debug and not reads else []
         self.closed: list[Step] = [partial(_poison, link.target, queue)] if debug else []
 
         if link.proxy or link.twin:
-            self.lend: list[Step] = [partial(lend, (link,), turn)]
+            self.lend: list[Step] = [partial(lend, (link,), turn), *self.opened]
             self.reclaim: list[Step] = [link.check_ends, partial(reclaim, (link,), turn)]
             return
         self.lend, self.reclaim = link.share.steps(turn)
+        self.lend += self.opened
         if writes and link.memory.image:
             self.reclaim.append(link.memory.written)
         if self.reclaim and (link.memory.image or link.share.reclaim_needs_contexts):

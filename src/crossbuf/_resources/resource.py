@@ -90,12 +90,8 @@ class Resource:
         if mode != "readwrite" and mode != "overwrite" and mode != "read":
             check_mode(mode)
         block = Block()
-        block.resource, block.request, block.wait, block.signal = (
-            self,
-            (device, mode, stream, raw),
-            wait,
-            signal,
-        )
+        block.resource, block.wait, block.signal = self, wait, signal
+        block.request = device, mode, stream, raw
         return block
 
     def write(

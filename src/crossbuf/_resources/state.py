@@ -86,13 +86,17 @@ class State:
             if not seize(holder) or self._holder.get(None) is not holder:
                 raise StateError("The resource is inside an `access` block, or in use on another thread.")
             self._holder[None] = claim
-        if self.closed and not closing:
-            raise StateError("The resource is closed.")
-        if self.activation:
-            self._deactivate = self.activation.enter(self.context)
-        if closing:
-            return
+        if self.activation or self.closed or closing:
+            if self.closed and not closing:
+                raise StateError("The resource is closed.")
+            if self.activation:
+                self._deactivate = self.activation.enter(self.context)
+            if closing:
+                return
         if self.context is not checked:
+            intact = self.memory.intact
+            if intact and not (self.unfinished or self._visit or self.context.retired) and intact():
+                return
             self.context.check()
         if self.unfinished or self._visit:
             self._finish()

@@ -9,7 +9,7 @@ from .._core import handles
 from .._core.errors import DriverError, Unsupported
 from .._core.external import ExternalSharing, Point, Semaphore
 from .._core.layout import Layout
-from .._core.protocol import Context, Memory, Queue, closed_on_failure
+from .._core.protocol import Context, Memory, Queue, Step, closed_on_failure
 from .exportable import Unexported, allocate_exportable, common_kinds
 from .share import Aliasing, Turn
 
@@ -117,6 +117,14 @@ class External(Aliasing):
         first = shares[0]
         home = first._home, [share.memory for share in shares], turn.home_queue
         return home, (first._guest, [share.view for share in shares], turn.queue)
+
+    def steps(self, turn: Turn) -> tuple[list[Step], list[Step]]:
+        if self._semaphores is None:
+            from_home, to_home = self._home.steps(self.memory, turn.home_queue)
+            from_guest, to_guest = self._guest.steps(self.view, turn.queue)
+            return from_home + to_guest, from_guest + to_home
+        home, guest = self._sides([self], turn)
+        return [lambda: self._pass(True, home, guest)], [lambda: self._pass(False, guest, home)]
 
     @classmethod
     def lend(cls, shares: Sequence[Self], turn: Turn) -> None:

@@ -51,8 +51,12 @@ class Link:
             self._twins[image] = self.guest.allocate(self.memory.layout, queue, image=image)
         return self._twins[image]
 
-    def check_view(self) -> None:
-        self.share.view.check()
+    def check_guest(self) -> None:
+        """Raise unless a graphics guest is usable, and its object as it was."""
+        view = self.share.view
+        if self.guest.retired or not (view.intact and view.intact()):
+            self.guest.check()
+            view.check()
 
     def check_ends(self) -> None:
         """Raise unless both contexts are still usable: a block may have switched them."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pyopencl as cl
@@ -12,7 +12,7 @@ from ..._core.ffi import ffi
 from ..._core.hostmem import PAGE, address_of, array_at, zeroed_pages
 from ..._core.layout import Bytes, Layout
 from ..._core.lease import Lease
-from ..._core.protocol import HostSharing, Memory, closed_on_failure
+from ..._core.protocol import HostSharing, Memory, Step, closed_on_failure
 from .binding import CL_MAP_READ, CL_MAP_WRITE, calls, check, create, pyopencl_errors
 from .memory import Buffer, counted, new_buffer
 from .queues import NULL, Queue
@@ -92,6 +92,12 @@ class CLHostSharing(HostSharing):
         finally:
             calls.ReleaseEvent(gate)
 
+    def steps(self, memory: Memory, queue: Queue) -> tuple[list[Step], list[Step]]:
+        if queue.unordered:
+            return super().steps(memory, queue)
+        context, buffers = self._context, (cast(Buffer, memory),)
+        return [lambda: queue.wait(context, _map(buffers, queue))], [lambda: _unmap(buffers, queue)]
+
     def to_host(self, memories: Sequence[Memory], queue: Queue) -> None:
         queue.keep_order()
         queue.wait(self._context, self._in_one_go(_map, memories, queue))
@@ -116,11 +122,11 @@ def _outlasting_work(host: Bytes, context: "CLContext", queues: set[Queue]) -> B
 def _map(buffers: Sequence[Buffer], queue: Queue) -> int:
     """Returns an event that follows every map, or 0."""
     code, event = ffi.new("int *"), ffi.new("uintptr_t *")
+    enqueue, handle, last = calls.EnqueueMapBuffer, queue.handle, None if queue.unordered else buffers[-1]
     for buffer in buffers:
         if not buffer.mapped_at:
-            last = event if buffer is buffers[-1] and not queue.unordered else NULL
-            arguments = (0, _READ_WRITE, 0, buffer.layout.nbytes or 1, 0, NULL, last, code)
-            buffer.mapped_at = calls.EnqueueMapBuffer(queue.handle, buffer.handle, *arguments)
+            size, done = buffer.layout.nbytes or 1, event if buffer is last else NULL
+            buffer.mapped_at = enqueue(handle, buffer.handle, 0, _READ_WRITE, 0, size, 0, NULL, done, code)
             if not buffer.mapped_at:
                 check("EnqueueMapBuffer", code[0])
                 raise null_handle("opencl", "clEnqueueMapBuffer")

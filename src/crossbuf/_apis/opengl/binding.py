@@ -30,6 +30,8 @@ SIGNATURES = {
     "DeleteSync": _f("void", _P),
     "ObjectPtrLabel": _f("void", _P, _I, "char *"),
     "GetObjectPtrLabel": _f("void", _P, _I, "int *", "char *"),
+    "ObjectLabel": _f("void", _U, _U, _I, "char *"),
+    "GetObjectLabel": _f("void", _U, _U, _I, "int *", "char *"),
     "GenBuffers": _f("void", _I, "unsigned *"),
     "DeleteBuffers": _f("void", _I, "unsigned *"),
     "IsBuffer": _f(_BOOL, _U),

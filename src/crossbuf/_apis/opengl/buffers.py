@@ -1,7 +1,7 @@
 """OpenGL buffers."""
 
 import ctypes
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from ..._core.errors import StateError, Unsupported
 from ..._core.hostmem import address_of, array_at, zeroed_pages
@@ -12,6 +12,7 @@ from ..._core.protocol import GLObject, Memory, Queue
 from . import constants as c
 from .changes import Changes
 from .driver import Driver
+from .marks import mark
 from .names import new_name
 
 if TYPE_CHECKING:
@@ -50,6 +51,13 @@ class Buffer(Memory):
         # Whether crossbuf has it mapped for the length of a block.
         self.lent = False
         self._native = GLBuffer(name)
+
+    def sealed(self) -> Self:
+        """Note that the storage is crossbuf's and immutable, so that the object's identity is all to check."""
+        gl = self.context.gl
+        if gl.has_labels:
+            self.intact = mark(self.context, gl.ObjectLabel, gl.GetObjectLabel, c.BUFFER, self.name)
+        return self
 
     def native(self, queue: Queue) -> GLBuffer:
         return self._native
@@ -177,4 +185,4 @@ def allocate_buffer(context: "GLContext", layout: Layout, host_visible: bool) ->
         (gl.BufferStorageEXT if gl.es else gl.BufferStorage)(
             c.COPY_WRITE_BUFFER, size, address_of(zeros), flags
         )
-    return Buffer(context, layout, name, size, flags, lease)
+    return Buffer(context, layout, name, size, flags, lease).sealed()

@@ -1,7 +1,6 @@
 """An OpenGL context: its identity, allocation, copies and waits."""
 
-import os
-from functools import cached_property
+from functools import cached_property, partial
 
 from ..._core.errors import ContextError, Unsupported
 from ..._core.ffi import ffi
@@ -16,13 +15,14 @@ from .driver import CUBE_FACES, Driver
 from .external import GLExternalSharing
 from .host import GLHostSharing
 from .images import Image
+from .marks import mark
 from .systems import WindowSystem, current_system, installed
 from .textures import Texture, allocate_texture
 
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swrast", "swiftshader", "software rasterizer")
 # GL_ALREADY_SIGNALED and GL_CONDITION_SATISFIED.
 _SIGNALLED = (0x911A, 0x911C)
-_NULL, _string = ffi.NULL, ffi.string
+_FLUSH = c.SYNC_FLUSH_COMMANDS_BIT
 _known: dict[tuple[str, int], "GLContext"] = {}
 
 
@@ -38,7 +38,6 @@ class GLContext(Context):
     def __init__(self, system: WindowSystem) -> None:
         super().__init__()
         self.system = system
-        self._current_context = system.current_context
         self.gl = gl = Driver(system.find)
         display, _, _, self._handle = system.binding()
         self.gl_handles = GLHandles(system.name, self._handle, display)
@@ -54,41 +53,43 @@ class GLContext(Context):
         self.external = GLExternalSharing(self)
         self.host_sharing = GLHostSharing(self)
 
-        # Window systems reuse a destroyed context's handle, and drivers reuse the names of sync
-        # objects. A labelled sync object tells this context from its successors.
+        # A sync object tells this context from a successor with the same handle.
         self._fingerprint = gl.FenceSync(c.SYNC_GPU_COMMANDS_COMPLETE, 0)
         if not self._fingerprint:
             raise gl.gave_nothing("glFenceSync")
-        self._label = b"crossbuf " + os.urandom(6).hex().encode() if gl.has_labels else None
-        self._label_found = ffi.new("char[32]")
-        if self._label:
-            gl.ObjectPtrLabel(self._fingerprint, -1, self._label)
+        self._is_current = (
+            mark(self, gl.ObjectPtrLabel, gl.GetObjectPtrLabel, self._fingerprint)
+            if gl.has_labels
+            else self._has_fingerprint
+        )
+        self._barrier = partial(gl.MemoryBarrier, c.ALL_BARRIER_BITS) if gl.has_barrier else None
+        new_fence = partial(gl.FenceSync, c.SYNC_GPU_COMMANDS_COMPLETE, 0)
+        self._waiting = self._barrier, new_fence, gl.ClientWaitSync, gl.DeleteSync
 
     @cached_property
     def limits(self) -> tuple[int, int]:
         """The longest side of a 2D and of a 3D texture."""
         return self.gl.integer(c.MAX_TEXTURE_SIZE), self.gl.integer(c.MAX_3D_TEXTURE_SIZE)
 
+    def _has_fingerprint(self) -> bool:
+        current = not self.lost and self.system.current_context() == self._handle
+        return current and bool(self.gl.IsSync(self._fingerprint))
+
     def usable(self) -> bool:
+        if self._is_current():
+            return True
         if self.lost:
             return False
-        if self._current_context() != self._handle:
+        if self.system.current_context() != self._handle:
             self.lost = self.system.destroyed(self.gl_handles)
-            return False
-        if self._label:
-            found = self._label_found
-            found[0] = b"\0"
-            self.gl.GetObjectPtrLabel(self._fingerprint, 32, _NULL, found)
-            if _string(found) == self._label:
-                return True
-        elif self.gl.IsSync(self._fingerprint):
-            return True
-        self._was_reset = self.gl.take_error() == c.CONTEXT_LOST
-        self.lost = True
+        else:
+            # After a reset, every call fails.
+            self.gl.IsSync(self._fingerprint)
+            self._was_reset, self.lost = self.gl.take_error() == c.CONTEXT_LOST, True
         return False
 
     def check(self) -> None:
-        if not self.usable():
+        if not (self._is_current() or self.usable()):
             if self.lost:
                 refuse_if_inherited(self.api)
                 fate = "lost when its device was reset (GL_CONTEXT_LOST)" if self._was_reset else "destroyed"
@@ -134,23 +135,23 @@ class GLContext(Context):
             return False
 
     def publish(self, queue: Queue) -> None:
-        if self.gl.has_barrier:
-            self.gl.MemoryBarrier(c.ALL_BARRIER_BITS)
+        if self._barrier:
+            self._barrier()
 
-    def wait(self, queue: Queue) -> None:
-        gl = self.gl
+    def wait(self, queue: Queue = None) -> None:
         if self.semaphore_pending:
             self._start_a_batch()
-        if gl.has_barrier:
-            gl.MemoryBarrier(c.ALL_BARRIER_BITS)
-        fence = gl.FenceSync(c.SYNC_GPU_COMMANDS_COMPLETE, 0)
+        barrier, new_fence, client_wait, delete = self._waiting
+        if barrier:
+            barrier()
+        fence = new_fence()
         if not fence:
-            raise gl.gave_nothing("glFenceSync")
+            raise self.gl.gave_nothing("glFenceSync")
         try:
-            if gl.ClientWaitSync(fence, c.SYNC_FLUSH_COMMANDS_BIT, SLICE_NANOSECONDS) not in _SIGNALLED:
-                wait_until(lambda: self._passed(fence), self)
+            if client_wait(fence, _FLUSH, SLICE_NANOSECONDS) not in _SIGNALLED:
+                wait_until(partial(self._passed, fence), self)
         finally:
-            gl.DeleteSync(fence)
+            delete(fence)
 
     def _start_a_batch(self) -> None:
         """Mesa's GPU drivers make only the next batch wait for a semaphore, and fence no empty batch."""
@@ -175,7 +176,7 @@ class GLContext(Context):
         self.gl.Finish()
 
     def _passed(self, fence: int) -> bool:
-        status = self.gl.ClientWaitSync(fence, c.SYNC_FLUSH_COMMANDS_BIT, SLICE_NANOSECONDS)
+        status = self.gl.ClientWaitSync(fence, _FLUSH, SLICE_NANOSECONDS)
         if status == c.WAIT_FAILED:
             raise self.gl.gave_nothing("glClientWaitSync")
         return bool(status != c.TIMEOUT_EXPIRED)

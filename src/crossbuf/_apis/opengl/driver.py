@@ -1,7 +1,9 @@
 """One context's functions, with what it supports and helpers for its queries and errors."""
 
 import re
+import struct
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from ..._core.errors import DriverError, Unsupported, null_handle
@@ -42,6 +44,9 @@ class Driver(Functions):
         self.int32 = ffi.new("int[4]")
         self.float32 = ffi.new("float *")
         self.int64 = ffi.new("int64_t *")
+        # Room for the start of a label, and the same as words.
+        text = ffi.new("char[16]")
+        self.label = text, memoryview(ffi.buffer(text)).cast("Q")
         self.version_text = self.text(c.VERSION)
         if not self.version_text:
             self.raise_pending("glGetString")
@@ -71,27 +76,20 @@ class Driver(Functions):
         self.legacy = not self.es and not self.integer(c.CONTEXT_PROFILE_MASK) & c.CONTEXT_CORE_PROFILE_BIT
         # The pixel-store switches, if any, that turn what is read upside down.
         self.row_reversals = [key for name, key in _ROW_REVERSALS.items() if name in self.extensions]
-        # What bears on a 2D transfer in the core profile and is 0 by default, then its row alignment.
-        self.packing = (
-            (
-                *self.row_reversals,
-                c.PIXEL_PACK_BUFFER_BINDING,
-                c.PACK_ROW_LENGTH,
-                c.PACK_SKIP_PIXELS,
-                c.PACK_SKIP_ROWS,
-                c.PACK_SWAP_BYTES,
-            ),
-            c.PACK_ALIGNMENT,
+        packing = (c.PIXEL_PACK_BUFFER_BINDING, c.PACK_ROW_LENGTH, c.PACK_SKIP_PIXELS, c.PACK_SKIP_ROWS)
+        unpacking = (
+            c.PIXEL_UNPACK_BUFFER_BINDING,
+            c.UNPACK_ROW_LENGTH,
+            c.UNPACK_SKIP_PIXELS,
+            c.UNPACK_SKIP_ROWS,
         )
-        self.unpacking = (
-            (
-                c.PIXEL_UNPACK_BUFFER_BINDING,
-                c.UNPACK_ROW_LENGTH,
-                c.UNPACK_SKIP_PIXELS,
-                c.UNPACK_SKIP_ROWS,
-                c.UNPACK_SWAP_BYTES,
-            ),
-            c.UNPACK_ALIGNMENT,
+        # Whether all that bears on a 2D transfer in the core profile, row alignment aside, is at its default.
+        self.packs_plainly, self.unpacks_plainly = (
+            self.expecting(self.GetIntegerv, (), dict.fromkeys(keys, 0))
+            for keys in (
+                (*packing, c.PACK_SWAP_BYTES, *self.row_reversals),
+                (*unpacking, c.UNPACK_SWAP_BYTES),
+            )
         )
 
     def _has(self, desktop: tuple[int, int], es: tuple[int, int], *extensions: str) -> bool:
@@ -105,17 +103,20 @@ class Driver(Functions):
         self.GetIntegerv(name, self.int32)
         return self.int32[0]  # type: ignore[no-any-return]
 
-    def suits_dense_rows(self, state: tuple[tuple[int, ...], int], row_pitch: int) -> bool:
-        """Whether `packing` or `unpacking` is already right for dense rows in host memory."""
-        get, found = self.GetIntegerv, self.int32
-        for key in state[0]:
-            get(key, found)
-            if found[0]:
-                return False
-        if row_pitch % 8:
-            get(state[1], found)
-            return not row_pitch % found[0]
-        return True
+    def expecting(self, query: Any, subject: tuple[int, ...], values: dict[int, int]) -> Callable[[], bool]:
+        """A quick test that a `glGet...iv` function gives these values for their keys."""
+        expected, blank = struct.pack(f"{len(values)}i", *values.values()), b"\xff" * 4 * len(values)
+        found = bytearray(blank)
+        slots = ffi.from_buffer("int[]", found)
+        asks = [partial(query, *subject, key, slots + index) for index, key in enumerate(values)]
+
+        def as_expected() -> bool:
+            found[:] = blank
+            for ask in asks:
+                ask()
+            return found == expected
+
+        return as_expected
 
     def query(self, function: Any, *arguments: int) -> int:
         """The result of a `glGet...iv` function; 0 if it fails."""
@@ -143,18 +144,23 @@ class Driver(Functions):
 
     def checked(self, name: str, *arguments: int) -> None:
         """Make a call that needs no binding, and raise its error."""
-        if self.GetError():
+        get_error = self.GetError
+        if get_error():
             self.take_error()
         getattr(self, name)(*arguments)
-        self.raise_pending("gl" + name)
+        if code := get_error():
+            self.take_error()
+            raise _failure("gl" + name, code)
 
     def gave_nothing(self, call: str) -> DriverError:
         """Why `call` returned no object."""
         code = self.take_error()
-        return (
-            DriverError("opengl", call, code, _ERRORS.get(code, "")) if code else null_handle("opengl", call)
-        )
+        return _failure(call, code) if code else null_handle("opengl", call)
 
     def raise_pending(self, call: str) -> None:
         if code := self.take_error():
-            raise DriverError("opengl", call, code, _ERRORS.get(code, ""))
+            raise _failure(call, code)
+
+
+def _failure(call: str, code: int) -> DriverError:
+    return DriverError("opengl", call, code, _ERRORS.get(code, ""))

@@ -1,7 +1,6 @@
 """OpenGL's part in the `mapped` route."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -78,7 +77,7 @@ class GLHostSharing(HostSharing):
         return buffer
 
     def steps(self, memory: Memory, queue: Queue) -> tuple[list[Step], list[Step]]:
-        return ([partial(self._context.wait, queue)], []) if memory.stable else super().steps(memory, queue)
+        return ([self._context.wait], []) if memory.stable else super().steps(memory, queue)
 
     def to_host(self, memories: Sequence[Memory], queue: Queue) -> None:
         self._context.wait(queue)

@@ -1,5 +1,6 @@
 """OpenGL textures."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -22,8 +23,7 @@ from .pixels import Pixels, set_packing, set_unpacking
 if TYPE_CHECKING:
     from .context import GLContext
 
-# With their places in a `Storage`.
-_SIZE_AND_FORMAT = ((c.TEXTURE_WIDTH, 0), (c.TEXTURE_HEIGHT, 1), (c.TEXTURE_INTERNAL_FORMAT, 3))
+_SIZE_AND_FORMAT = (c.TEXTURE_WIDTH, c.TEXTURE_HEIGHT, c.TEXTURE_INTERNAL_FORMAT)
 _NORM16 = "GL_EXT_texture_norm16"
 
 
@@ -102,6 +102,8 @@ class CarriedImage(Image):
 class Texture(CarriedImage):
     """One level of a texture. With a `layer`, that slice alone, as a 2D image."""
 
+    _unchanged: Callable[[], bool] | None = None
+
     def __init__(
         self,
         context: "GLContext",
@@ -128,32 +130,33 @@ class Texture(CarriedImage):
             and small
             and not format.stencil
         )
-
-    def _unchanged(self) -> bool:
-        gl, storage = self.context.gl, self._storage
-        assert storage is not None
-        get, found = gl.GetTextureLevelParameteriv, gl.int32
-        for key, index in _SIZE_AND_FORMAT:
-            found[0] = -1
-            get(self.name, self._level, key, found)
-            if found[0] != storage[index]:
-                gl.take_error()
-                return False
-        return True
+        if self._simple and (storage := self._storage):
+            described = dict(zip(_SIZE_AND_FORMAT, (*storage[:2], storage.internal), strict=True))
+            self._unchanged = gl.expecting(gl.GetTextureLevelParameteriv, (self.name, level), described)
 
     def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
-        gl, format = self.context.gl, self.format
-        if self._simple and rows.flags.c_contiguous and gl.suits_dense_rows(gl.unpacking, rows.shape[2]):
-            if gl.has_barrier:
-                gl.MemoryBarrier(c.ALL_BARRIER_BITS)
-            place = (self.name, self._level, box.x, box.y, box.width, box.height)
-            gl.checked("TextureSubImage2D", *place, format.components, format.scalar, address_of(rows))
+        gl, format, pitch = self.context.gl, self.format, rows.shape[2]
+        if (
+            self._simple
+            and rows.flags.c_contiguous
+            and gl.unpacks_plainly()
+            and not (pitch % 8 and pitch % gl.integer(c.UNPACK_ALIGNMENT))
+        ):
+            self.context.publish(queue)
+            x, y, _, width, height, _ = box
+            kind, address = (format.components, format.scalar), address_of(rows)
+            gl.checked("TextureSubImage2D", self.name, self._level, x, y, width, height, *kind, address)
         else:
             super().upload(rows, box, queue)
 
     def download(self, rows: Bytes, box: Box, queue: Queue) -> None:
-        gl, format, layout = self.context.gl, self.format, self.layout
-        if self._simple and box == layout.whole and gl.suits_dense_rows(gl.packing, rows.shape[2]):
+        gl, format, layout, pitch = self.context.gl, self.format, self.layout, rows.shape[2]
+        if (
+            self._simple
+            and box == layout.whole
+            and gl.packs_plainly()
+            and not (pitch % 8 and pitch % gl.integer(c.PACK_ALIGNMENT))
+        ):
             self.context.wait(queue)
             place = (self.name, self._level, format.components, format.scalar)
             gl.checked("GetTextureImage", *place, layout.nbytes, address_of(rows))
@@ -163,10 +166,10 @@ class Texture(CarriedImage):
     def check(self) -> None:
         if self.check_attached:
             self.check_attached()
-        if self._simple and self._unchanged():
-            return
-        now = describe_texture(self.context.gl, self.name, self.target, self._level, self._storage)
-        check_storage(f"texture {self.name}", self._storage, now)
+        if not (self._unchanged and self._unchanged()):
+            self.context.gl.take_error()
+            now = describe_texture(self.context.gl, self.name, self.target, self._level, self._storage)
+            check_storage(f"texture {self.name}", self._storage, now)
 
     def gl_object(self) -> GLObject:
         if self.format.oddity:

@@ -96,9 +96,10 @@ class VulkanContext(Context):
         return not self.lost
 
     def check(self) -> None:
-        super().check()
-        if self.lost:
-            raise StateError("The VulkanDevice is closed.")
+        if self.lost or self.retired:
+            super().check()
+            if self.lost:
+                raise StateError("The VulkanDevice is closed.")
 
     def native(self, queue: Queue) -> int:
         return self.handles[1]

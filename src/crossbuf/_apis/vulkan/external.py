@@ -1,7 +1,8 @@
 """Vulkan's part in the `external` route."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, cast
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from ..._core import handles
 from ..._core.errors import Unsupported
@@ -9,7 +10,7 @@ from ..._core.external import ExternalSharing, Point, Semaphore, is_tiled
 from ..._core.ffi import ffi
 from ..._core.handles import Handle
 from ..._core.layout import Layout
-from ..._core.protocol import Memory, Queue
+from ..._core.protocol import Memory, Queue, Step
 from ..._core.vulkan_natives import MEMORY_EXTENSION, SEMAPHORE_EXTENSION
 from ..._core.waiting import SLICE_NANOSECONDS, wait_until
 from . import generated as c
@@ -62,27 +63,44 @@ class VulkanExternalSharing(ExternalSharing):
     def import_memory(self, handle: Handle, layout: Layout, queue: Queue) -> Memory:
         return (import_image if is_tiled(handle) else import_buffer)(self._context, handle, layout)
 
-    def acquire(self, memories: Sequence[Memory], queue: Queue, wait: Point | None) -> None:
+    def acquire(self, memories: Sequence[Any], queue: Queue, wait: Point | None) -> None:
         self._transfer(memories, True, wait, None)
 
-    def release(self, memories: Sequence[Memory], queue: Queue, signal: Point | None) -> None:
+    def release(self, memories: Sequence[Any], queue: Queue, signal: Point | None) -> None:
         self._transfer(memories, False, None, signal)
 
     def _transfer(
-        self, memories: Sequence[Memory], inward: bool, wait: Point | None, signal: Point | None
+        self, memories: Sequence[VulkanMemory], inward: bool, wait: Point | None, signal: Point | None
     ) -> None:
-        due = [memory for memory in cast("Sequence[VulkanMemory]", memories) if memory.acquired != inward]
+        commands = []
+        for memory in memories:
+            if memory.acquired != inward:
+                commands.append(memory.transfer_command(inward))
 
         def note_owner() -> None:
-            for memory in due:
+            for memory in memories:
                 memory.acquired = inward
 
-        commands = [memory.transfer_command(inward) for memory in due]
-        host_waits = not inward and signal is None
         if commands or wait or not inward:
+            host_waits = not inward and signal is None
             self._context.submitter.submit(
                 commands, wait, signal, host_waits=host_waits, submitted=note_owner
             )
+
+    def steps(self, memory: Any, queue: Queue) -> tuple[list[Step], list[Step]]:
+        return [self._step(memory, inward=False)], [self._step(memory, inward=True)]
+
+    def _step(self, memory: VulkanMemory, inward: bool) -> Step:
+        submit, commands = self._context.submitter.submit, [memory.transfer_command(inward)]
+        note_owner = partial(setattr, memory, "acquired", inward)
+
+        def transfer() -> None:
+            if memory.acquired == inward:
+                self._transfer((), inward, None, None)
+            else:
+                submit(commands, None, None, not inward, note_owner)
+
+        return transfer
 
     def _semaphore(self, kind: str, export: Any = None) -> Semaphore:
         context = self._context

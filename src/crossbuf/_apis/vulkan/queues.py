@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 ALL_COMMANDS = c.PIPELINE_STAGE_ALL_COMMANDS_BIT
 ANY_ACCESS = c.ACCESS_MEMORY_READ_BIT | c.ACCESS_MEMORY_WRITE_BIT
 _MAX_DEFERRED = 64
+_MAX_BATCHES = 1024
 
 
 class Submitter:
@@ -29,22 +30,16 @@ class Submitter:
         self._users = 0
         self._pool = 0
         self._barrier = 0
-        self._fences: list[int] = []
-        self._idle_fences: list[int] = []
+        # Each is an array of one, as the calls take it.
+        self._fences: list[Any] = []
+        self._idle_fences: list[Any] = []
         self._deferred: list[Callable[[], None]] = []
         # The semaphore to wait for and that to signal, and then their values.
         self._points = ffi.new("uint64_t[4]")
-        self._values = struct(
-            "VkTimelineSemaphoreSubmitInfo",
-            pWaitSemaphoreValues=self._points + 2,
-            pSignalSemaphoreValues=self._points + 3,
-        )
-        self._info = struct(
-            "VkSubmitInfo",
-            pWaitSemaphores=self._points,
-            pSignalSemaphores=self._points + 1,
-            pWaitDstStageMask=[ALL_COMMANDS],
-        )
+        # By command buffers and semaphores' kinds. They hold only numbers, so none goes out of date.
+        self._batches: dict[tuple[Any, ...], Callable[[int], int]] = {}
+        # Whether the host has waited for crossbuf's last submission.
+        self.idle = True
 
     def join(self) -> None:
         with self._lock:
@@ -63,7 +58,7 @@ class Submitter:
                 vk = context.vk
                 vk.DestroyCommandPool(context.device, self._pool, 0)
                 for fence in self._fences:
-                    vk.DestroyFence(context.device, fence, 0)
+                    vk.DestroyFence(context.device, fence[0], 0)
             self._pool = self._barrier = 0
             self._fences, self._idle_fences, self._deferred = [], [], []
 
@@ -113,8 +108,9 @@ class Submitter:
         )
 
     def barrier(self) -> int:
-        with self._lock:
-            self._barrier = self._barrier or self.record(self.record_barrier)
+        if not self._barrier:
+            with self._lock:
+                self._barrier = self._barrier or self.record(self.record_barrier)
         return self._barrier
 
     def submit(
@@ -122,69 +118,87 @@ class Submitter:
         buffers: list[int],
         wait: Point | None = None,
         signal: Point | None = None,
-        *,
         host_waits: bool = False,
         submitted: Callable[[], None] | None = None,
     ) -> None:
         """One batch. `submitted` is called once the queue has it, since the host's wait may yet fail."""
-        context, info = self._context, self._info
+        context, fence = self._context, None
         vk = context.vk
         # The user's lock comes first: they may hold it when they call us.
         with context.lock, self._lock:
-            fence = self._fence() if host_waits else 0
-            array = info.pCommandBuffers = ffi.new("uint64_t[]", buffers)
-            info.commandBufferCount = len(array)
-            self._set_points(info, wait, signal)
-            code = vk.QueueSubmit(context.handles[1], 1 if buffers or wait or signal else 0, info, fence)
-            if code:
+            key = (
+                self._point(0, wait) if wait else None,
+                self._point(1, signal) if signal else None,
+                *buffers,
+            )
+            send = self._batches.get(key) or self._prepare(key)
+            if host_waits:
+                fence = self._idle_fences.pop() if self._idle_fences else self._new_fence()
+            self.idle = False
+            if code := send(fence[0] if fence else 0):
                 self._idle_fences += [fence] if fence else []
                 check("vkQueueSubmit", code)
-            if host_waits:
+            if fence:
                 due, self._deferred = self._deferred, []
         if submitted:
             submitted()
-        if host_waits:
+        if fence:
             try:
-                self._await(fence)
+                if code := vk.WaitForFences(context.device, 1, fence, 1, SLICE_NANOSECONDS):
+                    check("vkWaitForFences", code)
+                    wait_until(partial(self._passed, fence), context)
             except BaseException:
                 with self._lock:
                     self._deferred += [partial(self._recycle, fence), *due]
                 raise
+            self.idle = True
             self._recycle(fence)
             for free in due:
                 free()
 
-    def _set_points(self, info: Any, wait: Point | None, signal: Point | None) -> None:
-        counted = False
-        for index, point in enumerate((wait, signal)):
-            if point:
-                self._points[index], self._points[index + 2] = point.semaphore.value, point.value
-                counted |= point.semaphore.kind in COUNTER_KINDS
-        info.waitSemaphoreCount = self._values.waitSemaphoreValueCount = wait is not None
-        info.signalSemaphoreCount = self._values.signalSemaphoreValueCount = signal is not None
-        info.pNext = self._values if counted else NULL
+    def _point(self, index: int, point: Point) -> str:
+        semaphore, self._points[index + 2] = point
+        self._points[index] = semaphore.value
+        return semaphore.kind
 
-    def _fence(self) -> int:
-        if not self._idle_fences:
-            self._fences.append(
-                create(
-                    self._context.vk, "vkCreateFence", self._context.device, struct("VkFenceCreateInfo"), 0
-                )
-            )
-            return self._fences[-1]
-        return self._idle_fences.pop()
+    def _prepare(self, key: tuple[Any, ...]) -> Callable[[int], int]:
+        wait, signal, *buffers = key
+        values = struct(
+            "VkTimelineSemaphoreSubmitInfo",
+            waitSemaphoreValueCount=bool(wait),
+            pWaitSemaphoreValues=self._points + 2,
+            signalSemaphoreValueCount=bool(signal),
+            pSignalSemaphoreValues=self._points + 3,
+        )
+        info = struct(
+            "VkSubmitInfo",
+            values if wait in COUNTER_KINDS or signal in COUNTER_KINDS else None,
+            waitSemaphoreCount=bool(wait),
+            pWaitSemaphores=self._points,
+            pWaitDstStageMask=[ALL_COMMANDS],
+            commandBufferCount=len(buffers),
+            pCommandBuffers=buffers,
+            signalSemaphoreCount=bool(signal),
+            pSignalSemaphores=self._points + 1,
+        )
+        if len(self._batches) >= _MAX_BATCHES:
+            self._batches.clear()
+        context = self._context
+        send = self._batches[key] = partial(context.vk.QueueSubmit, context.handles[1], int(any(key)), info)
+        return send
 
-    def _await(self, fence: int) -> None:
-        vk, device, fences = self._context.vk, self._context.device, ffi.new("uint64_t *", fence)
+    def _new_fence(self) -> Any:
+        context = self._context
+        handle = create(context.vk, "vkCreateFence", context.device, struct("VkFenceCreateInfo"), 0)
+        self._fences.append(fence := ffi.new("uint64_t[]", [handle]))
+        return fence
 
-        def passed() -> bool:
-            code = vk.WaitForFences(device, 1, fences, 1, SLICE_NANOSECONDS)
-            check("vkWaitForFences", code)
-            return not code
+    def _passed(self, fence: Any) -> bool:
+        code = self._context.vk.WaitForFences(self._context.device, 1, fence, 1, SLICE_NANOSECONDS)
+        check("vkWaitForFences", code)
+        return not code
 
-        if not passed():
-            wait_until(passed, self._context)
-
-    def _recycle(self, fence: int) -> None:
-        call(self._context.vk, "vkResetFences", self._context.device, 1, [fence])
+    def _recycle(self, fence: Any) -> None:
+        if code := self._context.vk.ResetFences(self._context.device, 1, fence):
+            check("vkResetFences", code)
         self._idle_fences.append(fence)
