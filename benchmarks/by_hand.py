@@ -177,7 +177,7 @@ def _release_fence_acquire(case):
             _ownership_transfer(context, resource.native.handle, stack, inward=inward)
             for inward in (False, True)
         )
-        stack.callback(client_for(home).finish)
+        stack.callback(context.wait, None)
 
         def work(data=None):
             submit(queue, 1, release, fence)

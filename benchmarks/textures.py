@@ -1,7 +1,6 @@
 """`write` and `read` with nothing to convert, beside moderngl's."""
 
 from contextlib import contextmanager
-from functools import partial
 
 import moderngl
 import numpy as np
@@ -28,24 +27,27 @@ def new_texture(frame, texels):
 
 
 @contextmanager
-def _plain(frame, call, who):
-    gl, texels = moderngl.get_context(), pattern(1, frame.shape)
-    stale = pattern(2, frame.shape)
-    array, held = (texels, stale) if call == "write" else (stale, texels)
-    with new_texture(frame, held) as texture, crossbuf.share(texture) as image:
-        if who == "crossbuf":
-            transfer = partial(getattr(image, call), array)
-        else:
-            transfer = partial(texture.write if call == "write" else texture.read_into, array)
+def _plain(texture, array, transfer, who):
+    gl = moderngl.get_context()
 
-        def work():
-            transfer()
-            gl.finish()
+    def work():
+        transfer(array)
+        gl.finish()
 
-        yield work
-        expect(contents(texture) if call == "write" else array, texels, who)
+    yield work
+    texture.write(pattern(2, array.shape))
+    array[...] = pattern(3, array.shape)
+    work()
+    expect(contents(texture), array, who)
 
 
 def plain(case, frame, call, effort):
+    """Both use one texture and one array, since where pages happen to lie moves a copy's time by a tenth."""
     case.devices()
-    return compare(effort, {who: _plain(frame, call, who) for who in ("crossbuf", "moderngl")})
+    array = pattern(1, frame.shape)
+    with new_texture(frame, array) as texture, crossbuf.share(texture) as image:
+        transfers = {
+            "crossbuf": getattr(image, call),
+            "moderngl": texture.write if call == "write" else texture.read_into,
+        }
+        return compare(effort, {who: _plain(texture, array, use, who) for who, use in transfers.items()})

@@ -87,16 +87,13 @@ def _round_trip(case: Case, size: int) -> Iterator[Work]:
     ):
         from_native, to_native = source.native, target.native
         on_host = guest.device.api == "cpu"
-        # A second wait would cost a whole submission, and slow the peer unfairly.
-        upload_waits = home.device.api == "vulkan"
         staging = from_native if on_host else _staging(size, home, guest)
 
         def work() -> None:
             if not on_host:
                 guest.download(from_native, staging)
             home.upload(to_native, staging)
-            if not upload_waits:
-                home.finish()
+            home.finish()
 
         # Pages that were never written would all be one, and would copy too fast.
         guest.upload(from_native, pattern(1, (size,)))

@@ -64,7 +64,9 @@ class Client(BaseClient):
         return bool(vk.WaitForFences(device, 1, [fence], 1, 0))
 
     def finish(self) -> None:
-        self._submitter.submit([], host_waits=True)
+        # Like the other APIs' calls, this returns at once if there is no work. An empty submission would not.
+        if self._fences or not self._submitter.idle:
+            self._submitter.submit([], host_waits=True)
         while self._fences:
             self._vk.DestroyFence(self._context.device, self._fences.pop(), 0)
 
