@@ -41,12 +41,12 @@ def test_every_kind_of_benchmark_runs(benchmarks):
 def test_the_nvidia_table_runs_on_the_stand_in_and_keeps_no_timing(benchmarks, cuda_standin):
     benchmarks.env |= vulkan.environment(gl_semaphores=True) | cuda.environment()
     # These need more of the driver than the stand-in has.
-    benchmarks.plant('import sys; sys.modules.update(dict.fromkeys(("cuda.core", "warp", "torch")))')
+    benchmarks.plant('import sys; sys.modules.update(dict.fromkeys(("warp", "torch")))')
     text = benchmarks.run("nvidia --home opengl --guest cuda:0").stdout
     report = stored(benchmarks)
     assert [result["status"] for result in report["results"]] == ["ok"] * 16
     converted = [result for result in report["results"] if "/converted/" in result["name"]]
-    assert [set(result["absent"]) for result in converted] == [{"cuda.core", "Warp", "torchgl"}] * 4
+    assert [set(result["absent"]) for result in converted] == [{"Warp", "torchgl"}] * 4
     assert not re.search(r"median|ratio\b", json.dumps(report["results"]))
     assert not re.search(r"\d [µm]?s\b", text)
     assert page.objection(report) == "it was made on a stand-in"

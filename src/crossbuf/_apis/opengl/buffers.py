@@ -53,7 +53,7 @@ class Buffer(Memory):
         self._native = GLBuffer(name)
 
     def sealed(self) -> Self:
-        """Note that the storage is crossbuf's and immutable, so that the object's identity is all to check."""
+        """Note that the storage is crossbuf's and immutable, so only its identity needs checking."""
         gl = self.context.gl
         if gl.has_labels:
             self.intact = mark(self.context, gl.ObjectLabel, gl.GetObjectLabel, c.BUFFER, self.name)
