@@ -1,10 +1,8 @@
 """Loads the stand-ins, and checks after every test that nothing leaked or broke a driver's contract."""
 
-import gc
-from contextlib import ExitStack
-
 import pytest
 
+from tests.fixtures import no_leaks, scene, stage  # noqa: F401
 from tests.support import interception
 from tests.support.drivers import CUDA_STANDIN, OPENCL_STANDIN, VULKAN_STANDIN
 
@@ -50,42 +48,20 @@ def gl():
     context.release()
 
 
-@pytest.fixture
-def stage(request):
-    """Makes parties and resources, and closes them after the test."""
-    from tests.support.stage import Stage
-
-    with ExitStack() as cleanup:
-        yield Stage(request, cleanup)
-
-
-@pytest.fixture
-def scene(stage, case):
-    return stage.scene(case)
-
-
 @pytest.fixture(autouse=True)
 def tidy_drivers(request, monkeypatch):
     if request.node.path.parent.name in ("standins", "foreign"):
         yield
         return
-    import crossbuf
-
     for name in ("CROSSBUF_ROUTE", "CROSSBUF_DEBUG", "CROSSBUF_TIMEOUT"):
         monkeypatch.delenv(name, raising=False)
     standins = [standin for standin in (CUDA_STANDIN, OPENCL_STANDIN, VULKAN_STANDIN) if standin]
     OPENCL_STANDIN.set("hidden", True)
-    before = crossbuf.stats()
-    yield
-    violations = [message for standin in standins for message in standin.violations()]
-    violations += VULKAN_STANDIN.validation_messages()
-    for standin in standins:
-        standin.reset()
-
-    def leaks():
-        return {kind: count for kind, count in crossbuf.stats().items() if count > before.get(kind, 0)}
-
-    if leaks():
-        gc.collect()
-    assert not leaks()
-    assert violations + [message for standin in standins for message in standin.violations()] == []
+    with no_leaks():
+        yield
+        violations = [message for standin in standins for message in standin.violations()]
+        violations += VULKAN_STANDIN.validation_messages()
+        for standin in standins:
+            standin.reset()
+    violations += [message for standin in standins for message in standin.violations()]
+    assert not violations, "\n".join(violations)

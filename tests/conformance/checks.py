@@ -18,6 +18,13 @@ def live_objects():
     return {kind: count for kind, count in crossbuf.stats().items() if count}
 
 
+def skip_on_a_gpu(stage, case):
+    """For tests that count on the route that the software drivers give."""
+    for name, party in zip(case[:2], stage.parties(*case[:2]), strict=True):
+        if name in ("opengl", "opencl", "opencl-second-queue") and not crossbuf.device(party.spec).software:
+            pytest.skip(f"a GPU's driver gives {name} here")
+
+
 def guest_sees_home_writes(scene):
     for seed, mode in enumerate(("read", "readwrite"), 10):
         scene.fill_at_home(pattern(seed))

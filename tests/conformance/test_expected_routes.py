@@ -2,10 +2,9 @@
 
 import pytest
 
-import crossbuf
 from tests.support.stage import Case
 
-from .checks import any_route
+from .checks import any_route, skip_on_a_gpu
 
 pytestmark = any_route
 
@@ -77,8 +76,6 @@ EXPECTED = {
 @pytest.mark.parametrize(("case", "expected"), EXPECTED.items(), ids=map(str, EXPECTED))
 def test_route(cuda_standin, stage, case, expected):
     scene = stage.scene(case)
-    for name, party in ((case.home, scene.home), (case.guest, scene.guest)):
-        if name in ("opengl", "opencl", "opencl-second-queue") and not crossbuf.device(party.spec).software:
-            pytest.skip(f"a GPU's driver gives {name} here")
+    skip_on_a_gpu(stage, case)
     route = scene.route()
     assert (route.name, route.copies, route.blocks) == expected, route

@@ -8,10 +8,10 @@ from crossbuf._apis.opencl.context import CLContext
 from crossbuf._apis.opencl.queues import Queue
 from crossbuf._apis.opengl.context import GLContext
 from tests.support.cuda import LEGACY_STREAM
-from tests.support.drivers import CUDA_STANDIN, OPENCL_STANDIN
+from tests.support.drivers import OPENCL_STANDIN
 from tests.support.stage import Case
 
-from .checks import any_route, guest_sees_home_writes, home_sees_guest_writes
+from .checks import any_route, guest_sees_home_writes, home_sees_guest_writes, skip_on_a_gpu
 
 pytestmark = any_route
 
@@ -59,10 +59,10 @@ PLANTED = [
 @pytest.mark.parametrize(
     ("case", "route", "plant", "check"), PLANTED, ids=[f"{row[0]}-{row[3].__name__}" for row in PLANTED]
 )
-def test_a_missing_wait_is_caught(stage, case, route, plant, check):
+def test_a_missing_wait_is_caught(cuda_standin, stage, case, route, plant, check):
     scene = stage.scene(case)
-    if scene.route().name != route:
-        pytest.skip(f"these drivers take the {scene.route().name} route, which has no such wait")
+    skip_on_a_gpu(stage, case)
+    assert scene.route().name == route
     slow = scene.home if check is guest_sees_home_writes else scene.guest
     check(scene)
     scene.resource.write(scene.resource.read() * 0)
@@ -80,5 +80,5 @@ def test_a_missing_wait_is_caught(stage, case, route, plant, check):
     slow.slowness = 1
     slow.read(slow.new(scene.resource.read()))
     scene.resource.close()
-    violations = OPENCL_STANDIN.violations() + (CUDA_STANDIN.violations() if CUDA_STANDIN else [])
+    violations = OPENCL_STANDIN.violations() + cuda_standin.violations()
     assert stale or violations

@@ -84,9 +84,15 @@ def test_selftest_on_the_arrayfire_stand_in(cuda_standin):
 @pytest.mark.skipif(CUDA_STANDIN is not None and not Path("/dev/kfd").exists(), reason="needs a GPU")
 @pytest.mark.parametrize("library", KINDS)
 def test_on_a_gpu(library):
-    outcomes, reason = selftest(library, "hip" if CUDA_STANDIN else "cuda")
-    if not outcomes:
-        pytest.skip(reason or f"needs a build of {library} for this GPU")
+    api = "hip" if CUDA_STANDIN else "cuda"
+    # A library that is installed and does not start fails here.
+    question = f"from crossbuf._cli.selftest.libraries import apis; print({api!r} in apis({library!r}))"
+    answer = run_python(question)
+    assert answer.returncode == 0, answer.stderr
+    if answer.stdout.split()[-1] == "False":
+        pytest.skip(f"needs a build of {library} for {api}")
+    outcomes, reason = selftest(library, api)
+    assert outcomes, reason
 
 
 @pytest.mark.parametrize("backend", arrayfire.BACKENDS)

@@ -18,8 +18,8 @@ class Watch:
     """Has `Watcher`'s methods, and passes each on to the party's own watcher, if it has one."""
 
     def __init__(self):
-        self.opencl = CLWatcher()
-        self._watchers = {GLParty: GLWatcher(), CLParty: self.opencl, VulkanParty: VulkanWatcher()}
+        self.opengl, self.opencl = GLWatcher(), CLWatcher()
+        self._watchers = {GLParty: self.opengl, CLParty: self.opencl, VulkanParty: VulkanWatcher()}
         self._by_prefix = {watcher.prefix: watcher for watcher in self._watchers.values()}
 
     def relay(self, call, signature, function, arguments):
@@ -34,10 +34,16 @@ class Watch:
                 getattr(watcher, method)(party, *arguments)
             if method == "use" and isinstance(party, GLParty):
                 self.opencl.use_in_opengl()
-            breaches = [breach for watcher in self._watchers.values() for breach in watcher.breaches]
-            assert not breaches, "; ".join(dict.fromkeys(breaches))
+            self.check()
 
         return tell
+
+    def check(self):
+        breaches = [breach for watcher in self._watchers.values() for breach in watcher.breaches]
+        for watcher in self._watchers.values():
+            watcher.breaches.clear()
+        if breaches:
+            pytest.fail("; ".join(dict.fromkeys(breaches)))
 
 
 @pytest.fixture
@@ -51,3 +57,4 @@ def watch(monkeypatch):
     monkeypatch.setattr(cl, "enqueue_nd_range_kernel", launch_watched)
     with intercepted(watch.relay):
         yield watch
+    watch.check()

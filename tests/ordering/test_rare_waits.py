@@ -2,12 +2,14 @@
 
 import os
 
+import numpy as np
 import pyopencl as cl
 import pytest
 
 import crossbuf
 from tests.conformance.checks import any_route, same
 from tests.external.helpers import EXTENT
+from tests.feeds.rig import PATIENCE, runtime  # noqa: F401
 from tests.foreign.user_vulkan import Application
 from tests.reliability.sabotage import CODES, OUT_OF_MEMORY
 from tests.support.opencl import CLParty
@@ -67,3 +69,41 @@ def test_an_event_is_flushed_before_another_queue_waits_for_it(stage, scene, ope
     with scene.resource.access(scene.guest.spec, stream=other.queue) as array:
         array.add_event(cl.enqueue_marker(scene.guest.queue))
     assert opencl_standin.violations() == []
+
+
+@over([Case("opencl-unordered", "cpu")], quick=True)
+def test_an_unmap_follows_a_map_that_timed_out(watch, scene, monkeypatch):
+    watch.use(scene.home, scene.resource.native)
+    with scene.home.stalled(), monkeypatch.context() as patch:
+        patch.setenv("CROSSBUF_TIMEOUT", "0.01")
+        with pytest.raises(crossbuf.WaitTimeout), scene.access():
+            pass
+    watch.use(scene.home, scene.resource.native)
+
+
+@over([Case("vulkan-user-semaphores", "cuda-lazy", "private-buffer")], quick=True)
+def test_command_buffers_do_not_pile_up_while_the_host_never_waits(stage, case, vulkan_standin):
+    home, guest = stage.parties(case.home, case.guest)
+    vulkan_standin.set("delay_ms", 0)
+    made, array = home.application.buffer(256), guest.new(pattern(0, (1,)))
+    stage.cleanup.callback(made.close)
+    with crossbuf.share(as_native(home.spec, made), guests=[guest.spec]) as resource:
+        assert not resource.route(guest.spec).blocks
+        before = vulkan_standin.live()["command_buffer"]
+        for start in range(256):
+            resource.write(array, region=np.s_[start : start + 1], stream=guest.spec)
+        assert vulkan_standin.live()["command_buffer"] < before + 128
+
+
+@pytest.mark.parametrize("home", ["vulkan-user", "opencl-unordered"])
+def test_a_frame_is_given_back_only_once_its_home_is_done_with_it(watch, stage, home):
+    (reader,) = stage.parties(home)
+    with (
+        crossbuf.publish("camera", SHAPE, "u1", home="cpu", kind="buffer") as feed,
+        crossbuf.subscribe("camera", home=reader.spec) as viewer,
+    ):
+        for seed in range(3):
+            feed.write(pattern(seed))
+            with viewer.next(PATIENCE) as frame:
+                watch.use(reader, frame.native)
+            watch.free(reader)

@@ -5,7 +5,9 @@ import pyopencl as cl
 import pytest
 
 import crossbuf
-from tests.conformance.checks import any_route
+from tests.conformance.checks import any_route, skip_on_a_gpu
+from tests.opengl.raw import egl_context
+from tests.opengl.test_state import subjects
 from tests.support.opencl import CLParty, unordered_queue
 from tests.support.party import SHAPE, pattern
 from tests.support.stage import Case, over
@@ -44,6 +46,9 @@ ROUTES = {
     Case(UNORDERED, UNORDERED): "direct",
     Case(UNORDERED, UNORDERED, "image", raw=True): "direct",
     Case("opencl", "cpu"): "mapped",
+    Case("opengl", "opencl"): "mapped",
+    Case("cpu", "opencl"): "mapped",
+    Case("cpu", "opencl-gpu"): "staged",
     Case("opencl-gpu", "opencl-gpu"): "direct",
     Case(VULKAN, "cpu"): "mapped",
     Case(VULKAN, "cpu", "private-buffer"): "staged",
@@ -62,7 +67,8 @@ BATCH = 5
 
 
 @pytest.fixture
-def make_scene(watch, stage, case, monkeypatch):
+def make_scene(cuda_standin, watch, stage, case, monkeypatch):
+    skip_on_a_gpu(stage, case)
     monkeypatch.setenv("CROSSBUF_ROUTE", "" if ROUTES[case] == "direct" else ROUTES[case])
 
     def make():
@@ -156,6 +162,30 @@ def test_opencl_arrays(watch, stage, make_scene, elsewhere):
             watch.use(guest, array)
     watch.use(home, resource.native)
     assert any("kernel" in command.name.lower() and not command.memory for command in watch.opencl.commands)
+
+
+@over([Case(UNORDERED, UNORDERED), Case("opengl", "opencl-gl-event", "mutable-buffer")], quick=True)
+def test_a_raw_pointer_is_waited_for_on_the_host(watch, make_scene):
+    resource, _, guest, _ = make_scene()
+    array = guest.new(pattern(0))
+    pointed = crossbuf.from_pointer(array.data.int_ptr, SHAPE, np.uint8, guest.spec, owner=array)
+    for transfer in (resource.write, resource.read):
+        watch.use(guest, array)
+        transfer(pointed)
+        watch.free(guest)
+
+
+@pytest.mark.parametrize("profile", ["core", "compatibility", "es"])
+def test_every_kind_of_opengl_object(watch, profile):
+    with egl_context(profile) as current:
+        for native, _ in subjects(current):
+            with crossbuf.share(native) as resource:
+                for options in ({}, {"flip": True}, {"region": np.s_[1:3]}):
+                    watch.opengl.use(None, native)
+                    data = resource.read(**options)
+                    watch.opengl.use(None, native)
+                    resource.write(data, **options)
+        crossbuf.stats()
 
 
 @pytest.mark.parametrize("home", ["opencl", UNORDERED, "opencl-gpu", VULKAN])

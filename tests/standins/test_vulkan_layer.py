@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests import newest_mesa
+from tests.fixtures import left_out_unless
 from tests.foreign.binding import VulkanError
 from tests.foreign.peer import Peer, PeerError
 from tests.foreign.user_vulkan import EXTERNAL, SEMAPHORE_FD, STANDIN_EXTENSIONS, Application
@@ -162,8 +163,8 @@ def test_a_subprocess_takes_options_and_reports_on_standard_error():
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not newest_mesa.available(), reason="micromamba is not installed")
 def test_everything_holds_on_the_newest_mesa():
+    left_out_unless(newest_mesa.available(), "needs micromamba")
     environment = os.environ | newest_mesa.environment()
     with Application() as system, Peer(environment=environment) as newest:
         assert newest.device_uuid != system.device_uuid
