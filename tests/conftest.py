@@ -57,11 +57,16 @@ def tidy_drivers(request, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     standins = [standin for standin in (CUDA_STANDIN, OPENCL_STANDIN, VULKAN_STANDIN) if standin]
     OPENCL_STANDIN.set("hidden", True)
+
+    def complaints():
+        found = [message for standin in standins for message in standin.violations()]
+        return found + VULKAN_STANDIN.validation_messages()
+
     with no_leaks():
         yield
-        violations = [message for standin in standins for message in standin.violations()]
-        violations += VULKAN_STANDIN.validation_messages()
+        violations = complaints()
         for standin in standins:
             standin.reset()
-    violations += [message for standin in standins for message in standin.violations()]
+    # The count of leaks frees what the test dropped.
+    violations += complaints()
     assert not violations, "\n".join(violations)

@@ -26,8 +26,8 @@ GL_GUESTS = ["cpu", "opencl", "opencl-gpu", "cuda"]
 @over(Case("opengl", "cuda", kind) for kind in ("mutable-buffer", "mutable-image"))
 def test_cuda_without_interop_is_staged_with_one_warning(cuda_standin, stage, monkeypatch, case, code):
     cuda_standin.set("gl_error", code)
-    cuda_standin.set("uuid", bytes(range(16)))
     monkeypatch.setattr(crossbuf.device("cuda")._context, "uuid", bytes(range(16)))
+    cuda_standin.set("uuid", bytes(range(16)))
     with pytest.warns(crossbuf.FallbackWarning) as caught:
         scene = stage.scene(case)
         takes_turns(scene)
