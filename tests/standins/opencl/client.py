@@ -129,8 +129,11 @@ def expect_violation(text: str) -> None:
 def standin():
     standin = opencl.load()
     standin.reset()
+    # Collecting the whole suite's objects would take longer than any of these tests.
+    gc.freeze()
     yield standin
     gc.collect()
+    gc.unfreeze()
     unexpected = standin.violations()
     standin.reset()
     assert unexpected == []
