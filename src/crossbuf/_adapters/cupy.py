@@ -31,7 +31,7 @@ def describe(array: Any, stream: object) -> Strided | None:
         return None
     where = device(array.device)
     assert where is not None
-    bfloat16 = array.dtype.name == "bfloat16"
+    bfloat16 = array.dtype.kind == "V" and array.dtype.name == "bfloat16"
     dtype = np.dtype(np.uint16) if bfloat16 else array.dtype
     described = Strided(where[0], None, array.data.ptr, array.shape, array.strides, dtype, array, where[1])
     described.ordered, described.bfloat16 = True, bfloat16

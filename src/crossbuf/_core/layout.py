@@ -37,8 +37,10 @@ class Layout:
         "image",
         "nbytes",
         "normalized",
+        "row_pitch",
         "rows_shape",
         "shape",
+        "slice_pitch",
         "texel",
         "whole",
     )
@@ -57,19 +59,13 @@ class Layout:
         else:
             self.channels = self.texel = 1
             self.whole = Box(0, 0, 0, self.nbytes, 1, 1)
+        self.row_pitch = self.whole.width * self.texel
+        self.slice_pitch = self.row_pitch * self.whole.height
         self.rows_shape = (self.whole.depth, self.whole.height, self.row_pitch)
 
     @property
     def volume(self) -> bool:
         return self.image and len(self.shape) == 4
-
-    @property
-    def row_pitch(self) -> int:
-        return self.whole.width * self.texel
-
-    @property
-    def slice_pitch(self) -> int:
-        return self.row_pitch * self.whole.height
 
     def offset(self, box: Box) -> int:
         return box.z * self.slice_pitch + box.y * self.row_pitch + box.x * self.texel
@@ -118,6 +114,7 @@ def as_dtype(dtype: DTypeLike) -> np.dtype[Any]:
         return np.dtype(name)
 
 
+@lru_cache(maxsize=256)
 def c_strides(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
     return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 

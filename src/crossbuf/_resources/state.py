@@ -21,7 +21,7 @@ from .._routes.share import Turn
 from .claims import Claim, seize
 from .device import Device
 from .devices import DeviceSpec, resolve
-from .handover import Handover
+from .handover import Handover, Passage
 
 # A program that makes a stream for each block must not fill memory.
 _MAX_HANDOVERS = 64
@@ -67,6 +67,7 @@ class State:
         self.unfinished: tuple[Link, Turn, Any] | None = None
         # By a block's arguments, if they always mean the same, and by what they come to.
         self.handovers: dict[object, Handover] = {}
+        self.passages: dict[object, Passage] = {}
         self._links: dict[Context, Link] = {}
         self._host_link: Link | None = None
         self._warned: set[Context] = set()
@@ -179,9 +180,9 @@ class State:
                     link.target.expire(native, turn.queue)
                 reclaim((link,), turn)
             except DriverError:
-                self.unfinished = None
+                self.unfinished, link.spoiled = None, False
                 raise
-            self.unfinished = None
+            self.unfinished, link.spoiled = None, False
         self._leave()
 
     def abandon(self) -> None:
@@ -215,10 +216,13 @@ class State:
         return handover
 
     def handover_on(self, guest: Context, queue: Any, mode: str, raw: bool) -> Handover:
-        if len(self.handovers) > _MAX_HANDOVERS:
-            self.handovers.clear()
-        handover = self.handovers[guest, queue, mode, raw] = Handover(self, guest, queue, mode, raw)
-        return handover
+        return _keep(self.handovers, (guest, queue, mode, raw), Handover(self, guest, queue, mode, raw))
+
+    def passage(self, *key: Any) -> Passage:
+        """For a transfer. `key` is a link, what `Link.select` takes, and then `Turn`'s `reads` and on."""
+        link, queue, image, indirect, *doing = key
+        link.select(queue, image, indirect)
+        return _keep(self.passages, key, Passage(link, Turn(self.home._queue, queue, *doing)))
 
     def link(self, guest: Context, queue: Any, raw: bool = False) -> Link:
         if guest is not self.context:
@@ -286,7 +290,7 @@ class State:
         fresh._warned, old = self._warned, (self.memory, self._links)
         try:
             fresh.invite(self.guests)
-            self.handovers.clear()
+            self.handovers, self.passages = {}, {}
             self._host_link, fresh._host_link = None, self._host_link
             # One statement, so that no interrupt finds half of each.
             self.memory, self._links, fresh.memory, fresh._links = fresh.memory, fresh._links, *old
@@ -304,7 +308,7 @@ class State:
             remains += [self.memory.dispose, *(partial(_collect, context) for context in involved)]
             del links
             self.closed, self.remains = True, remains
-        self.handovers.clear()
+        self.handovers, self.passages = {}, {}
         self._links, self._host_link, self.unfinished, self._visit = {}, None, None, None
         self.adopted, self.preparations = None, ()
         run_all(self.remains)
@@ -325,6 +329,13 @@ class State:
     def close_later(self) -> None:
         if not self.closed or self.remains:
             self.context.retire(self.close)
+
+
+def _keep(kept: dict[object, Result], key: object, prepared: Result) -> Result:
+    if len(kept) > _MAX_HANDOVERS:
+        kept.clear()
+    kept[key] = prepared
+    return prepared
 
 
 def _timepoint(given: Any, name: str) -> Timepoint | None:

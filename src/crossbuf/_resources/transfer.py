@@ -10,8 +10,8 @@ from .._arrays.strided import Strided
 from .._core.errors import Unsupported
 from .._core.hostmem import address_of, array_at
 from .._core.layout import Box, Bytes
-from .._core.protocol import Converter, Memory, Queue
-from .._routes.link import Link, lend, reclaim
+from .._core.protocol import Memory, Queue
+from .._routes.link import Link
 from .._routes.share import Turn
 from .._routes.staged import Staged
 from .state import State
@@ -56,7 +56,8 @@ def transfer(
     plan = plan_transfer(
         memory.layout, options, writing, array.shape, array.strides, array.dtype, array.bfloat16
     )
-    state.take_turn(wait, signal)
+    if state.outside or wait is not None or signal is not None:
+        state.take_turn(wait, signal)
     if not plan.passes:
         return
     if array.context.is_host:
@@ -120,33 +121,23 @@ def _convert(
     converter, view = array.context.converter, link.share.view
     assert converter is not None
     as_image = view.image and (whole is not None or (plan.covers_box and converter.addresses(view)))
-    link.select(queue, as_image, indirect=array.overlaps(view))
-    turn = Turn(state.home._queue, queue, not (writing and plan.covers_box), writing, plan.box)
-    links = (link,)
+    key = (link, queue, as_image, array.overlaps(view), not (writing and plan.covers_box), writing, plan.box)
+    passage = state.passages.get(key) or state.passage(*key)
     try:
-        state.unfinished = link, turn.idle(), None
-        lend(links, turn)
-        _run(converter, array, plan, link.target, queue, writing, whole)
+        link.twin, state.unfinished = passage.twin, passage.leaving
+        for step in passage.lend:
+            step()
+        target = passage.twin or link.share.view
+        if whole is not None:
+            array.context.copy(*((whole, target) if writing else (target, whole)), plan.box, queue)
+        else:
+            for sweep in plan.passes:
+                converter.run(sweep, array, target, queue)
+        converter.finish(array, queue)
     except BaseException:
         state.abandon()
         raise
-    state.unfinished = link, turn, None
-    reclaim(links, turn)
+    state.unfinished = passage.away
+    for step in passage.reclaim:
+        step()
     state.unfinished = None
-
-
-def _run(
-    converter: Converter,
-    array: Strided,
-    plan: Plan,
-    target: Memory,
-    queue: Queue,
-    writing: bool,
-    whole: Memory | None,
-) -> None:
-    if whole is not None:
-        array.context.copy(*((whole, target) if writing else (target, whole)), plan.box, queue)
-    else:
-        for step in plan.passes:
-            converter.run(step, array, target, queue)
-    converter.finish(array, queue)

@@ -7,7 +7,7 @@ from typing import Self
 from .. import _apis
 from .._core import handles
 from .._core.errors import DriverError, Unsupported
-from .._core.external import ExternalSharing, Point, Semaphore
+from .._core.external import ExternalSharing, Point
 from .._core.layout import Layout
 from .._core.protocol import Context, Memory, Queue, Step, closed_on_failure
 from .exportable import Unexported, allocate_exportable, common_kinds
@@ -37,10 +37,10 @@ class _Semaphores:
     """
 
     def __init__(self, maker: Context, kind: str, home: Context, guest: Context) -> None:
-        self._value = 0
-        self._ends: list[tuple[Semaphore, Semaphore]] = []
+        self._counts, self._value = kind in handles.COUNTER_KINDS, 0
+        pairs: list[list[Point]] = []
         with ExitStack() as undo:
-            for _ in range(1 if kind in handles.COUNTER_KINDS else 2):
+            for _ in range(1 if self._counts else 2):
                 made, handle = maker.external.new_semaphore(kind)
                 undo.callback(made.close)
                 with handle:
@@ -48,14 +48,17 @@ class _Semaphores:
                     for context in (home, guest):
                         ends.append(made if context is maker else context.external.import_semaphore(handle))
                         undo.callback(ends[-1].close)
-                self._ends.append((ends[0], ends[1]))
+                pairs.append([Point(end, 0) for end in ends])
+            self._points = {True: pairs[0], False: pairs[-1][::-1]}
             self.close = undo.pop_all().close
 
     def next(self, outward: bool) -> tuple[Point, Point]:
         """What the giver signals, and what the taker waits for."""
-        self._value += 1
-        giver, taker = self._ends[0] if outward else self._ends[-1][::-1]
-        return Point(giver, self._value), Point(taker, self._value)
+        giver, taker = self._points[outward]
+        if self._counts:
+            self._value += 1
+            return Point(giver.semaphore, self._value), Point(taker.semaphore, self._value)
+        return giver, taker
 
 
 class External(Aliasing):

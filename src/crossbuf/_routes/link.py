@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 from .._core.errors import DriverError, Error
 from .._core.protocol import Memory, Queue, Step, run_all
@@ -50,6 +51,15 @@ class Link:
         if image not in self._twins:
             self._twins[image] = self.guest.allocate(self.memory.layout, queue, image=image)
         return self._twins[image]
+
+    def steps(self, turn: Turn) -> tuple[list[Step], list[Step]]:
+        """`lend` and `reclaim` for this one link, with its present `twin`."""
+        if self.proxy or self.twin:
+            return [partial(lend, (self,), turn)], [partial(reclaim, (self,), turn)]
+        outward, homeward = self.share.steps(turn)
+        if turn.writes and self.memory.image:
+            homeward.append(self.memory.written)
+        return outward, homeward
 
     def check_guest(self) -> None:
         """Raise unless a graphics guest is usable, and its object as it was."""

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Self
 
 from .._core.errors import Error
-from .._core.protocol import Context, Memory
+from .._core.protocol import Context, Memory, Step
 from .share import Aliasing, Turn
 
 
@@ -41,6 +42,16 @@ class Registered(Aliasing):
     def _settle(self, turn: Turn) -> None:
         with suppress(Error):
             self.reclaim([self], turn)
+
+    def steps(self, turn: Turn) -> tuple[list[Step], list[Step]]:
+        if self.blocks:
+            return super().steps(turn)
+        publish, registrar, views = self.memory.context.publish, self._registrar, (self.view,)
+        outward: list[Step] = [
+            partial(publish, turn.home_queue),
+            partial(registrar.acquire, views, turn.queue),
+        ]
+        return outward, [partial(registrar.release, views, turn.queue)]
 
     @classmethod
     def lend(cls, shares: Sequence[Self], turn: Turn) -> None:

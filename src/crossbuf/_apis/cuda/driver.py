@@ -1,6 +1,7 @@
 """The shared logic's calls, on `cuda-bindings`. Those of a hand-over take one Python frame each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from ..._arrays import dlpack
@@ -61,6 +62,7 @@ class CudaDriver(shared.Driver):
 
     synchronize_device = _checked(cu.cuCtxSynchronize)
     synchronize = _checked(cu.cuStreamSynchronize)
+    _copy_3d = _checked(cu.cuMemcpy3DAsync)
     record = _checked(cu.cuEventRecord)
     wait_for_event = _checked(cu.cuStreamWaitEvent)
     free = _checked(cu.cuMemFree)
@@ -133,13 +135,12 @@ class CudaDriver(shared.Driver):
         if code := function(target.handle, source.handle, size, stream)[0]:
             raise failure(function, code)
 
-    def copy_box(self, fields: dict[str, Any], source_kind: str, target_kind: str, stream: int) -> None:
+    def box_copy(self, fields: dict[str, Any], source_kind: str, target_kind: str) -> Callable[[int], None]:
         copy = cu.CUDA_MEMCPY3D()
         copy.srcMemoryType, copy.dstMemoryType = _MEMORY_TYPES[source_kind], _MEMORY_TYPES[target_kind]
         for name, value in fields.items():
             setattr(copy, name, value)
-        if code := cu.cuMemcpy3DAsync(copy, stream)[0]:
-            raise failure(cu.cuMemcpy3DAsync, code)
+        return partial(self._copy_3d, copy)
 
     def launch(
         self, kernel: Opaque, groups: Sequence[int], group_size: Sequence[int], stream: int, arguments: int

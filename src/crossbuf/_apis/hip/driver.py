@@ -1,7 +1,7 @@
 """The shared logic's calls, on HIP's runtime."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import cffi
@@ -180,10 +180,10 @@ class HipDriver(shared.Driver):
     def copy_bytes(self, source: Place, target: Place, size: int, stream: int) -> None:
         self.call("MemcpyAsync", target.handle, source.handle, size, c.hipMemcpyDefault, stream)
 
-    def copy_box(self, fields: dict[str, Any], source_kind: str, target_kind: str, stream: int) -> None:
+    def box_copy(self, fields: dict[str, Any], source_kind: str, target_kind: str) -> Callable[[int], None]:
         copy, types = self.new("HIP_MEMCPY3D *", fields), self._memory_types
         copy.srcMemoryType, copy.dstMemoryType = types[source_kind], types[target_kind]
-        self.call("DrvMemcpy3DAsync", copy, stream)
+        return partial(self.call, "DrvMemcpy3DAsync", copy)
 
     def launch(
         self, kernel: int, groups: Sequence[int], group_size: Sequence[int], stream: int, arguments: int

@@ -103,7 +103,6 @@ class DeviceArray:
         # Users may have queued work on any stream that was given the array.
         for consumer in self._consumers:
             self._context.order(consumer, self._stream)
-        strides = c_strides(self.shape, self.dtype.itemsize)
-        return Strided(
-            self._context, None, self.ptr, self.shape, strides, self.dtype, self, self._stream, True
-        )
+        shape, dtype = self._layout.shape, self._layout.dtype
+        strides = c_strides(shape, dtype.itemsize)
+        return Strided(self._context, None, self.ptr, shape, strides, dtype, self, self._stream, True)

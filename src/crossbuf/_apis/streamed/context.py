@@ -13,7 +13,7 @@ from ..._core.waiting import wait_until
 from .convert import KernelConverter
 from .driver import HOST_PORTABLE, Driver, Opaque
 from .host import PinnedSharing
-from .memory import DeviceMemory, allocate_array, allocate_linear, copy_box
+from .memory import DeviceMemory, allocate_array, allocate_linear, box_copy
 from .streams import Events, as_stream
 
 # Users' work on any stream may still use these. Drivers wait before freeing, but do not promise to.
@@ -92,7 +92,7 @@ class StreamedContext(Context):
     def copy(self, source: Memory, target: Memory, box: Box, queue: int) -> None:
         assert isinstance(source, DeviceMemory) and isinstance(target, DeviceMemory)
         with self.current():
-            copy_box(self.calls, source.place(box), target.place(box), source.layout, box, queue)
+            box_copy(self.calls, source.place(box), target.place(box), source.layout, box)(queue)
 
     def wait(self, queue: int) -> None:
         with self.current():
@@ -111,7 +111,8 @@ class StreamedContext(Context):
 
     def check(self) -> None:
         self.events.let_go()
-        super().check()
+        if self.lost or self.retired:
+            super().check()
 
     def collect(self) -> None:
         self.events.let_go()

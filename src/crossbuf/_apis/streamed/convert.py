@@ -1,12 +1,17 @@
 """Runs the conversion kernel on device arrays."""
 
+from array import array as array_of
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from ..._arrays.kernel import Dialect, Macros, source_code, specialise
 from ..._arrays.passes import Pass
 from ..._arrays.strided import Strided
-from ..._core.ffi import address, ffi
-from ..._core.layout import Layout
+from ..._core.hostmem import address_of
+from ..._core.layout import Bytes, Layout
 from ..._core.lease import Lease
 from ..._core.protocol import Converter, Memory
 from .memory import Array, Linear, allocate_linear
@@ -15,12 +20,14 @@ if TYPE_CHECKING:
     from .context import StreamedContext
 
 _DIALECT = Dialect(opencl=False)
+_FIVE = (0,) * 5
 
 
 class KernelConverter(Converter):
     def __init__(self, context: "StreamedContext") -> None:
         self._context = context
         self._kernels: dict[Macros, Any] = {}
+        self._prepared = lru_cache(maxsize=512)(self._prepare)
 
     def _surface(self, image: Array) -> tuple[int, Lease]:
         """The handle by which a kernel reaches an image that it `addresses`, and what keeps that alive."""
@@ -32,23 +39,28 @@ class KernelConverter(Converter):
     def empty(self, layout: Layout, queue: int) -> Any:
         return allocate_linear(self._context, layout, queue, zeroed=False).native(queue)
 
-    def run(self, step: Pass, array: Strided, memory: Memory, queue: int) -> None:
+    def run(self, step: Pass, array: Strided, memory: Any, queue: int) -> None:
         image = memory.layout if memory.image else None
-        launch = specialise(step, _DIALECT, array.offset % 16, memory.offset % 16, image)
-        kernel = self._kernels.get(launch.macros) or self._compile(launch.macros)
+        launch, parameters = self._prepared(step, array.offset % 16, memory.offset % 16, image)
         with self._context.current():
-            handle, surface = self._surface(memory) if isinstance(memory, Array) else (memory.offset, None)
-            theirs, ours = [array.offset, step.array.offset], [handle, step.resource.offset]
-            values = ffi.new("int64_t[4]", theirs + ours if step.writing else ours + theirs)
-            parameters = ffi.from_buffer(launch.parameters)
-            arguments = ffi.new("void *[5]", [values, values + 1, values + 2, values + 3, parameters])
-            self._context.calls.launch(kernel, launch.groups, launch.group_size, queue, address(arguments))
+            handle, surface = self._surface(memory) if image else (memory.offset, None)
+            theirs, ours = (array.offset, step.array.offset), (handle, step.resource.offset)
+            # Four arguments, and then the pointers to all five.
+            words = array_of("q", theirs + ours + _FIVE if step.writing else ours + theirs + _FIVE)
+            at = words[4] = words.buffer_info()[0]
+            words[5], words[6], words[7], words[8] = at + 8, at + 16, at + 24, address_of(parameters)
+            launch(queue, at + 32)
         if surface is not None:
             array.owner = (array.owner, surface)
 
-    def _compile(self, macros: Macros) -> Any:
-        kernel = self._kernels[macros] = self._context.load_kernel(source_code(macros), "convert")
-        return kernel
+    def _prepare(
+        self, step: Pass, array_start: int, resource_start: int, image: Layout | None
+    ) -> tuple[Callable[[int, int], None], Bytes]:
+        context, launch = self._context, specialise(step, _DIALECT, array_start, resource_start, image)
+        if launch.macros not in self._kernels:
+            self._kernels[launch.macros] = context.load_kernel(source_code(launch.macros), "convert")
+        start = partial(context.calls.launch, self._kernels[launch.macros], launch.groups, launch.group_size)
+        return start, np.frombuffer(launch.parameters, np.uint8)
 
     def adopt_pointer(self, array: Strided) -> None:
         low, high = array.extent()
@@ -59,10 +71,6 @@ class KernelConverter(Converter):
                     raise ValueError(
                         f"The array reaches 0x{pointer:x}, which is not memory of {self._context}."
                     )
-
-    def begin(self, array: Strided, queue: int) -> None:
-        self._context.events.let_go()
-        super().begin(array, queue)
 
     def finish(self, array: Strided, queue: int) -> None:
         self._context.events.hold(array.owner, queue)

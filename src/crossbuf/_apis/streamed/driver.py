@@ -1,7 +1,7 @@
 """The calls that the shared logic makes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ..._core import handles
@@ -149,8 +149,8 @@ class Driver(ABC):
     def copy_bytes(self, source: Place, target: Place, size: int, stream: int) -> None: ...
 
     @abstractmethod
-    def copy_box(self, fields: dict[str, Any], source_kind: str, target_kind: str, stream: int) -> None:
-        """`fields` are those of a 3D copy, but for the two memory types."""
+    def box_copy(self, fields: dict[str, Any], source_kind: str, target_kind: str) -> Callable[[int], None]:
+        """What queues a copy on a stream. `fields` are those of a 3D copy, but for the two memory types."""
 
     @abstractmethod
     def launch(

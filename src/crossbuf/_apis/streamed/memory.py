@@ -1,6 +1,8 @@
 """Linear memory and arrays."""
 
 from abc import abstractmethod
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 from ..._core.errors import Unsupported
@@ -15,11 +17,12 @@ if TYPE_CHECKING:
     from .context import StreamedContext
 
 
-def copy_box(calls: Driver, source: Place, target: Place, layout: Layout, box: Box, stream: int) -> None:
+@lru_cache(maxsize=256)
+def box_copy(calls: Driver, source: Place, target: Place, layout: Layout, box: Box) -> Callable[[int], None]:
+    """What queues the copy on a stream. Describing one takes longer than queuing it."""
     row = box.width * layout.texel
     if source.dense(row, box) and target.dense(row, box):
-        calls.copy_bytes(source, target, row * box.height * box.depth, stream)
-        return
+        return partial(calls.copy_bytes, source, target, row * box.height * box.depth)
     fields: dict[str, Any] = {"WidthInBytes": row, "Height": box.height, "Depth": box.depth}
     for end, place in (("src", source), ("dst", target)):
         fields[end + place.kind] = place.handle
@@ -34,7 +37,7 @@ def copy_box(calls: Driver, source: Place, target: Place, layout: Layout, box: B
                 place.row_pitch,
                 place.slice_pitch // place.row_pitch,
             )
-    calls.copy_box(fields, source.kind, target.kind, stream)
+    return calls.box_copy(fields, source.kind, target.kind)
 
 
 class DeviceMemory(Memory):
@@ -60,7 +63,7 @@ class DeviceMemory(Memory):
         # Behind other work a copy could block, or outlive the host memory after a timeout.
         self.context.wait(stream)
         with self.context.current():
-            copy_box(self.context.calls, source, target, self.layout, box, stream)
+            box_copy(self.context.calls, source, target, self.layout, box)(stream)
             self.context.calls.synchronize(stream)
 
     def close(self) -> None:
@@ -80,7 +83,8 @@ class Linear(DeviceMemory):
 
     def place(self, box: Box) -> Place:
         layout = self.layout
-        return Place("Device", self.offset + layout.offset(box), layout.row_pitch, layout.slice_pitch)
+        start = self.offset if box is layout.whole else self.offset + layout.offset(box)
+        return Place("Device", start, layout.row_pitch, layout.slice_pitch)
 
     def native(self, queue: int) -> DeviceArray:
         return DeviceArray(self.context, self.layout, self.offset, queue, self.lease)

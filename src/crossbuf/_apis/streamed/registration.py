@@ -1,10 +1,10 @@
 """The part in the `registered` route."""
 
+from array import array
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any
 
 from ..._core.errors import Unsupported
-from ..._core.ffi import address, ffi
 from ..._core.natives import GL_TEXTURE_2D, GL_TEXTURE_3D, GL_TEXTURE_RECTANGLE
 from ..._core.protocol import Memory, Registrar
 from .memory import Array, DeviceMemory, Linear
@@ -36,10 +36,10 @@ class GLRegistrar(Registrar):
         view.resource, view.stable = resource, False
         return view
 
-    def acquire(self, views: Sequence[Memory], queue: int) -> None:
+    def acquire(self, views: Sequence[Any], queue: int) -> None:
         with self._context.current():
-            for view in self._pass(self._calls.map, views, queue, mapped=True):
-                if isinstance(view, Array):
+            for view in self._pass(self._calls.map, views, queue, True):
+                if view.image:
                     self._find_array(view)
                 else:
                     view.offset = self._calls.mapped_address(view.resource)
@@ -47,17 +47,20 @@ class GLRegistrar(Registrar):
     def _find_array(self, view: Array) -> None:
         view.handle = self._calls.mapped_array(view.resource)
 
-    def release(self, views: Sequence[Memory], queue: int) -> None:
+    def release(self, views: Sequence[Any], queue: int) -> None:
         with self._context.current():
-            self._pass(self._calls.unmap, views, queue, mapped=False)
+            self._pass(self._calls.unmap, views, queue, False)
 
     def _pass(
-        self, move: Callable[[int, int, int], None], views: Sequence[Memory], stream: int, mapped: bool
-    ) -> list[DeviceMemory]:
-        due = [view for view in cast("Sequence[DeviceMemory]", views) if view.mapped != mapped]
+        self, move: Callable[[int, int, int], None], views: Sequence[Any], stream: int, mapped: bool
+    ) -> list[Any]:
+        due, resources = [], array("Q")
+        for view in views:
+            if view.mapped != mapped:
+                due.append(view)
+                resources.append(view.resource)
         if due:
-            resources = ffi.new("uintptr_t[]", [view.resource for view in due])
-            move(len(due), address(resources), stream)
+            move(len(due), resources.buffer_info()[0], stream)
             for view in due:
                 view.mapped = mapped
         return due
