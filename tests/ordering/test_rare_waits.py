@@ -1,6 +1,7 @@
 """Waits that no ordinary hand-over reaches."""
 
 import os
+from contextlib import suppress
 
 import numpy as np
 import pyopencl as cl
@@ -10,6 +11,7 @@ import crossbuf
 from tests.conformance.checks import any_route, same
 from tests.external.helpers import EXTENT
 from tests.feeds.rig import PATIENCE, runtime  # noqa: F401
+from tests.foreign.binding import TIMEOUT
 from tests.foreign.user_vulkan import Application
 from tests.reliability.sabotage import CODES, OUT_OF_MEMORY
 from tests.support.opencl import CLParty
@@ -35,6 +37,23 @@ def test_vulkan_memory_is_not_freed_under_its_zeroing_when_a_wait_fails(watch, s
     with pytest.raises(crossbuf.DriverError, match="vkWaitForFences"):
         crossbuf.buffer(SHAPE, "u1", home=party.spec)
     watch.free(party)
+
+
+@pytest.mark.parametrize(("code", "times"), [(CODES[OUT_OF_MEMORY]["vk"], 1), (TIMEOUT, 10**9)])
+@pytest.mark.parametrize("after", range(2))
+def test_a_brokers_memory_is_not_freed_under_its_work_when_a_wait_fails(
+    stage, vulkan_standin, monkeypatch, code, times, after
+):
+    home, guest = stage.parties("opengl", "vulkan")
+    monkeypatch.setenv("CROSSBUF_TIMEOUT", "0.01")
+    vulkan_standin.fail("vkWaitForFences", code, after, times)
+    with suppress(crossbuf.Error):
+        stage.cleanup.enter_context(crossbuf.buffer(SHAPE, "u1", home=home.spec, exportable="opaque-fd"))
+    vulkan_standin.fail("vkWaitForFences", code, times=0)
+    monkeypatch.delenv("CROSSBUF_TIMEOUT")
+    # What had to be kept is freed after the next wait.
+    crossbuf.buffer(SHAPE, "u1", home=guest.spec).close()
+    assert vulkan_standin.validation_messages() == []
 
 
 def test_a_bgra_image_is_filled_and_read_through_another(watch, stage):
