@@ -1,5 +1,6 @@
 """What is HIP's own. `test_lanes.py` runs these for each version, under the plugin in `lane.py`."""
 
+import ctypes
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -102,6 +103,21 @@ def test_a_context_that_hip_cannot_serve_takes_the_next_route(stage, hip_standin
     assert not [call for call in hip_standin.calls() if "GL" in call]
 
 
+def test_opengl_has_finished_before_hip_looks_at_an_object(stage, hip_standin, monkeypatch):
+    home, _ = stage.parties("opengl", "hip")
+    with crossbuf.share(home.adoptable("mutable-buffer")) as buffer:
+        context, registered_before = buffer.home._context, []
+
+        def finish(queue, real=context.finish):
+            registered_before.append(hip_standin.calls()["hipGraphicsGLRegisterBuffer"])
+            real(queue)
+
+        monkeypatch.setattr(context, "finish", finish)
+        hip_standin.reset_counts()
+        assert buffer.route("hip").name == "registered"
+    assert 0 in registered_before
+
+
 def test_a_renderbuffer_is_not_offered_to_hip(stage, hip_standin):
     home, guest = stage.parties("opengl", "hip")
     target = home.context.framebuffer([home.context.renderbuffer(SHAPE[1::-1])])
@@ -169,6 +185,15 @@ def test_an_array_in_the_middle_of_an_allocation_reaches_an_image(scene):
     both = scene.guest.new(np.stack([pattern(1), pattern(2)]))
     scene.resource.write(crossbuf.from_pointer(both.ptr + pattern(1).nbytes, SHAPE, "uint8", "hip"))
     same(scene.read_at_home(), pattern(2))
+
+
+def test_a_region_reaches_pinned_memory(runtime):
+    expected, pinned = pattern(1)[1:3, 2:5], runtime.make("HostMalloc", 24, 0)
+    out = np.ctypeslib.as_array((ctypes.c_uint8 * 24).from_address(pinned)).reshape(expected.shape)
+    with crossbuf.image(SHAPE, "uint8", home="hip") as image:
+        image.write(pattern(1))
+        same(image.read(out, region=np.s_[1:3, 2:5]), expected)
+    runtime.HostFree(pinned)
 
 
 def test_no_semaphore_reaches_hip_on_linux(stage):

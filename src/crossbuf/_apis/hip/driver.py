@@ -183,6 +183,8 @@ class HipDriver(shared.Driver):
     def box_copy(self, fields: dict[str, Any], source_kind: str, target_kind: str) -> Callable[[int], None]:
         copy, types = self.new("HIP_MEMCPY3D *", fields), self._memory_types
         copy.srcMemoryType, copy.dstMemoryType = types[source_kind], types[target_kind]
+        # HIP 6.1 takes a pinned target for device memory, and looks for its address there.
+        copy.dstDevice = copy.dstDevice or copy.dstHost
         return partial(self.call, "DrvMemcpy3DAsync", copy)
 
     def launch(

@@ -126,6 +126,8 @@ API(hipDrvMemcpy3DAsync, (const HIP_MEMCPY3D *job, hipStream_t handle), (job, ha
     Place to = END(job, dst), from = END(job, src);
     TRY(locate(&to, job->dstMemoryType, job->dstHost, job->dstDevice, job->dstArray));
     TRY(locate(&from, job->srcMemoryType, job->srcHost, job->srcDevice, job->srcArray));
+    if (HIP_VERSION_MAJOR == 6 && to.space == IN_HOST && memory_at(to.address))
+        REQUIRE(job->dstDevice == job->dstHost, INVALID_VALUE, "6.1 reads a pinned target from dstDevice");
     if (HIP_VERSION < 60200000 && (to.space == IN_ARRAY) != (from.space == IN_ARRAY)) {
         uintptr_t linear = (to.space == IN_ARRAY ? from : to).address;
         Memory *memory = memory_at(linear);
