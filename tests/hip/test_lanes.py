@@ -25,7 +25,8 @@ def with_display(*arguments, **variables):
 @pytest.mark.parametrize("major", MAJORS)
 def test_version(major):
     """The versions differ in their structures, which `cases.py` reaches, so one runs the whole suite."""
-    chosen = ["tests/conformance", "-k", "hip"] if major == max(MAJORS) else ["-k", "not torch"]
+    suite = ["tests/conformance", "tests/cuda/test_waits.py", "-k", "hip"]
+    chosen = suite if major == max(MAJORS) else ["-k", "not torch"]
     options = ["-q", "--tb=short", "-p", "no:cacheprovider", "-p", "tests.hip.lane"]
     with_display("-m", "pytest", *options, "tests/hip/cases.py", *chosen, TEST_HIP_MAJOR=str(major))
 

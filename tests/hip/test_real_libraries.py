@@ -6,6 +6,7 @@ import pytest
 
 from crossbuf._apis.hip import declarations, libraries
 from crossbuf._core.errors import Unsupported
+from tests.fixtures import left_out_unless
 from tests.standins.hip.releases import headers, runtime_6
 from tests.support.processes import output_of
 
@@ -29,7 +30,9 @@ _ANSWER = "found" if Path("/dev/kfd").exists() else "HIP has no usable device"
 
 @pytest.fixture(scope="module")
 def hip_6():
-    return runtime_6() or pytest.skip("needs micromamba, to install HIP 6")
+    folder = runtime_6()
+    left_out_unless(folder, "needs micromamba, to install HIP 6")
+    return folder
 
 
 def loading(hip_6):

@@ -38,6 +38,8 @@ def test_the_stand_ins_under_address_sanitizer(hip):
         "tests/conformance/test_every_pair.py::test_parties_take_turns",
         "tests/reliability/test_failing_calls.py",
         "tests/reliability/test_model.py",
+        "tests/cuda/test_waits.py",
+        *["tests/hip/cases.py"] * hip,
         hip=hip,
         LD_PRELOAD=":".join(libraries),
         # Python and the drivers free little at exit.
