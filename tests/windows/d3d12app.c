@@ -34,17 +34,31 @@ ULONG app_release(IUnknown *object) { return CALL(object, Release); }
 ULONG app_references(IUnknown *object) { return CALL(object, AddRef), CALL(object, Release); }
 
 /* A buffer if `format` is 0. A depth above 1 makes a 3D texture. */
-ID3D12Resource *app_create(ID3D12Device *device, int heap, BOOL shared, int format, UINT width, UINT height,
-                           UINT depth, int flags) {
-    D3D12_RESOURCE_DESC desc = {
+static D3D12_RESOURCE_DESC describe(int format, UINT width, UINT height, UINT depth, int flags) {
+    return (D3D12_RESOURCE_DESC){
         .Dimension = !format ? D3D12_RESOURCE_DIMENSION_BUFFER
                      : depth > 1 ? D3D12_RESOURCE_DIMENSION_TEXTURE3D : D3D12_RESOURCE_DIMENSION_TEXTURE2D,
         .Width = width, .Height = height, .DepthOrArraySize = depth, .MipLevels = 1, .Format = format,
         .SampleDesc = {1, 0}, .Layout = format ? 0 : D3D12_TEXTURE_LAYOUT_ROW_MAJOR, .Flags = flags};
+}
+
+ID3D12Resource *app_create(ID3D12Device *device, int heap, BOOL shared, int format, UINT width, UINT height,
+                           UINT depth, int flags) {
+    D3D12_RESOURCE_DESC desc = describe(format, width, height, depth, flags);
     D3D12_RESOURCE_STATES state = heap == D3D12_HEAP_TYPE_UPLOAD ? D3D12_RESOURCE_STATE_GENERIC_READ
                                   : heap == D3D12_HEAP_TYPE_READBACK ? D3D12_RESOURCE_STATE_COPY_DEST : 0;
     return MAKE(ID3D12Resource, device, CreateCommittedResource, &(D3D12_HEAP_PROPERTIES){.Type = heap},
                 shared ? D3D12_HEAP_FLAG_SHARED : 0, &desc, state, NULL);
+}
+
+void *app_heap(ID3D12Device *device, UINT64 size, int flags) {
+    D3D12_HEAP_DESC desc = {size, {D3D12_HEAP_TYPE_DEFAULT}, 0, D3D12_HEAP_FLAG_SHARED | flags};
+    return MAKE(ID3D12Heap, device, CreateHeap, &desc);
+}
+
+void *app_place(ID3D12Device *device, ID3D12Heap *heap, UINT64 offset, int format, UINT width, UINT height, int flags) {
+    D3D12_RESOURCE_DESC desc = describe(format, width, height, 1, flags);
+    return MAKE(ID3D12Resource, device, CreatePlacedResource, heap, offset, &desc, D3D12_RESOURCE_STATE_COMMON, NULL);
 }
 
 void *app_fence(ID3D12Device *device, BOOL shared) {
@@ -59,7 +73,6 @@ HANDLE app_export(ID3D12Device *device, ID3D12DeviceChild *object) {
     CALL(device, CreateSharedHandle, object, NULL, GENERIC_ALL, NULL, &handle);
     return handle;
 }
-void *app_open(ID3D12Device *device, HANDLE handle) { return MAKE(ID3D12Resource, device, OpenSharedHandle, handle); }
 
 static void transition(ID3D12GraphicsCommandList *list, ID3D12Resource *resource, int before, int after) {
     CALL(list, ResourceBarrier, 1, &(D3D12_RESOURCE_BARRIER){.Transition = {resource, 0, before, after}});

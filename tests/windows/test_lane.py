@@ -12,7 +12,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("lane"), pytest.mark.tim
 INSIDE, PAIRS = "tests/windows/inside", "tests/conformance/test_every_pair.py"
 FEEDS = "tests/feeds"
 ONLY_ON_STANDINS = [
-    f"{INSIDE}/test_{name}.py" for name in ("shared_handles", "vulkan_images", "opencl_handles", "example")
+    f"{INSIDE}/test_{name}.py"
+    for name in ("shared_handles", "heaps", "d3d12_waits", "vulkan_images", "opencl_handles", "example")
 ]
 # The conformance tests that need nothing of Linux's: by file, how their names begin.
 PORTABLE = {

@@ -16,6 +16,8 @@ typedef struct Object {
     D3D12_RESOURCE_DESC desc;
     D3D12_HEAP_PROPERTIES heap;
     bool placed, closed;
+    /* What the host sees of a custom heap, which on ARM follows the device only at Map and Unmap. */
+    char *cache;
     Queue *queue;
     /* A command list's jobs, and the resources that they use. */
     Job *jobs;
@@ -40,6 +42,7 @@ static ULONG Release(Object *self) {
     if (--self->references || self == &device) return self->references;
     live_objects--;
     REQUIRE(!self->pending || removed, 0);
+    if (self->cache) VirtualFree(self->cache, 0, MEM_RELEASE);
     if (self->payload && self->payload->bytes && !self->payload->shared) VirtualFree(self->payload->bytes, 0, MEM_RELEASE);
     return 0;
 }
@@ -78,12 +81,21 @@ static bool mappable(const D3D12_HEAP_PROPERTIES *heap) {
                                                 : heap->Type != D3D12_HEAP_TYPE_DEFAULT;
 }
 
+static void copy_range(Object *self, char *target, const char *source, const D3D12_RANGE *given) {
+    D3D12_RANGE range = given ? *given : (D3D12_RANGE){0, self->desc.Width};
+    if (self->cache && range.Begin < range.End) memcpy(target + range.Begin, source + range.Begin, range.End - range.Begin);
+}
+
 static HRESULT Map(Object *self, UINT subresource, const D3D12_RANGE *range, char **out) {
     REQUIRE(mappable(&self->heap) && !self->desc.Format, E_INVALIDARG);
-    *out = self->payload->bytes + self->offset;
+    copy_range(self, self->cache, self->payload->bytes, range);
+    *out = self->cache ? self->cache : self->payload->bytes + self->offset;
     return S_OK;
 }
-static void Unmap(Object *self) { REQUIRE(self->references > 0, ); }
+static void Unmap(Object *self, UINT subresource, const D3D12_RANGE *range) {
+    REQUIRE(self->references > 0, );
+    copy_range(self, self->payload->bytes, self->cache, range);
+}
 static void *ResourceDesc(Object *self, D3D12_RESOURCE_DESC *out) { return *out = self->desc, out; }
 static HRESULT GetHeapProperties(Object *self, D3D12_HEAP_PROPERTIES *heap, D3D12_HEAP_FLAGS *flags) {
     return *heap = self->heap, *flags = self->payload->shared ? D3D12_HEAP_FLAG_SHARED : 0, S_OK;
@@ -108,6 +120,7 @@ static HRESULT CreateCommittedResource(Object *self, const D3D12_HEAP_PROPERTIES
     payload->render_target = desc->Flags & D3D12_RESOURCE_FLAG_ALLOW_RENDER_TARGET;
     if (desc->Format) payload->width = desc->Width, payload->height = desc->Height;
     Object made = {.payload = payload, .desc = *desc, .heap = *heap, .state = state};
+    if (heap->CPUPageProperty == D3D12_CPU_PAGE_PROPERTY_WRITE_BACK) made.cache = new_payload(info.SizeInBytes)->bytes;
     return give(made, &resource_methods, &IID_ID3D12Resource, iid, out);
 }
 
@@ -127,6 +140,13 @@ static HRESULT CreatePlacedResource(Object *self, Object *heap, UINT64 offset, c
                                                                          : D3D12_HEAP_FLAG_DENY_NON_RT_DS_TEXTURES;
     REQUIRE(offset % info.Alignment == 0 && offset + info.SizeInBytes <= heap->payload->size, E_INVALIDARG);
     REQUIRE(!(heap->type & denial), E_INVALIDARG);
+    REQUIRE(!(heap->type & D3D12_HEAP_FLAG_SHARED_CROSS_ADAPTER) == !(desc->Flags & D3D12_RESOURCE_FLAG_ALLOW_CROSS_ADAPTER), E_INVALIDARG);
+    /* A texture inherits another's texels only if it has the same flags. */
+    REQUIRE(!desc->Format || !heap->payload->has_texture || heap->payload->texture_flags == desc->Flags, E_INVALIDARG);
+    if (desc->Format) {
+        heap->payload->has_texture = true, heap->payload->texture_flags = desc->Flags;
+        heap->payload->render_target = desc->Flags & D3D12_RESOURCE_FLAG_ALLOW_RENDER_TARGET;
+    }
     Object made = {.payload = heap->payload, .offset = offset, .desc = *desc, .heap = heap->heap, .placed = true};
     return give(made, &resource_methods, &IID_ID3D12Resource, iid, out);
 }
@@ -165,7 +185,9 @@ static Kind kind_of(const GUID *iid) {
 }
 
 static HRESULT CreateSharedHandle(Object *self, Object *shared, void *security, DWORD access, void *name, HANDLE *out) {
-    REQUIRE(shared->payload->shared && !shared->placed && access == GENERIC_ALL, E_INVALIDARG);
+    REQUIRE(shared->payload->shared && access == GENERIC_ALL, E_INVALIDARG);
+    /* No query tells a placed resource from a committed one, so asking breaks no contract. */
+    if (shared->placed) return E_INVALIDARG;
     APPEND(exported, exported_count, shared);
     return *out = export_payload(shared->payload, kind_of(shared->iid)), S_OK;
 }

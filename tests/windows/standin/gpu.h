@@ -24,7 +24,8 @@ typedef struct {
     uint64_t size, value, turns;
     bool dedicated, shared;
     unsigned width, height; /* Those of a committed texture. */
-    bool render_target;
+    bool render_target, has_texture;
+    unsigned texture_flags; /* Those of the texture that is placed in a heap. */
 } Payload;
 
 /* A copy of `rows` rows, a fill, the one kernel, a wait or a signal. Nothing runs until something waits for it. */

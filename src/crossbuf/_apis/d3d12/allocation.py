@@ -89,8 +89,9 @@ def _placed(context: "D3D12Context", layout: Layout, description: Any, heap: Com
 
 def _zero(memory: D3D12Memory) -> None:
     """Windows zeroes new memory, but its translations to Vulkan do not."""
-    if memory.host is not None:
-        memory.host[...] = 0
+    if isinstance(memory, Buffer) and memory.host is not None:
+        with memory.host_rows(memory.layout.whole) as rows:
+            rows[...] = 0
         return
 
     def record(commands: Com) -> None:
@@ -137,10 +138,10 @@ def allocate(
     return memory
 
 
-def _texture_flags(usage: int | None, heap: Com) -> int:
+def _texture_flags(usage: int | None, heap_flags: int) -> int:
     if usage is not None:
         return sum(flag for flag, bit in _USAGE_BY_FLAG.items() if usage & bit)
-    if heap.described("D3D12_HEAP_DESC").Flags & c.HEAP_FLAG_DENY_RT_DS_TEXTURES:
+    if heap_flags & c.HEAP_FLAG_DENY_RT_DS_TEXTURES:
         return c.RESOURCE_FLAG_ALLOW_UNORDERED_ACCESS
     return sum(_USAGE_BY_FLAG)
 
@@ -148,10 +149,13 @@ def _texture_flags(usage: int | None, heap: Com) -> int:
 def import_heap(context: "D3D12Context", handle: Handle, layout: Layout) -> D3D12Memory:
     with ExitStack() as undo:
         heap = undo.enter_context(context.device.create("OpenSharedHandle", "ID3D12Heap", handle.value))
+        flags = heap.described("D3D12_HEAP_DESC").Flags
         if is_tiled(handle):
-            description = texture_description(context, layout, _texture_flags(handle.usage, heap))
+            description = texture_description(context, layout, _texture_flags(handle.usage, flags))
         else:
             description = buffer_description(layout)
+            if flags & c.HEAP_FLAG_SHARED_CROSS_ADAPTER:
+                description.Flags |= c.RESOURCE_FLAG_ALLOW_CROSS_ADAPTER
         undo.pop_all()
     return _placed(context, layout, description, heap, handle.offset)
 

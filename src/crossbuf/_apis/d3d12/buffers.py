@@ -1,8 +1,11 @@
 """Direct3D 12 buffers."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from ..._core.errors import Unsupported
+from ..._core.ffi import ffi
 from ..._core.hostmem import array_at, round_up
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
@@ -21,14 +24,45 @@ _HOST_HEAP = {
     "CPUPageProperty": c.CPU_PAGE_PROPERTY_WRITE_BACK,
     "MemoryPoolPreference": c.MEMORY_POOL_L0,
 }
+# The ranges that the host will read, for `Map`, or has written, for `Unmap`.
+_NO_BYTES, _ALL_BYTES = struct("D3D12_RANGE"), ffi.NULL
 
 
 class Buffer(D3D12Memory):
+    """One lasting mapping fixes its address. On ARM the host's cache follows only the nested ones."""
+
+    _with_host = False
+
     def map(self) -> None:
         resource = self.resource
-        address = resource.receive("Map", 0, 0)
-        self.lease = Lease(self.context, "d3d12 mapping", lambda: resource.Unmap(0, 0), self.lease)
+        address = resource.receive("Map", 0, _NO_BYTES)
+        self.lease = Lease(self.context, "d3d12 mapping", lambda: resource.Unmap(0, _NO_BYTES), self.lease)
         self.host = array_at(address, (max(self.layout.nbytes, 1),), owner=self.lease)
+
+    def _remap(self, read: Any, written: Any) -> None:
+        self.resource.receive("Map", 0, read)
+        self.resource.Unmap(0, written)
+
+    def to_host(self) -> None:
+        """Let the host see what the device has finished writing."""
+        if not self._with_host:
+            self._remap(_ALL_BYTES, _NO_BYTES)
+            self._with_host = True
+
+    def to_device(self) -> None:
+        if self._with_host:
+            self._with_host = False
+            self._remap(_NO_BYTES, _ALL_BYTES)
+
+    @contextmanager
+    def host_rows(self, box: Box) -> Iterator[Bytes]:
+        """Part of a mapped buffer that the device is not using."""
+        assert self.host is not None
+        self.to_host()
+        try:
+            yield self.layout.rows(self.host, box)
+        finally:
+            self.to_device()
 
     def check_copyable(self) -> None:
         if not self.plain:
@@ -64,14 +98,16 @@ class Buffer(D3D12Memory):
             super().upload(rows, box, queue)
         else:
             self.context.wait(queue)
-            self.layout.rows(self.host, box)[...] = rows
+            with self.host_rows(box) as mapped:
+                mapped[...] = rows
 
     def download(self, rows: Bytes, box: Box, queue: Queue) -> None:
         if self.host is None:
             super().download(rows, box, queue)
         else:
             self.context.wait(queue)
-            rows[...] = self.layout.rows(self.host, box)
+            with self.host_rows(box) as mapped:
+                rows[...] = mapped
 
 
 def buffer_description(layout: Layout) -> Any:

@@ -1,10 +1,12 @@
-"""Direct3D 12's part in the `mapped` route. Its host-visible heaps are coherent."""
+"""Direct3D 12's part in the `mapped` route."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from ..._core.errors import Unsupported
 from ..._core.layout import Bytes, Layout
 from ..._core.protocol import Context, HostSharing, Memory, Queue
+from .buffers import Buffer
 
 
 class D3D12HostSharing(HostSharing):
@@ -21,3 +23,9 @@ class D3D12HostSharing(HostSharing):
 
     def to_host(self, memories: Sequence[Memory], queue: Queue) -> None:
         self._context.wait(queue)
+        for buffer in cast("Sequence[Buffer]", memories):
+            buffer.to_host()
+
+    def to_device(self, memories: Sequence[Memory], queue: Queue) -> None:
+        for buffer in cast("Sequence[Buffer]", memories):
+            buffer.to_device()

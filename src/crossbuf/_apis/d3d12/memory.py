@@ -67,28 +67,29 @@ class D3D12Memory(Memory):
             )
         self.run(self._copies[key], other)
 
-    def _staged(self, box: Box) -> tuple["Buffer", Bytes]:
+    def _staging_buffer(self) -> "Buffer":
         if self._staging is None:
             from .buffers import new_buffer
 
             self._staging = new_buffer(self.context, self.staging_layout(), host_visible=True)
-        assert self._staging.host is not None
-        return self._staging, self._staging.layout.rows(self._staging.host, box)
+        return self._staging
 
     def move_rows(self, source: Bytes, target: Bytes) -> None:
         target[...] = source
 
     def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
-        staging, staged = self._staged(box)
+        staging = self._staging_buffer()
         self.context.submitter.wait(staging.busy_until)
-        self.move_rows(rows, staged)
+        with staging.host_rows(box) as staged:
+            self.move_rows(rows, staged)
         self.copy(staging, box, inward=True)
 
     def download(self, rows: Bytes, box: Box, queue: Queue) -> None:
-        staging, staged = self._staged(box)
+        staging = self._staging_buffer()
         self.copy(staging, box, inward=False)
         self.context.submitter.wait(staging.busy_until)
-        self.move_rows(staged, rows)
+        with staging.host_rows(box) as staged:
+            self.move_rows(staged, rows)
 
     def close(self) -> None:
         while self._copies:
