@@ -18,7 +18,7 @@ from .standin import library
 # From cl_ext.h.
 MEMORY_NT, MEMORY_KMT, SEMAPHORE_NT, SEMAPHORE_KMT = 0x2061, 0x2062, 0x2056, 0x2057
 _MEMORY_FD, _SEMAPHORE_FD, _MEMORY_QUERY, _SEMAPHORE_QUERY = 0x2060, 0x2055, 0x204F, 0x204D
-_BINARY = [0x203D, 1]
+_BINARY, _MEMORY_DEVICES = [0x203D, 1], 0x2051
 # As gpu.h numbers them.
 _KINDS = {MEMORY_NT: 1, MEMORY_KMT: 2, SEMAPHORE_NT: 5, SEMAPHORE_KMT: 6}
 
@@ -70,7 +70,8 @@ class SharingOpenCL:
         return 0
 
     def CreateBufferWithProperties(self, context, properties, flags, size, host, code):
-        payload = self._payload(_MEMORY_QUERY, properties)
+        assert properties[2:5] == [_MEMORY_DEVICES, self.queue.device.int_ptr, 0]
+        payload = self._payload(_MEMORY_QUERY, properties[:2] + properties[5:])
         assert (size, host) == (payload.size, 0)
         memory = (ctypes.c_char * size).from_address(payload.bytes)
         buffer = cl.Buffer(self.queue.context, flags | cl.mem_flags.USE_HOST_PTR, hostbuf=memory)

@@ -90,9 +90,7 @@ class CLExternalSharing(ExternalSharing):
         return tuple(kind for kind in here if types[kind] in list(found))
 
     def _only_here(self, key: int) -> list[int]:
-        """A context of several devices must be told which one an import is for."""
-        context = self._context
-        return [key, context.cl_device.int_ptr, 0] if context.cl_context.num_devices > 1 else []
+        return [key, self._context.cl_device.int_ptr, 0]
 
     def import_memory(self, handle: Handle, layout: Layout, queue: Queue) -> Memory:
         context = self._context
@@ -101,25 +99,22 @@ class CLExternalSharing(ExternalSharing):
         if handle.offset:
             raise Unsupported(f"OpenCL cannot import memory at an offset, here {handle.offset}")
         with handles.consumed(handle) as value:
-            properties = [
-                _MEMORY_TYPES[handle.kind],
-                value,
-                *self._only_here(_MEMORY_DEVICES),
-                0,
-            ]
+            properties = [_MEMORY_TYPES[handle.kind], value, *self._only_here(_MEMORY_DEVICES), 0]
             arguments = (context.cl_context.int_ptr, properties, CL_MEM_READ_WRITE, handle.size, 0)
             memory = create("CreateBufferWithProperties", *arguments)
         return _Imported(context, layout, cl.Buffer.from_int_ptr(memory, False), counted(context, "buffer"))
 
     def import_semaphore(self, handle: Handle) -> Semaphore:
         context = self._context
+        # Drivers from before the final extension know this list by another number, and one device needs none.
+        devices = self._only_here(_SEMAPHORE_DEVICES) if context.cl_context.num_devices > 1 else []
         with handles.consumed(handle) as value:
             properties = [
                 CL_SEMAPHORE_TYPE_KHR,
                 CL_SEMAPHORE_TYPE_BINARY_KHR,
                 _SEMAPHORE_TYPES[handle.kind],
                 value,
-                *self._only_here(_SEMAPHORE_DEVICES),
+                *devices,
                 0,
             ]
             made = create(

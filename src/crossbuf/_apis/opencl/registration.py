@@ -1,7 +1,7 @@
 """OpenCL's part in the `registered` route: `cl_khr_gl_sharing`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pyopencl as cl
 
@@ -48,6 +48,19 @@ def device_for_gl(device: Any, properties: list[int]) -> int:
         query(properties, binding.CL_CURRENT_DEVICE_FOR_GL_CONTEXT_KHR, 8, found, ffi.NULL),
     )
     return int(found[0])
+
+
+class _Registered(CLMemory):
+    stable = False
+    released_on: Queue | None = None
+
+
+class _RegisteredBuffer(_Registered, Buffer):
+    pass
+
+
+class _RegisteredImage(_Registered, Image):
+    pass
 
 
 class CLRegistrar(Registrar):
@@ -97,15 +110,12 @@ class CLRegistrar(Registrar):
             handle = create("CreateFromGLTexture", *arguments, target, 0, name)
         # The GL context owns the lease, so that the object is leaked if that context goes first.
         lease = Lease(memory.context, "opencl registration", lambda: calls.ReleaseMemObject(handle))
-        view: CLMemory
         with pyopencl_errors():
-            if target:
-                view = Image(context, layout, cl.Image.from_int_ptr(handle, True), lease)
-                self._check_format(view)
-            else:
-                view = Buffer(context, layout, cl.Buffer.from_int_ptr(handle, True), lease)
-        view.stable = False
-        return view
+            if not target:
+                return _RegisteredBuffer(context, layout, cl.Buffer.from_int_ptr(handle, True), lease)
+            image = _RegisteredImage(context, layout, cl.Image.from_int_ptr(handle, True), lease)
+            self._check_format(image)
+        return image
 
     def _check_format(self, image: Image) -> None:
         found, expected = image.data.format, image_format(image.layout)
@@ -116,8 +126,14 @@ class CLRegistrar(Registrar):
             raise Unsupported(f"OpenCL sees the texture as {found}, not {expected}")
 
     def acquire(self, views: Sequence[Memory], queue: Queue) -> None:
+        # The driver orders two queues only through OpenGL commands that use the object in between.
+        for view in cast("Sequence[_Registered]", views):
+            if (last := view.released_on) is not queue and last is not None and not self.blocks:
+                self._context.order(last, queue)
         queue.pass_objects("EnqueueAcquireGLObjects", views, acquired=True)
 
     def release(self, views: Sequence[Memory], queue: Queue) -> None:
         queue.pass_objects("EnqueueReleaseGLObjects", views, acquired=False)
+        for view in cast("Sequence[_Registered]", views):
+            view.released_on = queue
         queue.flush()
