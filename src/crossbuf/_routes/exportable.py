@@ -1,6 +1,7 @@
 """Allocates memory that can be exported, through another API if the home cannot do so itself."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from .. import _apis
 from .._core import handles
@@ -8,6 +9,7 @@ from .._core.errors import DriverError, Unsupported
 from .._core.handles import Handle
 from .._core.layout import Layout
 from .._core.protocol import Context, Exporter, Memory, Queue, closed_on_failure
+from .._core.relay import Relay, RelayedImage
 
 
 def common_kinds(home: Context, guests: Sequence[Context]) -> list[str]:
@@ -16,6 +18,17 @@ def common_kinds(home: Context, guests: Sequence[Context]) -> list[str]:
     taken = [[kind for kind in offered if kind in guest.external.memory_imports] for guest in guests]
     for_all = [kind for kind in offered if all(kind in kinds for kinds in taken)]
     return for_all[:1] or list(dict.fromkeys(kinds[0] for kinds in taken if kinds))
+
+
+def add_relay(memory: Memory) -> None:
+    """Give a home's imported image the semaphore that its API wants, if one can be had."""
+    context = memory.context
+    if isinstance(memory, RelayedImage) and (kinds := context.external.semaphore_imports):
+        for broker in _apis.brokers(context.identity, context.driver_uuid):
+            for kind in (kind for kind in kinds if kind in broker.external.semaphore_exports):
+                with suppress(Unsupported, DriverError):
+                    memory.relay = Relay(context, broker, kind)
+                    return
 
 
 class _Origin(Exporter):
@@ -113,6 +126,7 @@ def _take_over(origin: Memory, home: Context, queue: Queue, image: bool) -> Memo
             assert home.host_sharing is not None
             home.host_sharing.to_device([memory], queue)
         else:
+            add_relay(memory)
             home.external.acquire([memory], queue, None)
             # OpenGL cannot map imported memory, but its waits make the exporter's mapping current.
             memory.host = origin.host if home.graphics else None

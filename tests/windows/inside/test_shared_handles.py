@@ -2,6 +2,7 @@
 
 import _winapi
 import gc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -95,7 +96,7 @@ def _exports():
     for importer in GUESTS:
         for kind in ("d3d12-resource", "d3d12-heap"):
             yield "d3d12", kind, "buffer", importer
-            if importer in ("cuda", "hip", "d3d12-user"):
+            if importer != "vulkan":
                 yield "d3d12", kind, "image", importer
         if importer != "d3d12-user":
             yield from (("vulkan", kind, "buffer", importer) for kind in ("opaque-win32", "opaque-win32-kmt"))
@@ -222,3 +223,18 @@ def test_a_missing_wait_is_caught(stage, monkeypatch, api, check):
     scene.home.finish()
     # Its fence's values came out of order too.
     standin.violations()
+
+
+def test_two_objects_in_one_allocation_share_its_only_nt_handle(stage):
+    home, guest = stage.parties("vulkan", "cuda")
+    owner = crossbuf.buffer(SHAPE, "uint8", home=home.spec, exportable=True)
+    stage.cleanup.enter_context(owner)
+    first, second = (crossbuf.share(replace(owner.native, exportable=True), shape=SHAPE) for _ in range(2))
+    with second:
+        with first:
+            assert first.route(guest.spec).copies == 0
+            second.export().close()
+        with second.access(guest.spec) as array:
+            guest.fill(array, pattern(1))
+        with second.access(home.spec) as native:
+            same(home.read(native), pattern(1))

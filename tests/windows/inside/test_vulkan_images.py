@@ -13,11 +13,12 @@ from . import standin
 pytestmark = any_route
 SHAPE = (8, 16, 4)
 OPAQUE = ("opaque-win32", "opaque-win32-kmt")
+SHARES_IMAGES = ctypes.c_int.in_dll(standin.library, "standin_shares_images")
 
 
 @pytest.fixture(autouse=True)
 def shared_images(monkeypatch):
-    monkeypatch.setattr(ctypes.c_int.in_dll(standin.library, "standin_shares_images"), "value", 1)
+    monkeypatch.setattr(SHARES_IMAGES, "value", 1)
 
 
 def texels(seed):
@@ -49,7 +50,7 @@ def test_one_image_is_shared_with_no_host_wait(stage, home, guest):
     ("exporter", "kind", "importer"),
     [
         *(("d3d12", kind, "vulkan") for kind in ("d3d12-resource", "d3d12-heap")),
-        *(("vulkan", kind, importer) for kind in OPAQUE for importer in ("vulkan", "cuda", "hip")),
+        *(("vulkan", kind, importer) for kind in OPAQUE for importer in ("vulkan", "cuda", "hip", "opengl")),
     ],
 )
 def test_later_writes_cross_an_exported_image(stage, exporter, kind, importer):
@@ -60,3 +61,31 @@ def test_later_writes_cross_an_exported_image(stage, exporter, kind, importer):
         assert (handle.kind, handle.tiling, handle.dedicated) == (kind, "optimal", kind != "d3d12-heap")
         theirs = stage.cleanup.enter_context(crossbuf.from_handle(handle, home=second.spec))
     both_ways((first, ours), (second, theirs))
+
+
+@pytest.mark.parametrize("guest", ["cuda", "d3d12"])
+def test_opengl_is_told_the_layout_of_a_new_texture(stage, guest):
+    home, guest = stage.parties("opengl", guest)
+    with crossbuf.image(SHAPE, "uint8", home=home.spec, guests=[guest.spec]) as image:
+        assert not home.read(image.native, SHAPE).any()
+        assert image.route(guest.spec, raw=True).name == "external"
+
+
+def test_later_writes_cross_a_texture_that_opengl_exports(stage):
+    first, second = stage.parties("opengl", "cuda")
+    ours = stage.cleanup.enter_context(crossbuf.image(SHAPE, "uint8", home=first.spec, exportable=True))
+    first.fill(ours.native, texels(2))
+    with ours.export() as handle:
+        theirs = stage.cleanup.enter_context(crossbuf.from_handle(handle, home=second.spec))
+    with theirs.access(second.spec, raw=True) as native:
+        same(second.read(native, SHAPE), texels(2))
+    both_ways((first, ours), (second, theirs))
+
+
+def test_a_tiling_that_opengl_lacks_is_refused(stage):
+    (party,) = stage.parties("opengl")
+    with crossbuf.image(SHAPE, "uint8", home="vulkan", exportable=True) as image, image.export() as handle:
+        handle.tiling = "linear"
+        SHARES_IMAGES.value = 0
+        with pytest.raises(crossbuf.Unsupported, match="no linear tiling"):
+            crossbuf.from_handle(handle, home=party.spec)

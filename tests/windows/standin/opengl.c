@@ -1,5 +1,5 @@
 /* Adds GL_EXT_memory_object_win32 and GL_EXT_semaphore_win32 to Wine's OpenGL. Buffers alias their
- * memory. RGBA8 textures are copied in by a wait that names them, and out by such a signal. */
+ * memory. RGBA8 textures are copied in only by a wait that names them, and out by such a signal. */
 #include "gpu.h"
 
 #include <GL/gl.h>
@@ -59,6 +59,11 @@ static void copy_in(GLuint name) {
     (name, 0, 0, 0, textures[name].width, textures[name].height, GL_RGBA, GL_UNSIGNED_BYTE, textures[name].bytes);
 }
 
+static void GetInternalformativ(GLenum target, GLenum format, GLenum name, GLsizei count, GLint *out) {
+    if (name != GL_TILING_TYPES_EXT) return REAL(PFNGLGETINTERNALFORMATIVPROC, glGetInternalformativ)(target, format, name, count, out);
+    *out = GL_OPTIMAL_TILING_EXT;
+}
+
 void hook_glTexParameteri(GLenum target, GLenum name, GLint value) {
     if (name != GL_TEXTURE_TILING_EXT) return glTexParameteri(target, name, value);
     REQUIRE(value == GL_OPTIMAL_TILING_EXT, );
@@ -71,7 +76,7 @@ static void TexStorageMem2DEXT(GLenum target, GLsizei levels, GLenum format, GLs
     glGetIntegerv(GL_TEXTURE_BINDING_2D, &name);
     REAL(PFNGLTEXSTORAGE2DPROC, glTexStorage2D)(target, levels, format, width, height);
     textures[name].bytes = payload->bytes + offset, textures[name].width = width, textures[name].height = height;
-    copy_in(name);
+    REAL(PFNGLCLEARTEXIMAGEPROC, glClearTexImage)(name, 0, GL_RGBA, GL_UNSIGNED_BYTE, "junk");
 }
 
 static void ImportSemaphoreWin32HandleEXT(GLuint semaphore, GLenum type, HANDLE handle) {
@@ -108,7 +113,7 @@ void *hook_wglGetProcAddress(const char *name) {
 #define OWN(function) if (!strcmp(name, "gl" #function)) return function
     OWN(GetStringi); OWN(GetUnsignedBytevEXT); OWN(GetUnsignedBytei_vEXT);
     OWN(CreateMemoryObjectsEXT); OWN(DeleteMemoryObjectsEXT); OWN(MemoryObjectParameterivEXT);
-    OWN(ImportMemoryWin32HandleEXT); OWN(BufferStorageMemEXT); OWN(TexStorageMem2DEXT);
+    OWN(ImportMemoryWin32HandleEXT); OWN(BufferStorageMemEXT); OWN(TexStorageMem2DEXT); OWN(GetInternalformativ);
     OWN(GenSemaphoresEXT); OWN(DeleteSemaphoresEXT); OWN(ImportSemaphoreWin32HandleEXT);
     OWN(SemaphoreParameterui64vEXT); OWN(WaitSemaphoreEXT); OWN(SignalSemaphoreEXT);
     return wglGetProcAddress(name);

@@ -1,16 +1,19 @@
 """OpenGL's part in the `external` route: `EXT_memory_object` and `EXT_semaphore`, which only import."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
 
 from ..._core import handles
-from ..._core.errors import Unsupported
+from ..._core.errors import DriverError, Unsupported
 from ..._core.external import ExternalSharing, Point, Semaphore, is_tiled
 from ..._core.ffi import Functions, ffi
 from ..._core.handles import Handle
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
-from ..._core.protocol import Memory, Queue
+from ..._core.protocol import Memory, Queue, Step, run_all
+from ..._core.relay import Relay, RelayedImage
 from . import constants as c
 from . import formats
 from .buffers import Buffer, buffer_parameter
@@ -31,6 +34,7 @@ SIGNATURES = {
     "BufferStorageMemEXT": "void(unsigned, intptr_t, unsigned, uint64_t)",
     "TexStorageMem2DEXT": "void(unsigned, int, unsigned, int, int, unsigned, uint64_t)",
     "TexStorageMem3DEXT": "void(unsigned, int, unsigned, int, int, int, unsigned, uint64_t)",
+    "GetInternalformativ": "void(unsigned, unsigned, unsigned, int, int *)",
     "CopyImageSubData": f"void({'unsigned, unsigned, int, int, int, int, ' * 2}int, int, int)",
     "GenSemaphoresEXT": "void(int, unsigned *)",
     "DeleteSemaphoresEXT": "void(int, unsigned *)",
@@ -42,6 +46,7 @@ SIGNATURES = {
 }
 TEXTURE_TILING_EXT = 0x9580
 DEDICATED_MEMORY_OBJECT_EXT = 0x9581
+TILING_TYPES_EXT = 0x9583
 OPTIMAL_TILING_EXT = 0x9584
 LINEAR_TILING_EXT = 0x9585
 HANDLE_TYPE_OPAQUE_FD_EXT = 0x9586
@@ -76,14 +81,20 @@ _LAYOUTS = {
 }
 
 
-class _ImportedTexture(Texture):
+class _ImportedTexture(Texture, RelayedImage):
     exchange_layout = LAYOUT_GENERAL_EXT
+    # Whether a wait has named it since the last signal did.
+    acquired = False
 
     def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
         # A driver may write the texels from the host, ahead of the semaphore.
         if self.context.semaphore_pending:
             self.context.wait(queue)
         super().upload(rows, box, queue)
+
+    def close(self) -> None:
+        relay, self.relay = self.relay, None
+        run_all([super().close, relay.close] if relay else [super().close])
 
 
 class GLExternalSharing(ExternalSharing):
@@ -133,13 +144,15 @@ class GLExternalSharing(ExternalSharing):
         # A GPU driver may answer glBufferSubData with fresh storage, which ends the sharing.
         updatable = self._context.software and self._context.gl.has_storage
         flags = buffer_parameter(self._context.gl, name, c.BUFFER_STORAGE_FLAGS) if updatable else 0
-        return Buffer(self._context, layout, name, size, flags & c.DYNAMIC_STORAGE_BIT, lease)
+        return Buffer(self._context, layout, name, size, flags & c.DYNAMIC_STORAGE_BIT, lease).sealed()
 
     def _texture(self, handle: Handle, layout: Layout, memory: int, memory_lease: Lease) -> Memory:
         context, format = self._context, formats.of_layout(layout)
         native, lease = new_texture(context, layout)
         lease.keep(memory_lease)
         call, size = ("TexStorageMem3DEXT", 6) if layout.volume else ("TexStorageMem2DEXT", 5)
+        if handle.tiling == "linear" and self._only_optimal(native.target, format.internal):
+            raise Unsupported(f"{context} has no linear tiling for this format")
         with Changes(context.gl, f"gl{call}") as changes:
             changes.bind(native.target, native.id)
             tiling = OPTIMAL_TILING_EXT if handle.tiling == "optimal" else LINEAR_TILING_EXT
@@ -153,33 +166,59 @@ class GLExternalSharing(ExternalSharing):
         texture.leases.append(lease)
         return texture
 
+    def _only_optimal(self, target: int, internal_format: int) -> bool:
+        """No error is promised for a tiling that the driver lacks. Some drivers cannot answer."""
+        found = ffi.new("int[2]")
+        with suppress(Unsupported, DriverError), Changes(self._context.gl, "glGetInternalformativ"):
+            self.calls.GetInternalformativ(target, internal_format, TILING_TYPES_EXT, len(found), found)
+        return list(found) == [OPTIMAL_TILING_EXT, 0]
+
     def import_semaphore(self, handle: Handle) -> Semaphore:
         name, lease = new_name(self._context, "semaphore", table=self.calls)
         self._import("Semaphore", handle, name)
         return Semaphore(handle.kind, name, lease)
 
-    def _named(self, point: Point) -> object:
-        """The semaphore's name, once a fence has been told the value for its next wait or signal."""
+    def _hand_over(self, memories: Sequence[Memory], point: Point, inward: bool) -> None:
+        buffers = [memory.name for memory in memories if isinstance(memory, Buffer)]
+        textures = [memory for memory in memories if isinstance(memory, _ImportedTexture)]
+        names, layouts = [each.name for each in textures], [each.exchange_layout for each in textures]
+        lists = len(buffers), buffers or ffi.NULL, len(names), names or ffi.NULL, layouts or ffi.NULL
         if point.semaphore.kind == handles.D3D12_FENCE:
             self.calls.SemaphoreParameterui64vEXT(point.semaphore.value, D3D12_FENCE_VALUE_EXT, [point.value])
-        return point.semaphore.value
+        if inward:
+            self.calls.WaitSemaphoreEXT(point.semaphore.value, *lists)
+            self._context.semaphore_pending = True
+        else:
+            self._context.publish(None)
+            self.calls.SignalSemaphoreEXT(point.semaphore.value, *lists)
+            self._context.gl.Flush()
+        for texture in textures:
+            texture.acquired = inward
 
     def acquire(self, memories: Sequence[Memory], queue: Queue, wait: Point | None) -> None:
         if wait:
-            self.calls.WaitSemaphoreEXT(self._named(wait), *_barrier_lists(memories))
-            self._context.semaphore_pending = True
+            self._hand_over(memories, wait, True)
+        elif relay := _relay_for(memories, inward=True):
+            relay.inward(partial(self._hand_over, memories, inward=True))
 
     def release(self, memories: Sequence[Memory], queue: Queue, signal: Point | None) -> None:
         if signal:
-            self._context.publish(queue)
-            self.calls.SignalSemaphoreEXT(self._named(signal), *_barrier_lists(memories))
-            self._context.gl.Flush()
+            self._hand_over(memories, signal, False)
+        elif relay := _relay_for(memories, inward=False):
+            relay.outward(partial(self._hand_over, memories, inward=False))
         else:
             self._context.wait(queue)
 
+    def steps(self, memory: Memory, queue: Queue) -> tuple[list[Step], list[Step]]:
+        if isinstance(memory, _ImportedTexture) and memory.relay:
+            return super().steps(memory, queue)
+        return [self._context.wait], []
 
-def _barrier_lists(memories: Sequence[Memory]) -> tuple[Any, ...]:
-    buffers = [memory.name for memory in memories if isinstance(memory, Buffer)]
-    textures = [memory for memory in memories if isinstance(memory, _ImportedTexture)]
-    names, layouts = [texture.name for texture in textures], [texture.exchange_layout for texture in textures]
-    return len(buffers), buffers or ffi.NULL, len(names), names or ffi.NULL, layouts or ffi.NULL
+
+def _relay_for(memories: Sequence[Memory], inward: bool) -> Relay | None:
+    """That of any texture which has yet to change hands."""
+    for memory in memories:
+        relay = memory.relay if isinstance(memory, _ImportedTexture) and memory.acquired != inward else None
+        if relay and relay.usable:
+            return relay
+    return None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from ..._core import handles
 from ..._core.errors import Unsupported
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from .memory import VulkanMemory
 
 _ONLY_DEDICATED = "the Vulkan driver imports only dedicated allocations, and the handle's is not"
+# Memory gives its NT handle only once, however many objects are bound in it. By device, memory and kind.
+_win32_handles: WeakValueDictionary[tuple[int, int, str], Handle] = WeakValueDictionary()
 
 
 def type_bits(kinds: Sequence[str]) -> int:
@@ -58,8 +61,7 @@ class Allocation:
     kinds: tuple[str, ...]
     offset: int = 0
     lease: Lease | None = None
-    # A Win32 handle can be had only once for each kind.
-    _exported: dict[str, Handle] = field(default_factory=dict)
+    _exported: set[Handle] = field(default_factory=set)
 
     def map(self, nbytes: int) -> Bytes | None:
         """The object's bytes, if the host can have them. The array keeps the memory alive."""
@@ -77,16 +79,16 @@ class Allocation:
             descriptor = ffi.new("int *", -1)
             call(vk, "vkGetMemoryFdKHR", device, struct("VkMemoryGetFdInfoKHR", **which), descriptor)
             return handles.owning(Handle(kind, descriptor[0], self.size, **details))
-        if kind not in self._exported:
+        if (kept := _win32_handles.get(key := (device, self.handle, kind))) is None:
             value = create(
                 vk, "vkGetMemoryWin32HandleKHR", device, struct("VkMemoryGetWin32HandleInfoKHR", **which)
             )
-            self._exported[kind] = handles.owning(Handle(kind, value, self.size, **details))
-        return handles.duplicate(self._exported[kind])
+            kept = _win32_handles[key] = handles.owning(Handle(kind, value, self.size))
+        self._exported.add(kept)
+        return handles.duplicate(kept, **details)
 
     def close(self) -> None:
-        while self._exported:
-            self._exported.popitem()[1].close()
+        self._exported.clear()
         self.lease = None
 
 

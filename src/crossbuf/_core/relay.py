@@ -1,0 +1,57 @@
+"""Stands in for the other party's semaphore, where a hand-over has none and an API needs one."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from .external import Point
+from .protocol import Context, Memory, run_all
+
+
+class Relay:
+    """A semaphore between a context and a broker with no work of its own. It is idle between calls."""
+
+    def __init__(self, context: Context, broker: Context, kind: str) -> None:
+        self._context, self._broker = context, broker
+        self._value = 0
+        # A call that was cut short may have left a signal without its wait.
+        self.usable = True
+        with ExitStack() as undo:
+            self._theirs, handle = broker.external.new_semaphore(kind)
+            undo.callback(self._theirs.close)
+            with handle:
+                self._ours = context.external.import_semaphore(handle)
+            undo.pop_all()
+
+    def _next(self) -> tuple[Point, Point]:
+        self.usable = False
+        self._value += 1
+        return Point(self._ours, self._value), Point(self._theirs, self._value)
+
+    def inward(self, wait: Callable[[Point], None]) -> None:
+        ours, theirs = self._next()
+        self._broker.external.release([], self._broker.default_queue, theirs)
+        wait(ours)
+        self._context.wait(self._context.default_queue)
+        self.usable = True
+
+    def outward(self, signal: Callable[[Point], None]) -> None:
+        ours, theirs = self._next()
+        signal(ours)
+        # The broker's queue serves other resources, so it is not made to wait for unfinished work.
+        self._context.wait(self._context.default_queue)
+        self._broker.external.acquire([], self._broker.default_queue, theirs)
+        self._broker.wait(self._broker.default_queue)
+        self.usable = True
+
+    def close(self) -> None:
+        run_all([self._drain, self._ours.close, self._theirs.close])
+
+    def _drain(self) -> None:
+        if not (self.usable or self._broker.lost):
+            self._broker.drain(self._broker.default_queue)
+
+
+class RelayedImage(Memory):
+    """An imported image whose API learns and sets its layout only in a semaphore's wait or signal."""
+
+    relay: Relay | None = None
