@@ -76,9 +76,10 @@ bool exporter_image(Block *block, uint32_t width, uint32_t height, uint32_t dept
     return exporter_allocate(block, -1) && !vkBindImageMemory(device, block->image, block->memory, 0);
 }
 
-/* lavapipe ignores image layouts, so there are no barriers. */
+/* lavapipe keeps an image's bytes through a change from the undefined layout. */
 void exporter_read(Block *image, uint32_t level, uint32_t width, uint32_t height, uint32_t depth, Block *to) {
-    VkBufferCreateInfo buffer_info = {INFO(BUFFER_CREATE), .size = to->size,
+    VkExternalMemoryBufferCreateInfo external = {INFO(EXTERNAL_MEMORY_BUFFER_CREATE), .handleTypes = opaque};
+    VkBufferCreateInfo buffer_info = {INFO(BUFFER_CREATE), &external, .size = to->size,
                                       .usage = VK_BUFFER_USAGE_TRANSFER_DST_BIT};
     VkBuffer buffer;
     vkCreateBuffer(device, &buffer_info, NULL, &buffer);
@@ -90,6 +91,12 @@ void exporter_read(Block *image, uint32_t level, uint32_t width, uint32_t height
     VkCommandBuffer commands;
     vkAllocateCommandBuffers(device, &one, &commands);
     vkBeginCommandBuffer(commands, &(VkCommandBufferBeginInfo){INFO(COMMAND_BUFFER_BEGIN)});
+    VkImageMemoryBarrier to_general = {VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
+                                       .dstAccessMask = VK_ACCESS_TRANSFER_READ_BIT,
+                                       .newLayout = VK_IMAGE_LAYOUT_GENERAL, .image = image->image,
+                                       .subresourceRange = {VK_IMAGE_ASPECT_COLOR_BIT, level, 1, 0, 1}};
+    vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT, VK_PIPELINE_STAGE_TRANSFER_BIT, 0, 0, NULL,
+                         0, NULL, 1, &to_general);
     VkBufferImageCopy region = {.imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, level, 0, 1},
                                 .imageExtent = {width, height, depth}};
     vkCmdCopyImageToBuffer(commands, image->image, VK_IMAGE_LAYOUT_GENERAL, buffer, 1, &region);
