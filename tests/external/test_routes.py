@@ -112,7 +112,7 @@ def _no_fence():
     submit = Submitter.submit
 
     def without_waiting(self, buffers, wait=None, signal=None, host_waits=False, submitted=None):
-        submit(self, buffers, wait, signal, False, submitted)
+        submit(self, buffers, wait, signal, submitted=submitted)
 
     return Submitter, "submit", without_waiting
 

@@ -98,7 +98,7 @@ class VulkanExternalSharing(ExternalSharing):
             if memory.acquired == inward:
                 self._transfer((), inward, None, None)
             else:
-                submit(commands, None, None, not inward, note_owner)
+                submit(commands, host_waits=not inward, submitted=note_owner)
 
         return transfer
 

@@ -3,11 +3,9 @@
 import itertools
 from abc import abstractmethod
 from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ..._core.errors import DriverError, Unsupported
+from ..._core.errors import Unsupported
 from ..._core.handles import DMA_BUF
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
@@ -41,8 +39,6 @@ class VulkanMemory(Memory):
         self._transfers: dict[bool, int] = {}
         self._staging: Buffer | None = None
         self._open = True
-        # Whether work that set it up may still be running.
-        self._unsettled = False
         context.submitter.join()
 
     @abstractmethod
@@ -85,16 +81,7 @@ class VulkanMemory(Memory):
 
     def run_once(self, record: Callable[[int], None]) -> None:
         commands = self._copies[record] = self.between_barriers(record)
-        submitted = partial(setattr, self, "_unsettled", True)
-        try:
-            self.context.submitter.submit([commands], host_waits=True, submitted=submitted)
-        except DriverError:
-            # Unlike a timeout, this says nothing of the queue. A lost device's work counts as done.
-            with suppress(DriverError):
-                self.context.wait(None)
-            self._unsettled = False
-            raise
-        self._unsettled = False
+        self.context.submitter.submit([commands], host_waits=True)
         self.context.submitter.free([self._copies.pop(record)])
 
     def check_copyable(self) -> None:
@@ -153,7 +140,7 @@ class VulkanMemory(Memory):
         if not self._open:
             return
         self._open = False
-        if self._unsettled:
+        if self.context.submitter.unsettled:
             self.context.submitter.defer(self._free)
         else:
             self._free()

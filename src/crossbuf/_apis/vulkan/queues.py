@@ -2,9 +2,11 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from ..._core.errors import DriverError
 from ..._core.external import Point
 from ..._core.ffi import ffi
 from ..._core.handles import COUNTER_KINDS
@@ -38,7 +40,9 @@ class Submitter:
         self._points = ffi.new("uint64_t[4]")
         # By command buffers and semaphores' kinds. They hold only numbers, so none goes out of date.
         self._batches: dict[tuple[Any, ...], Callable[[int], int]] = {}
-        # Whether the host has waited for crossbuf's last submission.
+        # The fences of waits that were given up. Their work may still use what is about to be freed.
+        self.unsettled: set[int] = set()
+        # Whether the host has waited for the last submission, which the benchmarks ask.
         self.idle = True
 
     def join(self) -> None:
@@ -61,6 +65,7 @@ class Submitter:
                     vk.DestroyFence(context.device, fence[0], 0)
             self._pool = self._barrier = 0
             self._fences, self._idle_fences, self._deferred = [], [], []
+            self.unsettled.clear()
 
     def record(self, commands: Callable[[int], None]) -> int:
         """A command buffer that can be submitted again and again, even while it is pending."""
@@ -118,6 +123,7 @@ class Submitter:
         buffers: list[int],
         wait: Point | None = None,
         signal: Point | None = None,
+        *,
         host_waits: bool = False,
         submitted: Callable[[], None] | None = None,
     ) -> None:
@@ -147,9 +153,15 @@ class Submitter:
                 if code := vk.WaitForFences(context.device, 1, fence, 1, SLICE_NANOSECONDS):
                     check("vkWaitForFences", code)
                     wait_until(partial(self._passed, fence), context)
-            except BaseException:
+            except BaseException as error:
+                self.unsettled.add(fence[0])
                 with self._lock:
                     self._deferred += [partial(self._recycle, fence), *due]
+                if isinstance(error, DriverError):
+                    # Unlike a timeout, this says nothing of the queue. A lost device's work counts as done.
+                    with suppress(DriverError):
+                        wait_until(partial(self._passed, fence), context)
+                    self.unsettled.discard(fence[0])
                 raise
             self.idle = True
             self._recycle(fence)
@@ -199,6 +211,8 @@ class Submitter:
         return not code
 
     def _recycle(self, fence: Any) -> None:
+        if self.unsettled:
+            self.unsettled.discard(fence[0])
         if code := self._context.vk.ResetFences(self._context.device, 1, fence):
             check("vkResetFences", code)
         self._idle_fences.append(fence)
