@@ -27,13 +27,17 @@ Found = TypeVar("Found")
 def _on_cuda_or_hip(find: Callable[[Any], Found]) -> Found:
     """ROCm's libraries use CUDA's protocols too, which do not say whose pointer or stream they hold."""
     failures: list[Exception] = []
-    for api in ("cuda", "hip"):
-        try:
-            return find(_apis.load(api))
-        except (Unsupported, ValueError) as error:
-            failures.append(error)
-    # A driver that is present has more to say than one that is not.
-    raise min(failures, key=lambda error: isinstance(error, Unsupported))
+    try:
+        for api in ("cuda", "hip"):
+            try:
+                return find(_apis.load(api))
+            except (Unsupported, ValueError) as error:
+                failures.append(error)
+        # A driver that is present has more to say than one that is not.
+        raise min(failures, key=lambda error: isinstance(error, Unsupported))
+    finally:
+        # Their tracebacks lead back here, and the cycle would keep the user's array allocated.
+        failures.clear()
 
 
 def stream_device(stream: object) -> tuple[Context, int]:

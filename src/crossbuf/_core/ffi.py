@@ -21,7 +21,7 @@ def open_library(names: tuple[str, ...], remedy: str) -> Any:
         try:
             return ctypes.CDLL(name)
         except OSError as error:
-            failure = error
+            failure = str(error)
     raise Unsupported(f"{names[0]} could not be loaded ({failure}). {remedy}")
 
 
