@@ -33,6 +33,13 @@ def test_each_turn_of_a_texture_is_one_wait_and_one_signal(opengl, vulkan_standi
                 assert waits_and_signals(vulkan_standin) == (2 * count, 2 * count)
 
 
+def test_a_new_texture_closes_cleanly_and_leaves_no_semaphore(opengl, vulkan_standin):
+    before = vulkan_standin.live()
+    crossbuf.image(SHAPE, "uint8", home=opengl.spec, exportable=True).close()
+    assert not {"semaphore", "gl_semaphore"} & set(vulkan_standin.live() - before)
+    assert not vulkan_standin.validation_messages()
+
+
 def test_a_batch_leaves_on_one_signal(stage, opengl, vulkan_standin):
     images = [crossbuf.image(SHAPE, "uint8", home=opengl.spec, exportable=True) for _ in range(2)]
     for image in images:

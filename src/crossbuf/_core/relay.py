@@ -1,7 +1,8 @@
-"""Stands in for the other party's semaphore, where a hand-over has none and an API needs one."""
+"""A semaphore for hand-overs that have none, where an API needs one to learn an image's layout."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 
 from .external import Point
 from .protocol import Context, Memory, run_all
@@ -44,11 +45,9 @@ class Relay:
         self.usable = True
 
     def close(self) -> None:
-        run_all([self._drain, self._ours.close, self._theirs.close])
-
-    def _drain(self) -> None:
-        if not (self.usable or self._broker.lost):
-            self._broker.drain(self._broker.default_queue)
+        # Vulkan counts a signal as pending until a fence of its own says otherwise.
+        drain = [] if self._broker.lost else [partial(self._broker.drain, self._broker.default_queue)]
+        run_all([*drain, self._ours.close, self._theirs.close])
 
 
 class RelayedImage(Memory):
