@@ -13,7 +13,9 @@ from tests.external.helpers import EXTENT
 from tests.feeds.rig import PATIENCE, runtime  # noqa: F401
 from tests.foreign.binding import TIMEOUT
 from tests.foreign.user_vulkan import Application
+from tests.opengl.raw import GL
 from tests.reliability.sabotage import CODES, OUT_OF_MEMORY
+from tests.support.interception import intercepted
 from tests.support.opencl import CLParty
 from tests.support.party import SHAPE, pattern
 from tests.support.stage import Case, over
@@ -126,3 +128,28 @@ def test_a_frame_is_given_back_only_once_its_home_is_done_with_it(watch, stage, 
             with viewer.next(PATIENCE) as frame:
                 watch.use(reader, frame.native)
             watch.free(reader)
+
+
+def test_a_textures_layout_is_told_by_a_semaphore_that_leaves_nobody_waiting(stage):
+    (party,) = stage.parties("opengl-semaphores")
+    # The APIs whose last wait or signal the host has not seen through.
+    pending, seen = set(), set()
+
+    def follow(call, signature, function, arguments):
+        result = function(*arguments)
+        if call in ("glWaitSemaphoreEXT", "glSignalSemaphoreEXT"):
+            pending.add("opengl")
+        elif call == "glClientWaitSync" and result in (GL.ALREADY_SIGNALED, GL.CONDITION_SATISFIED):
+            pending.discard("opengl")
+        elif call == "vkQueueSubmit" and arguments[1] and arguments[2].waitSemaphoreCount:
+            assert not pending, "a queue that other resources use waits for unfinished work"
+            pending.add("vulkan")
+        elif call == "vkWaitForFences" and not result:
+            pending.discard("vulkan")
+        seen.update(pending)
+        return result
+
+    with crossbuf.image(SHAPE, "u1", home=party.spec, exportable=True) as image, image.export():
+        with intercepted(follow), image.access(party.spec):
+            assert not pending
+        assert not pending and seen == {"opengl", "vulkan"}

@@ -1,5 +1,7 @@
 """Every operation keeps each API's rules of ordering, cold and warm."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pyopencl as cl
 import pytest
@@ -173,6 +175,18 @@ def test_a_raw_pointer_is_waited_for_on_the_host(watch, make_scene):
         watch.use(guest, array)
         transfer(pointed)
         watch.free(guest)
+
+
+@pytest.mark.parametrize("home", ["opengl", "opengl-semaphores", "opencl-external", VULKAN])
+@pytest.mark.parametrize("kind", ["buffer", "image"])
+def test_an_exported_resource_is_finished_with_when_its_block_ends(watch, stage, home, kind):
+    (party,) = stage.parties(home)
+    with getattr(crossbuf, kind)(SHAPE, np.uint8, home=party.spec, exportable="opaque-fd") as resource:
+        resource.export().close()
+        for _ in range(2):
+            with resource.access(party.spec) as native:
+                watch.use(party, native)
+            watch.give_away(party, native, SimpleNamespace(name="external", blocks=True))
 
 
 @pytest.mark.parametrize("profile", ["core", "compatibility", "es"])
