@@ -23,8 +23,13 @@ if TYPE_CHECKING:
     from .memory import VulkanMemory
 
 _ONLY_DEDICATED = "the Vulkan driver imports only dedicated allocations, and the handle's is not"
-# Memory gives its NT handle only once, however many objects are bound in it. By device, memory and kind.
-_win32_handles: WeakValueDictionary[tuple[int, int, str], Handle] = WeakValueDictionary()
+
+
+class _Win32Handles(dict[str, Handle]):
+    """By kind. Memory gives each only once, however many objects are bound in it, so those share this."""
+
+
+_handles_by_memory: WeakValueDictionary[tuple[int, int], _Win32Handles] = WeakValueDictionary()
 
 
 def type_bits(kinds: Sequence[str]) -> int:
@@ -61,7 +66,7 @@ class Allocation:
     kinds: tuple[str, ...]
     offset: int = 0
     lease: Lease | None = None
-    _exported: set[Handle] = field(default_factory=set)
+    _exported: _Win32Handles = field(default_factory=_Win32Handles)
 
     def map(self, nbytes: int) -> Bytes | None:
         """The object's bytes, if the host can have them. The array keeps the memory alive."""
@@ -79,16 +84,16 @@ class Allocation:
             descriptor = ffi.new("int *", -1)
             call(vk, "vkGetMemoryFdKHR", device, struct("VkMemoryGetFdInfoKHR", **which), descriptor)
             return handles.owning(Handle(kind, descriptor[0], self.size, **details))
-        if (kept := _win32_handles.get(key := (device, self.handle, kind))) is None:
+        self._exported = _handles_by_memory.setdefault((device, self.handle), self._exported)
+        if kind not in self._exported:
             value = create(
                 vk, "vkGetMemoryWin32HandleKHR", device, struct("VkMemoryGetWin32HandleInfoKHR", **which)
             )
-            kept = _win32_handles[key] = handles.owning(Handle(kind, value, self.size))
-        self._exported.add(kept)
-        return handles.duplicate(kept, **details)
+            self._exported[kind] = handles.owning(Handle(kind, value, self.size))
+        return handles.duplicate(self._exported[kind], **details)
 
     def close(self) -> None:
-        self._exported.clear()
+        self._exported = _Win32Handles()
         self.lease = None
 
 
