@@ -9,9 +9,10 @@ import numpy as np
 from ..._arrays import numpy_convert
 from ..._arrays.passes import Pass
 from ..._arrays.strided import Strided
+from ..._core.capabilities import Converter, HostSharing
 from ..._core.hostmem import check_mapped, zeroed_pages
 from ..._core.layout import Box, Bytes, Layout
-from ..._core.protocol import Context, Converter, HostSharing, Memory, Queue, Step
+from ..._core.protocol import Context, Memory, Queue, Step
 from .external import HostExternalSharing
 from .memory import HostMemory
 

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import cast
 
+from ..._core.capabilities import HostSharing
 from ..._core.errors import Unsupported
 from ..._core.layout import Bytes, Layout
-from ..._core.protocol import Context, HostSharing, Memory, Queue
+from ..._core.protocol import Context, Memory, Queue
 from .buffers import Buffer
 
 

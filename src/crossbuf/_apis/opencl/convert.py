@@ -12,9 +12,10 @@ import pyopencl.array
 from ..._arrays.kernel import Dialect, Macros, source_code, specialise
 from ..._arrays.passes import Pass
 from ..._arrays.strided import Strided
+from ..._core.capabilities import Converter
 from ..._core.errors import Unsupported
 from ..._core.layout import Layout
-from ..._core.protocol import Converter, Memory
+from ..._core.protocol import Memory
 from .binding import pyopencl_errors
 from .memory import Buffer, join_events
 from .queues import Queue

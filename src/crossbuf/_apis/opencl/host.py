@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import pyopencl as cl
 
+from ..._core.capabilities import HostSharing
 from ..._core.errors import Unsupported, null_handle
 from ..._core.ffi import ffi
 from ..._core.hostmem import PAGE, address_of, array_at, zeroed_pages
 from ..._core.layout import Bytes, Layout
 from ..._core.lease import Lease
-from ..._core.protocol import HostSharing, Memory, Step, closed_on_failure
+from ..._core.protocol import Memory, Step, closed_on_failure
 from .binding import CL_MAP_READ, CL_MAP_WRITE, calls, check, create, pyopencl_errors
 from .memory import Buffer, counted, new_buffer
 from .queues import NULL, Queue

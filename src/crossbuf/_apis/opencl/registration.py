@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any, cast
 
 import pyopencl as cl
 
+from ..._core.capabilities import Registrar
 from ..._core.errors import Unsupported
 from ..._core.ffi import ffi
 from ..._core.lease import Lease
 from ..._core.natives import GL_RENDERBUFFER
-from ..._core.protocol import Context, GLHandles, Memory, Registrar
+from ..._core.protocol import Context, GLHandles, Memory
 from . import binding
 from .binding import CL_MEM_READ_WRITE, calls, check, create, extension_calls, pyopencl_errors
 from .intel import is_intel_gpu, prepare_for_gl

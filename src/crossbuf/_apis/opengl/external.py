@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..._core import handles
 from ..._core.errors import DriverError, Unsupported
@@ -178,10 +178,14 @@ class GLExternalSharing(ExternalSharing):
         self._import("Semaphore", handle, name)
         return Semaphore(handle.kind, name, lease)
 
-    def _hand_over(self, memories: Sequence[Memory], point: Point, inward: bool) -> None:
-        buffers = [memory.name for memory in memories if isinstance(memory, Buffer)]
-        textures = [memory for memory in memories if isinstance(memory, _ImportedTexture)]
-        names, layouts = [each.name for each in textures], [each.exchange_layout for each in textures]
+    def _hand_over(self, memories: Sequence[Any], point: Point, inward: bool) -> None:
+        buffers, names, layouts = [], [], []
+        for memory in memories:
+            if memory.image:
+                names.append(memory.name)
+                layouts.append(memory.exchange_layout)
+            else:
+                buffers.append(memory.name)
         lists = len(buffers), buffers or ffi.NULL, len(names), names or ffi.NULL, layouts or ffi.NULL
         if point.semaphore.kind == handles.D3D12_FENCE:
             self.calls.SemaphoreParameterui64vEXT(point.semaphore.value, D3D12_FENCE_VALUE_EXT, [point.value])
@@ -192,8 +196,9 @@ class GLExternalSharing(ExternalSharing):
             self._context.publish(None)
             self.calls.SignalSemaphoreEXT(point.semaphore.value, *lists)
             self._context.gl.Flush()
-        for texture in textures:
-            texture.acquired = inward
+        for memory in memories:
+            if memory.image:
+                memory.acquired = inward
 
     def acquire(self, memories: Sequence[Memory], queue: Queue, wait: Point | None) -> None:
         if wait:

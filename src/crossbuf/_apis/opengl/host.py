@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from ..._core.capabilities import HostSharing
 from ..._core.errors import Unsupported
 from ..._core.hostmem import PAGE, address_of
 from ..._core.layout import Bytes, Layout, buffer_layout
-from ..._core.protocol import HostSharing, Memory, Queue, Step
+from ..._core.protocol import Memory, Queue, Step
 from . import constants as c
 from .buffers import MUTABLE, PERSISTENT, READ_WRITE, Buffer, allocate_buffer, mutable_buffer
 from .changes import Changes

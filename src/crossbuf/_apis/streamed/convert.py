@@ -10,10 +10,11 @@ import numpy as np
 from ..._arrays.kernel import Dialect, Macros, source_code, specialise
 from ..._arrays.passes import Pass
 from ..._arrays.strided import Strided
+from ..._core.capabilities import Converter
 from ..._core.hostmem import address_of
 from ..._core.layout import Bytes, Layout
 from ..._core.lease import Lease
-from ..._core.protocol import Converter, Memory
+from ..._core.protocol import Memory
 from .memory import Array, Linear, allocate_linear
 
 if TYPE_CHECKING:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ..._core.capabilities import HostSharing
 from ..._core.errors import Unsupported
 from ..._core.hostmem import address_of, array_at
 from ..._core.layout import Bytes, Layout
-from ..._core.protocol import HostSharing, Memory
+from ..._core.protocol import Memory
 from .driver import HOST_MAPPED
 from .memory import Linear
 

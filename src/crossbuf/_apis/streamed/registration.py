@@ -4,9 +4,10 @@ from array import array
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ..._core.capabilities import Registrar
 from ..._core.errors import Unsupported
 from ..._core.natives import GL_TEXTURE_2D, GL_TEXTURE_3D, GL_TEXTURE_RECTANGLE
-from ..._core.protocol import Memory, Registrar
+from ..._core.protocol import Memory
 from .memory import Array, DeviceMemory, Linear
 
 if TYPE_CHECKING:

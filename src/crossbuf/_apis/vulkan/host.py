@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ..._core.capabilities import HostSharing
 from ..._core.errors import Unsupported
 from ..._core.handles import HOST
 from ..._core.hostmem import PAGE, address_of, round_up
 from ..._core.layout import Bytes, Layout
-from ..._core.protocol import HostSharing, Memory, Queue, closed_on_failure
+from ..._core.protocol import Memory, Queue, closed_on_failure
 from .allocation import bind_host
 from .buffers import Buffer
 

@@ -1,7 +1,8 @@
 """Direct3D 12's copy commands. crossbuf only allocates their buffers and submits them."""
 
-from contextlib import closing
-from functools import cached_property
+from collections.abc import Callable
+from contextlib import AbstractContextManager, closing
+from functools import cached_property, partial
 from typing import Any
 
 import crossbuf
@@ -33,9 +34,10 @@ class Client(BaseClient):
         self.finish()
 
     def download(self, native: Any, out: Host) -> None:
-        _, rows = self._copy(native, out, inward=False)
+        _, host_end = self._copy(native, out, inward=False)
         self.finish()
-        out[...] = rows.reshape(out.shape)
+        with host_end() as rows:
+            out[...] = rows.reshape(out.shape)
 
     def start_fill(self, native: Any, seed: int, rounds: int) -> bool:
         tick, _ = self._copy(native, pattern(seed), inward=True, seed=seed, rounds=rounds)
@@ -58,8 +60,8 @@ class Client(BaseClient):
 
     def _copy(
         self, native: Any, like: Host, *, inward: bool, seed: int | None = None, rounds: int = 0
-    ) -> tuple[int, Host]:
-        """Queue a copy. Return the tick at which it is done, and the rows at its host end."""
+    ) -> tuple[int, Callable[[], AbstractContextManager[Host]]]:
+        """Queue a copy. Return the tick at which it is done, and what opens its host end."""
         memory = adopt(self._context, native, like.shape, like.dtype)
         assert isinstance(memory, D3D12Memory)
         with closing(memory):
@@ -67,10 +69,10 @@ class Client(BaseClient):
             if key not in self._staging:
                 self._staging[key] = new_buffer(self._context, key[0], host_visible=True)
             staging = self._staging[key]
-            assert staging.host is not None
-            rows = staging.layout.rows(staging.host, whole)
+            host_end = partial(staging.host_rows, whole)
             if inward:
-                rows[...] = like.reshape(rows.shape)
+                with host_end() as rows:
+                    rows[...] = like.reshape(rows.shape)
 
             def record(commands: Com) -> None:
                 self._delay(commands, rounds)
@@ -78,4 +80,4 @@ class Client(BaseClient):
 
             with closing(Recording(self._context, record)) as recording:
                 memory.run(recording, staging)
-            return memory.busy_until, rows
+            return memory.busy_until, host_end
