@@ -4,7 +4,9 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import torch
 
+import crossbuf
 from crossbuf._arrays import kernel
 
 from . import reference
@@ -131,6 +133,16 @@ def test_more_rows_than_a_grid_has(rig):
     assert (buffer.fetch() == values[::-1]).all()
 
 
+def warm_peak(call):
+    call()
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
 @on("numpy", "numpy-gl")
 @pytest.mark.parametrize(
     "shape, dtype",
@@ -139,11 +151,11 @@ def test_more_rows_than_a_grid_has(rig):
 @pytest.mark.parametrize("call", ["write", "read"])
 def test_a_warm_call_allocates_nothing_of_a_frames_size(rig, call, shape, dtype):
     image, array = rig.image(np.zeros((1080, 1920, 4), np.uint8)).it, np.zeros(shape, dtype)
-    getattr(image, call)(array, flip=True)
-    tracemalloc.start()
-    try:
-        getattr(image, call)(array, flip=True)
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    assert peak < image.nbytes / 6
+    assert warm_peak(lambda: getattr(image, call)(array, flip=True)) < image.nbytes / 6
+
+
+def test_a_warm_bfloat16_write_widens_in_scratch():
+    planes = torch.full((3, 480, 640), 0.5, dtype=torch.bfloat16)
+    with crossbuf.image((480, 640, 4), "u1", home="cpu") as image:
+        assert warm_peak(lambda: image.write(planes)) < image.nbytes / 6
+        assert (image.read() == (128, 128, 128, 255)).all()

@@ -183,3 +183,24 @@ def test_a_creation_that_times_out_frees_nothing_in_use(stage, monkeypatch, vulk
     monkeypatch.delenv("CROSSBUF_TIMEOUT")
     crossbuf.buffer(SHAPE, "uint8", home=home.spec).close()
     assert vulkan_standin.live()["buffer"] == before
+
+
+def test_stats_frees_what_a_timeout_left_once_the_queue_has_run_on(stage, monkeypatch):
+    (home,) = stage.parties("vulkan-user")
+    before = crossbuf.stats().get("vulkan buffer", 0)
+    monkeypatch.setenv("CROSSBUF_TIMEOUT", "0.02")
+    with home.stalled():
+        with pytest.raises(crossbuf.WaitTimeout):
+            crossbuf.buffer(SHAPE, "uint8", home=home.spec)
+        assert crossbuf.stats()["vulkan buffer"] == before + 1
+    home.queue.submit().wait()
+    assert crossbuf.stats()["vulkan buffer"] == before
+
+
+def test_closing_behind_a_busy_guest_leaves_the_resource_open(stage, monkeypatch):
+    scene = stage.scene(Case("cpu", "vulkan-user"))
+    scene.resource.write(pattern(1))
+    with monkeypatch.context() as patch, scene.guest.stalled(), pytest.raises(crossbuf.WaitTimeout):
+        patch.setenv("CROSSBUF_TIMEOUT", "0.02")
+        scene.resource.close()
+    assert (scene.resource.read() == pattern(1)).all()

@@ -43,7 +43,7 @@ def test_frames_count_from_zero_and_carry_their_time(feed, viewer):
 
 
 def test_next_gives_the_newest_once(feed, viewer):
-    with pytest.raises(TimeoutError, match="'camera' had no new frame"):
+    with pytest.raises(crossbuf.WaitTimeout, match="'camera' had no new frame"):
         viewer.next(0)
     for index in range(7):
         feed.write(pixels(index))

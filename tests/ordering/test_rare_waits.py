@@ -130,26 +130,19 @@ def test_a_frame_is_given_back_only_once_its_home_is_done_with_it(watch, stage, 
             watch.free(reader)
 
 
-def test_a_textures_layout_is_told_by_a_semaphore_that_leaves_nobody_waiting(stage):
+def test_the_host_waits_until_a_texture_has_its_parting_layout(stage):
     (party,) = stage.parties("opengl-semaphores")
-    # The APIs whose last wait or signal the host has not seen through.
-    pending, seen = set(), set()
+    events = []
 
     def follow(call, signature, function, arguments):
         result = function(*arguments)
-        if call in ("glWaitSemaphoreEXT", "glSignalSemaphoreEXT"):
-            pending.add("opengl")
+        if call == "glSignalSemaphoreEXT" and arguments[3]:
+            events.append("layout")
         elif call == "glClientWaitSync" and result in (GL.ALREADY_SIGNALED, GL.CONDITION_SATISFIED):
-            pending.discard("opengl")
-        elif call == "vkQueueSubmit" and arguments[1] and arguments[2].waitSemaphoreCount:
-            assert not pending, "a queue that other resources use waits for unfinished work"
-            pending.add("vulkan")
-        elif call == "vkWaitForFences" and not result:
-            pending.discard("vulkan")
-        seen.update(pending)
+            events.append("host wait")
         return result
 
     with crossbuf.image(SHAPE, "u1", home=party.spec, exportable=True) as image, image.export():
         with intercepted(follow), image.access(party.spec):
-            assert not pending
-        assert not pending and seen == {"opengl", "vulkan"}
+            pass
+        assert events == ["layout", "host wait"]

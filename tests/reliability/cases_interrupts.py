@@ -13,11 +13,12 @@ from tests.standins.cuda.testing import gl as gl_call
 
 from .operations import rehearsed, trial
 from .sabotage import violations
-from .samples import CHOSEN, holdings, leaked_since
+from .samples import CHOSEN, FEW, holdings, leaked_since
 
 pytestmark = [any_route, pytest.mark.filterwarnings("ignore::ResourceWarning")]
 PACKAGE = str(Path(crossbuf.__file__).parent)
 PIXEL_BUFFERS, ROW_LENGTHS_AND_HEIGHTS = (0x88EB, 0x88EC), (0x0CF2, 0x0D02, 0x806C, 0x806E)
+DRIVER_CODE = ("_apis", "_core/lease.py")
 _tried = set()
 
 
@@ -72,7 +73,10 @@ def _interrupt(request, case, operation, place):
             for name in ROW_LENGTHS_AND_HEIGHTS:
                 gl_call("PixelStorei", name, 0)
         # Between a driver's call and the note that it was made, a resource is only sure to be closable.
-        in_driver_code = bool(place) and place[0].startswith("_apis")
+        in_driver_code = bool(place) and place[0].startswith(DRIVER_CODE)
+        if operation == "create":
+            # With no resource to close, this is how to end a registration before its object.
+            crossbuf.stats()
         try:
             attempt.verify(succeeded=not struck)
         except crossbuf.DriverError:
@@ -86,6 +90,8 @@ def _interrupt(request, case, operation, place):
 
 @pytest.mark.parametrize("case", CHOSEN, ids=str)
 def test_an_interrupt_leaves_the_resource_usable(request, case):
+    if CHOSEN is not FEW:
+        _tried.clear()
     problems, tried = [], len(_tried)
     for operation in rehearsed(request, case):
         places = {}
@@ -109,7 +115,7 @@ def test_an_interrupt_leaves_the_resource_usable(request, case):
                 assert not leaked, leaked
                 # Freeing what the interrupt left may break a contract only now.
                 broken = violations()
-                assert place[0].startswith("_apis") or not broken, broken
+                assert place[0].startswith(DRIVER_CODE) or not broken, broken
             except Exception as error:
                 problems.append(f"{operation}, {place}: {error!r}"[:300])
                 violations()

@@ -123,7 +123,21 @@ def test_a_buffer_that_is_orphaned_between_blocks_is_followed(stage, case, toget
 def test_a_route_can_be_pickled():
     with crossbuf.buffer(4, "u1", home="cpu", guests=["opencl"]) as resource:
         route = resource.route("opencl")
-    assert route.rejected and pickle.loads(pickle.dumps(route)) == route
+    assert route.rejected and pickle.loads(pickle.dumps(route)) in {route}
+
+
+def test_a_device_refuses_to_be_pickled():
+    with pytest.raises(TypeError, match="Use a spec"):
+        pickle.dumps(crossbuf.device("cpu"))
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_entering_one_block_twice_is_refused_and_harmless(together):
+    with crossbuf.buffer(4, "u1", home="cpu") as resource:
+        block = crossbuf.access([resource], "cpu") if together else resource.access("cpu")
+        with block, pytest.raises(crossbuf.StateError), block:
+            pass
+        assert resource.read().tolist() == [0] * 4
 
 
 @pytest.fixture

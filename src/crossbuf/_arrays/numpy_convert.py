@@ -163,8 +163,11 @@ class _Stages:
 
     def _load(self, source: Array, values: Array) -> None:
         if self._step.source.scalar.kind == BFLOAT:
-            source = (source.astype(np.uint32) << 16).view(np.float32)
-        if self._unpacks and not self._interleaved:
+            bits = values.view(np.uint32) if values.itemsize == 4 else None
+            widened = np.left_shift(source[..., : self._channels], 16, out=bits, dtype=np.uint32)
+            if bits is None:
+                np.copyto(values, widened.view(np.float32))
+        elif self._unpacks and not self._interleaved:
             rgba8.unpack(source, values)
         elif self._unpacks and self._channels == 3:
             rgb = np.empty(values.shape, np.uint8)

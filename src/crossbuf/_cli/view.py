@@ -75,7 +75,7 @@ def _list_feeds() -> None:
         try:
             with closing(Connection(name, Deadline(0), _LISTING_SECONDS)) as connection:
                 about, notice = connection.welcome.body, connection.board.read()
-        except (crossbuf.Error, Malformed, TimeoutError) as error:
+        except (crossbuf.Error, Malformed) as error:
             table.add_row(name, str(error))
             continue
         frames = f"{about.get('kind')} {about.get('shape')} {about.get('dtype')}"

@@ -20,7 +20,7 @@ class StateError(Error):
 
 
 class WaitTimeout(Error, TimeoutError):
-    """A device did not finish within `CROSSBUF_TIMEOUT` seconds."""
+    """A device did not finish within `CROSSBUF_TIMEOUT` seconds, or a feed gave no frame in time."""
 
 
 class DriverError(Error):
@@ -31,6 +31,9 @@ class DriverError(Error):
         call: The function that failed.
         code: The driver's own error code; 0 if it reported success and returned nothing.
     """
+
+    api = call = ""
+    code = 0
 
     def __init__(self, api: str, call: str, code: int, meaning: str = "") -> None:
         super().__init__(f"{call} failed with {api} error {code}" + (f" ({meaning})" if meaning else ""))

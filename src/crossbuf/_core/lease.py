@@ -74,9 +74,15 @@ class Lease:
             self.__del__()
 
     def release(self) -> None:
-        if self._free is not None:
+        """Free the object now or, if others still need it, after the last of those."""
+        if self._needed():
+            self._dropped = True
+        elif self._free is not None:
             self._free()
             self._free = None
+
+    def _needed(self) -> bool:
+        return any(token in counted for token, counted in self._users.copy().items())
 
     def __del__(self) -> None:
         # Collection can happen on any thread, and in the middle of any driver call.
@@ -84,5 +90,5 @@ class Lease:
         if self._free is None:
             return
         # A reference cycle is finalized in any order, so this may have to wait for its users.
-        if not any(token in counted for token, counted in self._users.copy().items()):
+        if not self._needed():
             self._context.retire(self._free)

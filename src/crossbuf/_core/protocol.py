@@ -8,7 +8,7 @@ import os
 import warnings
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -45,6 +45,19 @@ def run_all(steps: list[Step]) -> None:
         raise
 
 
+def free_all(steps: list[Step]) -> None:
+    """`run_all` for steps that can be repeated. One that Ctrl-C cuts short is, since the rest rely on it."""
+    try:
+        while steps:
+            steps[0]()
+            del steps[0]
+    except BaseException as error:
+        if not isinstance(error, KeyboardInterrupt):
+            del steps[0]
+        run_all(steps)
+        raise
+
+
 class GLHandles(NamedTuple):
     """An OpenGL context as its window system (`"egl"`, `"glx"`, `"wgl"` or `"cgl"`) knows it."""
 
@@ -58,6 +71,8 @@ class GLObject(NamedTuple):
 
     name: int
     target: int
+    # What deletes it, if it is crossbuf's. A registration needs these.
+    leases: Sequence[object] = ()
 
 
 class Context(ABC):
@@ -302,7 +317,7 @@ class Memory(ABC):
     def dispose(self) -> None:
         """Close the memory, and then what it was made from."""
         exporter, self.exporter = self.exporter, None
-        run_all([self.close, exporter.close] if exporter else [self.close])
+        free_all([self.close, exporter.close] if exporter else [self.close])
 
 
 AnyMemory = TypeVar("AnyMemory", bound=Memory)

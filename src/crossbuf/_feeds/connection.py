@@ -88,8 +88,10 @@ class Connection:
         how = "died" if isinstance(cause, EOFError) else f"was dropped: {cause}"
         return Disconnected(f"The publisher of {self.name!r} {how}.")
 
-    def silence(self) -> TimeoutError:
-        return TimeoutError(f"The publisher of {self.name!r} does not answer. Its process may be stopped.")
+    def silence(self) -> crossbuf.WaitTimeout:
+        return crossbuf.WaitTimeout(
+            f"The publisher of {self.name!r} does not answer. Its process may be stopped."
+        )
 
     def close(self) -> None:
         self.channel.close()

@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 import crossbuf
 
@@ -131,10 +132,32 @@ class Frame:
     def closed(self) -> bool:
         return self._hold.ended
 
-    def read(self, out: Any = None, **options: Any) -> Any:
+    def read(
+        self,
+        out: Any = None,
+        *,
+        device: Any = None,
+        dtype: DTypeLike | None = None,
+        flip: bool = False,
+        channels: Literal["first", "last"] | None = None,
+        region: Any = None,
+        field: str | None = None,
+        value_range: tuple[float, float] | None = None,
+        stream: object = None,
+    ) -> Any:
         """Copy the contents out, as a resource's `read` does."""
         with self._hold.away() as resource:
-            return resource.read(out, **options)
+            return resource.read(
+                out,
+                device=device,
+                dtype=dtype,
+                flip=flip,
+                channels=channels,
+                region=region,
+                field=field,
+                value_range=value_range,
+                stream=stream,
+            )
 
     @contextmanager
     def access(

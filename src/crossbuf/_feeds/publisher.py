@@ -68,14 +68,31 @@ class Publisher:
     def closed(self) -> bool:
         return not self._stop.alive
 
-    def write(self, array: Any, **options: Any) -> None:
+    def write(
+        self,
+        array: Any,
+        *,
+        flip: bool = False,
+        channels: Literal["first", "last"] | None = None,
+        region: Any = None,
+        field: str | None = None,
+        value_range: tuple[float, float] | None = None,
+        stream: object = None,
+    ) -> None:
         """Publish `array`. The options are those of a resource's `write`.
 
         With `region` or `field`, the rest of the frame is copied from the previous one.
         """
-        partial = options.get("region") is not None or options.get("field") is not None
-        with self._frame(self._home if partial else None) as resource:
-            resource.write(array, **options)
+        with self._frame(None if region is None and field is None else self._home) as resource:
+            resource.write(
+                array,
+                flip=flip,
+                channels=channels,
+                region=region,
+                field=field,
+                value_range=value_range,
+                stream=stream,
+            )
 
     def access(
         self,

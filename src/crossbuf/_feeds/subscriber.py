@@ -81,7 +81,7 @@ class Subscriber:
         """The newest frame that this subscriber has not had. Close it to let its memory be reused.
 
         Raises:
-            TimeoutError: None came in `timeout` seconds.
+            WaitTimeout: None came in `timeout` seconds. It is a `TimeoutError`.
             Disconnected: The publisher closed or died, and no frame is left.
         """
         deadline = Deadline(timeout)
@@ -103,7 +103,7 @@ class Subscriber:
                         deadline.allow(_FETCH_SECONDS)
                     fetching = True
                 if not (wait := deadline.left()):
-                    raise TimeoutError(f"The feed {self.name!r} had no new frame in {timeout:g} s.")
+                    raise crossbuf.WaitTimeout(f"The feed {self.name!r} had no new frame in {timeout:g} s.")
 
     def __iter__(self) -> Iterator[Frame]:
         """Frames until the publisher closes, each closed at the next. Its death is `Disconnected`."""

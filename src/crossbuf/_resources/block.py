@@ -39,8 +39,7 @@ class Block:
     claim: Claim
 
     def __enter__(self) -> Any:
-        state, handover = self.resource._state, None
-        claim = self.claim = [ref(self)]
+        state, claim, handover = self.resource._state, [ref(self)], None
         try:
             state.claim(claim)
             try:
@@ -51,12 +50,14 @@ class Block:
                 step()
             if state.outside or self.wait is not None or self.signal is not None:
                 state.take_turn(self.wait, self.signal)
-            self.handover, link, turn = handover, handover.link, handover.turn
+            self.handover, self.claim = handover, claim
+            link, turn = handover.link, handover.turn
             link.twin, state.unfinished = handover.twin, handover.leaving
             for step in handover.lend:
                 step()
-            native = (handover.twin or link.share.view).native(turn.queue)
-            state.unfinished = link, turn, native
+            target = handover.twin or link.share.view
+            native = target.native(turn.queue)
+            state.unfinished = link, turn, (target, native)
             return native
         except BaseException:
             try:
@@ -70,8 +71,8 @@ class Block:
         state, handover = self.resource._state, self.handover
         try:
             try:
-                link, turn, native = state.unfinished  # type: ignore[misc]
-                (handover.twin or link.share.view).expire(native, turn.queue)
+                _, turn, (target, native) = state.unfinished  # type: ignore[misc]
+                target.expire(native, turn.queue)
             finally:
                 state.unfinished = handover.away
                 for step in handover.reclaim:
@@ -101,8 +102,9 @@ class _Group:
         for state, handover in zip(self.states, self.handovers, strict=True):
             for step in handover.opened:
                 step()
-            self.natives.append(native := handover.link.target.native(turn.queue))
-            state.unfinished = handover.link, turn, native
+            target = handover.link.target
+            self.natives.append(native := target.native(turn.queue))
+            state.unfinished = handover.link, turn, (target, native)
 
     def abandon(self) -> None:
         if self.states[0].unfinished:

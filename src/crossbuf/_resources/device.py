@@ -1,6 +1,6 @@
 """A device, as users see it."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 from .._core.protocol import Context, Queue
 
@@ -54,6 +54,9 @@ class Device:
 
     def __hash__(self) -> int:
         return self._hash
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError('A crossbuf.Device cannot be copied or pickled. Use a spec, such as "cuda:1".')
 
     def __repr__(self) -> str:
         return f"<crossbuf.Device {self._context}>"

@@ -12,7 +12,7 @@ from .._apis.cpu.context import HOST
 from .._core.errors import ContextError, DriverError, Error, FallbackWarning, StateError, Unsupported
 from .._core.handles import COUNTER_KINDS, Handle
 from .._core.layout import Layout, ShapeLike
-from .._core.protocol import Context, Memory, Step, run_all
+from .._core.protocol import Context, Memory, Step, free_all
 from .._routes import allocation, planner
 from .._routes.link import Link, reclaim
 from .._routes.outside import Outside, Timepoint
@@ -64,7 +64,7 @@ class State:
         self.preparations: Sequence[Step] = ()
         # Set for as long as the resource is away: the way home, and what the guest was given.
         # If that hand-over fails, the next call finishes it.
-        self.unfinished: tuple[Link, Turn, Any] | None = None
+        self.unfinished: tuple[Link, Turn, tuple[Memory, Any] | None] | None = None
         # By a block's arguments, if they always mean the same, and by what they come to.
         self.handovers: dict[object, Handover] = {}
         self.passages: dict[object, Passage] = {}
@@ -173,11 +173,11 @@ class State:
 
     def _finish(self) -> None:
         if self.unfinished:
-            link, turn, native = self.unfinished
+            link, turn, lent = self.unfinished
             link.guest.check()
             try:
-                if native is not None:
-                    link.target.expire(native, turn.queue)
+                if lent:
+                    lent[0].expire(lent[1], turn.queue)
                 reclaim((link,), turn)
             except DriverError:
                 self.unfinished, link.spoiled = None, False
@@ -311,7 +311,7 @@ class State:
         self.handovers, self.passages = {}, {}
         self._links, self._host_link, self.unfinished, self._visit = {}, None, None, None
         self.adopted, self.preparations = None, ()
-        run_all(self.remains)
+        free_all(self.remains)
 
     def _settle(self) -> None:
         context = self.context
@@ -325,6 +325,9 @@ class State:
                 context.drain(self.home._queue)
         elif not context.lost:
             context.check()
+        for link in self._links.values():
+            if link.guest.graphics and link.guest.usable():
+                link.await_guest()
 
     def close_later(self) -> None:
         if not self.closed or self.remains:

@@ -21,7 +21,7 @@ def common_kinds(home: Context, guests: Sequence[Context]) -> list[str]:
 
 
 def add_relay(memory: Memory) -> None:
-    """Give a home's imported image the semaphore that its API wants, if one can be had."""
+    """Give an imported image the semaphore that its API wants, if one can be had."""
     context = memory.context
     if isinstance(memory, RelayedImage) and (kinds := context.external.semaphore_imports):
         for broker in _apis.brokers(context.identity, context.driver_uuid):

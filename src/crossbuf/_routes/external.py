@@ -9,8 +9,8 @@ from .._core import handles
 from .._core.errors import DriverError, Unsupported
 from .._core.external import ExternalSharing, Point
 from .._core.layout import Layout
-from .._core.protocol import Context, Memory, Queue, Step, closed_on_failure
-from .exportable import Unexported, allocate_exportable, common_kinds
+from .._core.protocol import Context, Memory, Queue, Step, closed_on_failure, free_all
+from .exportable import Unexported, add_relay, allocate_exportable, common_kinds
 from .share import Aliasing, Turn
 
 
@@ -100,9 +100,12 @@ class External(Aliasing):
             self.view = self._guest.import_memory(handle, memory.layout, turn.queue)
 
         self._semaphores: _Semaphores | None = None
-        with closed_on_failure(self.view), suppress(Unsupported, DriverError):
-            if found := semaphore_maker(home, guest):
-                self._semaphores = _Semaphores(*found, home, guest)
+        with closed_on_failure(self.view):
+            with suppress(Unsupported, DriverError):
+                if found := semaphore_maker(home, guest):
+                    self._semaphores = _Semaphores(*found, home, guest)
+            if self._semaphores is None:
+                add_relay(self.view)
         self.blocks = self._semaphores is None
 
     def _pass(self, outward: bool, giver: "_Side", taker: "_Side") -> None:
@@ -140,11 +143,7 @@ class External(Aliasing):
         shares[0]._pass(False, guest, home)
 
     def close(self) -> None:
-        try:
-            super().close()
-        finally:
-            if self._semaphores:
-                self._semaphores.close()
+        free_all([super().close, self._semaphores.close] if self._semaphores else [super().close])
 
 
 _Side = tuple[ExternalSharing, list[Memory], Queue]

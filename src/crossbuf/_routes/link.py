@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from .._core.errors import DriverError, Error
-from .._core.protocol import Memory, Queue, Step, run_all
+from .._core.protocol import Memory, Queue, Step, free_all
 from .route import Route
 from .share import Share, Turn
 
@@ -92,13 +92,13 @@ class Link:
 
     def close(self) -> None:
         parts: list[Step] = [
-            self._await_guest,
+            self.await_guest,
             *(twin.close for twin in self._twins.values()),
             self.share.close,
         ]
-        run_all(parts + ([self.proxy.dispose] if self.proxy else []))
+        free_all(parts + ([self.proxy.dispose] if self.proxy else []))
 
-    def _await_guest(self) -> None:
+    def await_guest(self) -> None:
         """A graphics guest may still be reading an object of its own."""
         if self.guest.graphics and self.guest is not self.memory.context and not self.guest.lost:
             self.guest.drain(self.guest.default_queue)

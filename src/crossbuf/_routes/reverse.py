@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Self
 
-from .._core.protocol import Memory, run_all
+from .._core.protocol import Memory, free_all
 from .link import Link, lend, reclaim
 from .share import Share, Turn
 
@@ -52,4 +52,4 @@ class Reversed(Share):
                 share._exchange(turn, outward=False)
 
     def close(self) -> None:
-        run_all([self._back.close, super().close])
+        free_all([self._back.close, super().close])

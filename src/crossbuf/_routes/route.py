@@ -1,7 +1,7 @@
 """The planner's answer, as users see it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +23,7 @@ class Route:
     on_device: bool
     blocks: bool
     stable: bool
-    rejected: Mapping[str, str]
+    rejected: Mapping[str, str] = field(hash=False)
     detail: str = ""
 
     def __str__(self) -> str:

@@ -101,7 +101,7 @@ class CLRegistrar(Registrar):
 
     def register(self, memory: Memory) -> Memory:
         context, layout = self._context, memory.layout
-        name, target = memory.gl_object()
+        name, target, leases = memory.gl_object()
         arguments = (context.cl_context.int_ptr, CL_MEM_READ_WRITE)
         if not target:
             handle = create("CreateFromGLBuffer", *arguments, name)
@@ -110,7 +110,7 @@ class CLRegistrar(Registrar):
         else:
             handle = create("CreateFromGLTexture", *arguments, target, 0, name)
         # The GL context owns the lease, so that the object is leaked if that context goes first.
-        lease = Lease(memory.context, "opencl registration", lambda: calls.ReleaseMemObject(handle))
+        lease = Lease(memory.context, "opencl registration", lambda: calls.ReleaseMemObject(handle), *leases)
         with pyopencl_errors():
             if not target:
                 return _RegisteredBuffer(context, layout, cl.Buffer.from_int_ptr(handle, True), lease)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..._core import handles
@@ -12,7 +11,7 @@ from ..._core.ffi import Functions, ffi
 from ..._core.handles import Handle
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
-from ..._core.protocol import Memory, Queue, Step, run_all
+from ..._core.protocol import Memory, Queue, Step, free_all
 from ..._core.relay import Relay, RelayedImage
 from . import constants as c
 from . import formats
@@ -93,8 +92,7 @@ class _ImportedTexture(Texture, RelayedImage):
         super().upload(rows, box, queue)
 
     def close(self) -> None:
-        relay, self.relay = self.relay, None
-        run_all([super().close, relay.close] if relay else [super().close])
+        free_all([super().close, self.relay.close] if self.relay else [super().close])
 
 
 class GLExternalSharing(ExternalSharing):
@@ -204,15 +202,24 @@ class GLExternalSharing(ExternalSharing):
         if wait:
             self._hand_over(memories, wait, True)
         elif relay := _relay_for(memories, inward=True):
-            relay.inward(partial(self._hand_over, memories, inward=True))
+            self._go_round(relay, (), memories)
 
     def release(self, memories: Sequence[Memory], queue: Queue, signal: Point | None) -> None:
         if signal:
             self._hand_over(memories, signal, False)
-        elif relay := _relay_for(memories, inward=False):
-            relay.outward(partial(self._hand_over, memories, inward=False))
-        else:
-            self._context.wait(queue)
+            return
+        if relay := _relay_for(memories, inward=False):
+            self._go_round(relay, memories, ())
+        self._context.wait(queue)
+
+    def _go_round(self, relay: Relay, leaving: Sequence[Memory], arriving: Sequence[Memory]) -> None:
+        if relay.signalled:
+            self._hand_over((), relay.signalled, True)
+            relay.signalled = None
+        self._hand_over(leaving, point := relay.next(), False)
+        relay.signalled = point
+        self._hand_over(arriving, point, True)
+        relay.signalled = None
 
     def steps(self, memory: Memory, queue: Queue) -> tuple[list[Step], list[Step]]:
         if isinstance(memory, _ImportedTexture) and memory.relay:
@@ -223,7 +230,6 @@ class GLExternalSharing(ExternalSharing):
 def _relay_for(memories: Sequence[Memory], inward: bool) -> Relay | None:
     """That of any texture which has yet to change hands."""
     for memory in memories:
-        relay = memory.relay if isinstance(memory, _ImportedTexture) and memory.acquired != inward else None
-        if relay and relay.usable:
-            return relay
+        if isinstance(memory, _ImportedTexture) and memory.relay and memory.acquired != inward:
+            return memory.relay
     return None

@@ -176,7 +176,7 @@ class Texture(CarriedImage):
             raise Unsupported(f"{self.format.oddity} formats cannot be registered")
         if self._level or self._layer is not None or self.target == c.TEXTURE_CUBE_MAP:
             raise Unsupported("a whole cube map, a single layer or a lower level cannot be registered")
-        return GLObject(self.name, self.target)
+        return GLObject(self.name, self.target, self.leases)
 
     def written(self) -> None:
         if self.mipmaps:

@@ -24,13 +24,13 @@ class GLRegistrar(Registrar):
 
     def register(self, memory: Memory) -> DeviceMemory:
         context, calls = self._context, self._calls
-        name, target = memory.gl_object()
+        name, target, leases = memory.gl_object()
         if target and target not in self.targets:
             raise Unsupported(f"{calls.title} does not map a cube face or an array texture as one image")
         with context.current():
             resource = calls.register_image(name, target) if target else calls.register_buffer(name)
         # Unregistering is a GL call too, so the GL context owns the lease.
-        lease = context.lease("registration", calls.unregister, resource, owner=memory.context)
+        lease = context.lease("registration", calls.unregister, resource, *leases, owner=memory.context)
         view = (
             Array(context, memory.layout, None, lease) if target else Linear(context, memory.layout, 0, lease)
         )

@@ -1,6 +1,7 @@
 """Records command buffers once, and submits them."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -35,15 +36,25 @@ class Submitter:
         # Each is an array of one, as the calls take it.
         self._fences: list[Any] = []
         self._idle_fences: list[Any] = []
-        self._deferred: list[Callable[[], None]] = []
+        # Each with the submission that has to finish first.
+        self._deferred: deque[tuple[int, Callable[[], None]]] = deque()
         # The semaphore to wait for and that to signal, and then their values.
         self._points = ffi.new("uint64_t[4]")
         # By command buffers and semaphores' kinds. They hold only numbers, so none goes out of date.
         self._batches: dict[tuple[Any, ...], Callable[[int], int]] = {}
-        # The fences of waits that were given up. Their work may still use what is about to be freed.
-        self.unsettled: set[int] = set()
-        # Whether the host has waited for the last submission, which the benchmarks ask.
-        self.idle = True
+        # Submissions are numbered: the last one, and the last that the host has seen finish.
+        self._sent = self._done = 0
+        # The last whose wait was given up, and its fence.
+        self._abandoned: tuple[int, Any] = 0, None
+
+    @property
+    def idle(self) -> bool:
+        return self._done == self._sent
+
+    @property
+    def unsettled(self) -> bool:
+        """Whether work that was given up on may still use what is about to be freed."""
+        return self._abandoned[0] > self._done
 
     def join(self) -> None:
         with self._lock:
@@ -64,8 +75,8 @@ class Submitter:
                 for fence in self._fences:
                     vk.DestroyFence(context.device, fence[0], 0)
             self._pool = self._barrier = 0
-            self._fences, self._idle_fences, self._deferred = [], [], []
-            self.unsettled.clear()
+            self._fences, self._idle_fences, self._done = [], [], self._sent
+            self._deferred.clear()
 
     def record(self, commands: Callable[[int], None]) -> int:
         """A command buffer that can be submitted again and again, even while it is pending."""
@@ -96,7 +107,7 @@ class Submitter:
     def defer(self, free: Callable[[], None]) -> None:
         """Free something that submitted work may still use, after the next host wait."""
         with self._lock:
-            self._deferred.append(free)
+            self._deferred.append((self._sent, free))
 
     def discard(self, buffer: int) -> None:
         self.defer(partial(self.free, [buffer]))
@@ -140,33 +151,53 @@ class Submitter:
             send = self._batches.get(key) or self._prepare(key)
             if host_waits:
                 fence = self._idle_fences.pop() if self._idle_fences else self._new_fence()
-            self.idle = False
+            number = self._sent = self._sent + 1
             if code := send(fence[0] if fence else 0):
                 self._idle_fences += [fence] if fence else []
                 check("vkQueueSubmit", code)
+        try:
+            if submitted:
+                submitted()
+            if not fence:
+                return
+            if code := vk.WaitForFences(context.device, 1, fence, 1, SLICE_NANOSECONDS):
+                check("vkWaitForFences", code)
+                wait_until(partial(self._passed, fence, SLICE_NANOSECONDS), context)
+        except BaseException as error:
             if fence:
-                due, self._deferred = self._deferred, []
-        if submitted:
-            submitted()
-        if fence:
-            try:
-                if code := vk.WaitForFences(context.device, 1, fence, 1, SLICE_NANOSECONDS):
-                    check("vkWaitForFences", code)
-                    wait_until(partial(self._passed, fence), context)
-            except BaseException as error:
-                self.unsettled.add(fence[0])
-                with self._lock:
-                    self._deferred += [partial(self._recycle, fence), *due]
-                if isinstance(error, DriverError):
-                    # Unlike a timeout, this says nothing of the queue. A lost device's work counts as done.
-                    with suppress(DriverError):
-                        wait_until(partial(self._passed, fence), context)
-                    self.unsettled.discard(fence[0])
-                raise
-            self.idle = True
-            self._recycle(fence)
-            for free in due:
-                free()
+                self._give_up(number, fence, error)
+            raise
+        self._done = max(self._done, number)
+        self._recycle(fence)
+        if self._deferred:
+            self._free_what_is_due()
+
+    def _give_up(self, number: int, fence: Any, error: BaseException) -> None:
+        self._abandoned = number, fence
+        self.defer(partial(self._recycle, fence))
+        if isinstance(error, DriverError):
+            # Unlike a timeout, this says nothing of the queue. A lost device's work counts as done.
+            with suppress(DriverError):
+                wait_until(partial(self._passed, fence, SLICE_NANOSECONDS), self._context)
+            self._done = max(self._done, number)
+        elif self._catch_up not in self._context.overdue:
+            self._context.overdue.append(self._catch_up)
+
+    def _catch_up(self) -> None:
+        """See, without waiting, whether the work that was given up on has finished."""
+        with self._lock:
+            number, fence = self._abandoned
+            if self.unsettled and not self._context.lost:
+                if not self._passed(fence, 0):
+                    self._context.overdue.append(self._catch_up)
+                    return
+                self._done = max(self._done, number)
+                self._free_what_is_due()
+
+    def _free_what_is_due(self) -> None:
+        with self._lock:
+            while self._deferred and self._deferred[0][0] <= self._done:
+                self._deferred.popleft()[1]()
 
     def _point(self, index: int, point: Point) -> str:
         semaphore, self._points[index + 2] = point
@@ -205,14 +236,12 @@ class Submitter:
         self._fences.append(fence := ffi.new("uint64_t[]", [handle]))
         return fence
 
-    def _passed(self, fence: Any) -> bool:
-        code = self._context.vk.WaitForFences(self._context.device, 1, fence, 1, SLICE_NANOSECONDS)
+    def _passed(self, fence: Any, patience: int) -> bool:
+        code = self._context.vk.WaitForFences(self._context.device, 1, fence, 1, patience)
         check("vkWaitForFences", code)
         return not code
 
     def _recycle(self, fence: Any) -> None:
-        if self.unsettled:
-            self.unsettled.discard(fence[0])
         if code := self._context.vk.ResetFences(self._context.device, 1, fence):
             check("vkResetFences", code)
         self._idle_fences.append(fence)
