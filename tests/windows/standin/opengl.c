@@ -8,7 +8,7 @@
 #define REAL(type, name) ((type)wglGetProcAddress(#name))
 
 static const char *added[] = {"GL_EXT_memory_object", "GL_EXT_memory_object_win32", "GL_EXT_semaphore", "GL_EXT_semaphore_win32"};
-static struct { Payload *payload; Kind kind; bool dedicated; uint64_t value; } objects[1 << 16];
+static struct { Payload *payload; Kind kind; bool dedicated, signalled; uint64_t value; } objects[1 << 16];
 static struct { char *bytes; GLsizei width, height; } textures[1 << 16];
 static GLuint object_count;
 
@@ -97,13 +97,18 @@ static uint64_t value_of(GLuint semaphore, bool signal) {
 
 static void WaitSemaphoreEXT(GLuint semaphore, GLuint buffer_count, const GLuint *buffers, GLuint count, const GLuint *names) {
     COUNTED;
-    REQUIRE(buffer_count + count > 0 && reach(objects[semaphore].payload, value_of(semaphore, false)), );
+    /* Only a wait for OpenGL's own signal has no object to take over. */
+    REQUIRE(buffer_count + count > 0 || objects[semaphore].signalled, );
+    REQUIRE(reach(objects[semaphore].payload, value_of(semaphore, false)), );
+    objects[semaphore].signalled = false;
     while (count--) copy_in(names[count]);
 }
 
 static void SignalSemaphoreEXT(GLuint semaphore, GLuint buffer_count, const GLuint *buffers, GLuint count, const GLuint *names) {
     COUNTED;
-    REQUIRE(buffer_count + count > 0, );
+    /* One that hands nothing over is for OpenGL itself to wait for, so it cannot come twice. */
+    REQUIRE(buffer_count + count > 0 || !objects[semaphore].signalled, );
+    objects[semaphore].signalled = true;
     while (count--) REAL(PFNGLGETTEXTUREIMAGEPROC, glGetTextureImage)(names[count], 0, GL_RGBA, GL_UNSIGNED_BYTE, INT32_MAX, textures[names[count]].bytes);
     glFinish();
     signal_now(objects[semaphore].payload, value_of(semaphore, true));
