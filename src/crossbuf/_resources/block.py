@@ -8,7 +8,8 @@ from weakref import ref
 
 from .._core.errors import Error
 from .._core.protocol import Step, run_all
-from .._routes.link import lend, reclaim
+from .._routes.link import Link, lend, reclaim
+from .._routes.share import Turn
 from .claims import Claim
 from .devices import DeviceSpec
 from .handover import MODES, Handover
@@ -89,49 +90,50 @@ class Block:
 class _Group:
     """Resources that cross together: those with one route, home and home queue."""
 
-    def __init__(self) -> None:
-        self.states: list[State] = []
-        self.handovers: list[Handover] = []
+    def __init__(self, turn: Turn) -> None:
+        self.turn = turn
+        self.members: list[tuple[State, Handover]] = []
         self.natives: list[Any] = []
+        self._links: list[Link] = []
 
     def lend(self) -> None:
-        turn = self.handovers[0].turn
-        for state, handover in zip(self.states, self.handovers, strict=True):
-            handover.link.twin, state.unfinished = handover.twin, handover.leaving
-        lend([handover.link for handover in self.handovers], turn)
-        for state, handover in zip(self.states, self.handovers, strict=True):
+        turn, links, natives = self.turn, self._links, self.natives
+        for state, handover in self.members:
+            links.append(link := handover.link)
+            link.twin, state.unfinished = handover.twin, handover.leaving
+        lend(links, turn)
+        for state, handover in self.members:
             for step in handover.opened:
                 step()
-            target = handover.link.target
-            self.natives.append(native := target.native(turn.queue))
-            state.unfinished = handover.link, turn, (target, native)
+            link = handover.link
+            target = handover.twin or link.share.view
+            natives.append(native := target.native(turn.queue))
+            state.unfinished = link, turn, (target, native)
 
     def abandon(self) -> None:
-        if self.states[0].unfinished:
-            links = [handover.link for handover in self.handovers]
-            for state, handover in zip(self.states, self.handovers, strict=True):
+        if self.members[0][0].unfinished:
+            for state, handover in self.members:
                 state.unfinished = handover.leaving
             with suppress(Error):
-                reclaim(links, self.handovers[0].turn.idle())
-                self._arrived()
+                reclaim([handover.link for _, handover in self.members], self.turn.idle())
+                for state, _ in self.members:
+                    state.unfinished = None
 
     def reclaim(self) -> None:
-        links, turn = [handover.link for handover in self.handovers], self.handovers[0].turn
+        queue = self.turn.queue
         try:
-            for state, handover, native in zip(self.states, self.handovers, self.natives, strict=True):
+            for state, handover in self.members:
+                _, _, (target, native) = state.unfinished  # type: ignore[misc]
                 state.unfinished = handover.away
-                handover.link.target.expire(native, turn.queue)
+                target.expire(native, queue)
         finally:
-            links[0].check_ends()
-            reclaim(links, turn)
-        self._arrived()
-        for handover in self.handovers:
+            self._links[0].check_ends()
+            reclaim(self._links, self.turn)
+        for state, _ in self.members:
+            state.unfinished = None
+        for _, handover in self.members:
             for step in handover.closed:
                 step()
-
-    def _arrived(self) -> None:
-        for state in self.states:
-            state.unfinished = None
 
 
 class Batch:
@@ -152,8 +154,9 @@ class Batch:
                 state.claim(claim, checked)
                 checked = state.context
             groups = self._grouped(states)
+            timed = self._wait is not None or self._signal is not None
             for state in states:
-                if state.outside or self._wait is not None or self._signal is not None:
+                if timed or state.outside:
                     # The first to be claimed is the last to be released.
                     signal, leader = (self._signal, None) if state is states[0] else (None, states[0])
                     state.take_turn(self._wait, signal, leader)
@@ -165,7 +168,7 @@ class Batch:
             natives = {
                 state: native
                 for group in groups
-                for state, native in zip(group.states, group.natives, strict=True)
+                for (state, _), native in zip(group.members, group.natives, strict=True)
             }
             return [natives[state] for state in states]
         except BaseException:
@@ -188,9 +191,8 @@ class Batch:
             handover = state.handovers.get(key) or state.handover_on(*key)
             if guest.graphics and state.context is not guest:
                 handover.link.share.view.check()
-            group = groups.get(handover.group) or groups.setdefault(handover.group, _Group())
-            group.states.append(state)
-            group.handovers.append(handover)
+            group = groups.get(handover.group) or groups.setdefault(handover.group, _Group(handover.turn))
+            group.members.append((state, handover))
         return list(groups.values())
 
     def __exit__(self, *_: object) -> None:

@@ -144,7 +144,8 @@ def reclaim(links: Sequence[Link], turn: Turn) -> None:
         for link in links:
             if link.proxy:
                 _copy(link.proxy, link.memory, turn.home_queue, turn)
-            link.memory.written()
+            if link.memory.image:
+                link.memory.written()
 
 
 def _abandon(links: Sequence[Link], turn: Turn) -> None:
