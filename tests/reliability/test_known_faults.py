@@ -10,13 +10,12 @@ import pytest
 import crossbuf
 from crossbuf._routes.planner import NAMES
 from tests.conformance.checks import any_route, live_objects, same, takes_turns
-from tests.support.interception import intercepted
+from tests.support.interception import hanging_fences
 from tests.support.party import SHAPE, pattern
 from tests.support.stage import MAIN_ROWS, Case, over
 from tests.support.table import ROWS
 
 pytestmark = any_route
-GL_TIMEOUT_EXPIRED = 0x911B
 ARRAY_ROWS = [name for name in MAIN_ROWS if not ROWS[name].graphics]
 
 
@@ -85,13 +84,6 @@ def test_layouts_arrive_on_every_route(stage, monkeypatch, guest, check):
         except crossbuf.Unsupported:
             assert name not in taken
     assert "staged" in taken and len(taken) > 1
-
-
-def hanging_fences():
-    def handler(call, signature, function, arguments):
-        return GL_TIMEOUT_EXPIRED if call == "glClientWaitSync" else function(*arguments)
-
-    return intercepted(handler)
 
 
 GL_HOMES = [Case("opengl", guest, kind) for guest in MAIN_ROWS for kind in ("buffer", "mutable-image")]

@@ -28,6 +28,7 @@ TESTS = (
     "tests/conformance/test_faults.py",
     "tests/reliability/test_driver_quirks.py",
     "tests/reliability/test_known_faults.py",
+    "tests/reliability/test_freeing.py",
     "tests/reliability/test_slow_arrays.py",
     "tests/reliability/test_untidy_hosts.py::test_a_kernel_may_use_a_stable_array_after_close_and_outlive_the_array",
     "tests/arrays/test_device_arrays.py::test_work_on_an_interfaces_stream_comes_first",

@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 from crossbuf._core.ffi import Functions
 
+_GL_TIMEOUT_EXPIRED = 0x911B
 _handlers = []
 _bind = Functions.__getattr__
 
@@ -32,3 +33,10 @@ def intercepted(handler):
         yield
     finally:
         _handlers.pop()
+
+
+def hanging_fences():
+    def handler(call, signature, function, arguments):
+        return _GL_TIMEOUT_EXPIRED if call == "glClientWaitSync" else function(*arguments)
+
+    return intercepted(handler)

@@ -41,7 +41,18 @@ def run_all(steps: list[Step]) -> None:
         while steps:
             steps.pop(0)()
     except BaseException:
-        run_all(steps)
+        _run_rest(steps)
+        raise
+
+
+def _run_rest(steps: list[Step]) -> None:
+    """An error is on its way up, and the same cause may fail thousands of steps."""
+    try:
+        while steps:
+            with suppress(Error):
+                steps.pop(0)()
+    except BaseException:
+        _run_rest(steps)
         raise
 
 
@@ -50,11 +61,12 @@ def free_all(steps: list[Step]) -> None:
     try:
         while steps:
             steps[0]()
-            del steps[0]
+            # A step that collects may have run this very list to its end.
+            del steps[:1]
     except BaseException as error:
         if not isinstance(error, KeyboardInterrupt):
-            del steps[0]
-        run_all(steps)
+            del steps[:1]
+        _run_rest(steps)
         raise
 
 
@@ -145,24 +157,34 @@ class Context(ABC):
         _untidy.add(self)
 
     def collect(self) -> None:
-        _untidy.discard(self)
-        while self.retired:
-            free = None
-            try:
-                free = self.retired.popleft()
-                free()
-            except Error as error:
-                if free and isinstance(error, WaitTimeout):
-                    self.overdue.append(free)
-                warnings.warn(f"crossbuf could not free an object: {error}", ResourceWarning, stacklevel=1)
-            except IndexError:
-                # Another thread may empty the queue first.
-                if free:
-                    raise
-            except KeyboardInterrupt:
-                if free:
-                    self.retire(free)
-                raise
+        # Frees collect too. Those that are due are set aside, or calls would nest once for each of them.
+        due: deque[Callable[[], None]] = deque()
+        try:
+            _untidy.discard(self)
+            while self.retired:
+                # One call, which neither Ctrl-C nor another thread can come between.
+                with suppress(IndexError):
+                    due.extend(iter(self.retired.popleft, None))
+                while due:
+                    self._free_first(due)
+        except BaseException:
+            self.retired.extend(due)
+            _untidy.add(self)
+            raise
+
+    def _free_first(self, due: deque[Callable[[], None]]) -> None:
+        try:
+            due[0]()
+        except Error as error:
+            if isinstance(error, WaitTimeout):
+                self.overdue.append(due[0])
+            due.popleft()
+            warnings.warn(f"crossbuf could not free an object: {error}", ResourceWarning, stacklevel=1)
+        except Exception:
+            due.popleft()
+            raise
+        else:
+            due.popleft()
 
     def queue_for(self, stream: object) -> Queue:
         """The queue that a user's `stream=` names."""
