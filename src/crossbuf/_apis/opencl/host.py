@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from functools import partial
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pyopencl as cl
@@ -74,17 +75,17 @@ class CLHostSharing(HostSharing):
             self._probed[alignment, size] = seen[0] == host[0]
         return self._probed[alignment, size]
 
-    def _in_one_go(self, enqueue: Callable[..., int], buffers: Sequence[Any], queue: Queue) -> int:
+    def _in_one_go(self, enqueue: Callable[[], int], count: int, queue: Queue) -> int:
         """Start the commands together: waking a CPU runtime's threads costs more than each does."""
-        if len(buffers) <= _FEW or not self._context.software:
-            return enqueue(buffers, queue)
+        if count <= _FEW or not self._context.software:
+            return enqueue()
         gate, let_through = (
             create("CreateUserEvent", self._context.cl_context.int_ptr),
             calls.SetUserEventStatus,
         )
         try:
             queue.barrier([gate])
-            event = enqueue(buffers, queue)
+            event = enqueue()
             check("SetUserEventStatus", let_through(gate, 0))
             return event
         except BaseException:
@@ -97,15 +98,17 @@ class CLHostSharing(HostSharing):
         if queue.unordered:
             return super().steps(memory, queue)
         context, buffers = self._context, (cast(Buffer, memory),)
-        return [lambda: queue.wait(context, _map(buffers, queue))], [lambda: _unmap(buffers, queue)]
+        enqueue_map = _mapper(buffers, queue)
+        return [lambda: queue.wait(context, enqueue_map())], [partial(_unmap, buffers, queue)]
 
     def to_host(self, memories: Sequence[Memory], queue: Queue) -> None:
         queue.keep_order()
-        queue.wait(self._context, self._in_one_go(_map, memories, queue))
+        enqueue_maps = _mapper(cast("Sequence[Buffer]", memories), queue)
+        queue.wait(self._context, self._in_one_go(enqueue_maps, len(memories), queue))
 
     def to_device(self, memories: Sequence[Memory], queue: Queue) -> None:
         queue.keep_order()
-        self._in_one_go(_unmap, memories, queue)
+        self._in_one_go(partial(_unmap, cast("Sequence[Buffer]", memories), queue), len(memories), queue)
         queue.keep_order()
 
 
@@ -120,18 +123,25 @@ def _outlasting_work(host: Bytes, context: "CLContext", queues: set[Queue]) -> B
     return array_at(address_of(host), host.shape, owner=lease)
 
 
-def _map(buffers: Sequence[Buffer], queue: Queue) -> int:
-    """Returns an event that follows every map, or 0."""
+def _mapper(buffers: Sequence[Buffer], queue: Queue) -> Callable[[], int]:
+    """What enqueues the maps, and returns an event that follows them all, or 0."""
     code, event = ffi.new("int *"), ffi.new("uintptr_t *")
-    enqueue, handle, last = calls.EnqueueMapBuffer, queue.handle, None if queue.unordered else buffers[-1]
-    for buffer in buffers:
-        if not buffer.mapped_at:
-            size, done = buffer.layout.nbytes or 1, event if buffer is last else NULL
-            buffer.mapped_at = enqueue(handle, buffer.handle, 0, _READ_WRITE, 0, size, 0, NULL, done, code)
+    handle, last = queue.handle, None if queue.unordered else buffers[-1]
+    maps = [(buffer, buffer.layout.nbytes or 1, event if buffer is last else NULL) for buffer in buffers]
+
+    def enqueue_maps() -> int:
+        enqueue, event[0] = calls.EnqueueMapBuffer, 0
+        for buffer, size, done in maps:
             if not buffer.mapped_at:
-                check("EnqueueMapBuffer", code[0])
-                raise null_handle("opencl", "clEnqueueMapBuffer")
-    return event[0]  # type: ignore[no-any-return]
+                buffer.mapped_at = enqueue(
+                    handle, buffer.handle, 0, _READ_WRITE, 0, size, 0, NULL, done, code
+                )
+                if not buffer.mapped_at:
+                    check("EnqueueMapBuffer", code[0])
+                    raise null_handle("opencl", "clEnqueueMapBuffer")
+        return event[0]  # type: ignore[no-any-return]
+
+    return enqueue_maps
 
 
 def _unmap(buffers: Sequence[Buffer], queue: Queue) -> int:

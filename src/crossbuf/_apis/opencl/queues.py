@@ -1,6 +1,7 @@
 """A command queue, and waiting for it."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import pyopencl as cl
@@ -81,11 +82,10 @@ class Queue:
     def wait(self, device: object, event: int = 0) -> None:
         """Wait for `event`, and release it; by default, for the whole queue."""
         earlier = _abandoned.pop(self.handle, None) if _abandoned and not event else None
-        status = ffi.new("int *")
         try:
             event = event or self.marker()
             self.flush()
-            wait_until(lambda: is_complete(event, status), device)
+            wait_until(partial(_is_complete, event, ffi.new("int *")), device)
         except BaseException:
             if earlier:
                 _abandoned.setdefault(self.handle, []).extend(earlier)
@@ -95,8 +95,9 @@ class Queue:
                 calls.ReleaseEvent(event)
 
 
-def is_complete(event: int, status: Any) -> bool:
-    check("GetEventInfo", calls.GetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, 4, status, NULL))
-    if status[0] < 0:
-        raise failure("An OpenCL command", status[0])
-    return not status[0]
+def _is_complete(event: int, status: Any) -> bool:
+    if code := calls.GetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, 4, status, NULL):
+        raise failure("clGetEventInfo", code)
+    if (state := status[0]) < 0:
+        raise failure("An OpenCL command", state)
+    return not state
