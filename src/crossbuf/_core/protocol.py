@@ -14,6 +14,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from weakref import WeakSet
 
+from .driver_faults import DriverFault
 from .errors import ContextError, DriverError, Error, Unsupported, WaitTimeout
 from .hostmem import zeroed_pages
 from .identity import Identity
@@ -108,6 +109,8 @@ class Context(ABC):
     # The public object for `default_queue`, once one has been asked for.
     default_device: Any = None
     gl_handles: GLHandles | None = None
+    # The API's whole table, of which `faults` picks this driver's rows.
+    known_faults: Sequence[DriverFault] = ()
 
     converter: "Converter | None" = None
     host_sharing: "HostSharing | None" = None
@@ -128,6 +131,10 @@ class Context(ABC):
     @property
     def identity(self) -> Identity:
         return Identity(self.uuid, self.luid, self.pci)
+
+    @cached_property
+    def faults(self) -> tuple[DriverFault, ...]:
+        return tuple(fault for fault in self.known_faults if fault.affects(self))
 
     @cached_property
     def external(self) -> "ExternalSharing":
