@@ -1,8 +1,6 @@
 """Runs each group of cases, and `selftest`'s check of each library, in a process of its own."""
 
 import json
-import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -11,6 +9,7 @@ import pytest
 from PIL import Image
 
 from crossbuf._cli.selftest.libraries import KINDS
+from tests.reliability.apart import passes_apart
 from tests.standins import arrayfire
 from tests.support.drivers import CUDA_STANDIN
 from tests.support.processes import output_of, run_python
@@ -23,18 +22,7 @@ ARRAYFIRE_PY = Path(sys.prefix) / "arrayfire-py"
 
 
 def run_cases(name, **variables):
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "-p",
-        "no:cacheprovider",
-        "--tb=short",
-        f"tests/libraries/cases_{name}.py",
-    ]
-    result = subprocess.run(command, env=os.environ | variables, cwd=ROOT, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
+    passes_apart(f"tests/libraries/cases_{name}.py", **variables)
 
 
 def selftest(library, guest, *more, **variables):

@@ -1,29 +1,22 @@
 """Runs each file of cases in a process of its own, since toolkits do not mix."""
 
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+
+from tests.reliability.apart import passes_apart
 
 pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent
 
 
 def run_cases(environment, *names):
-    files = [str(HERE / f"cases_{name}.py") for name in names]
-    options = ["-q", "--noconftest", "-p", "no:cacheprovider", "-p", "pytest_timeout"]
-    options += ["-p", "tests.toolkits.guests"]
-    done = subprocess.run(
-        [sys.executable, "-m", "pytest", *options, *files],
-        env=environment | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
-        cwd=HERE.parents[1],
-        capture_output=True,
-        text=True,
-        timeout=240,
+    return passes_apart(
+        *("--noconftest", "-p", "pytest_timeout", "-p", "tests.toolkits.guests"),
+        *(HERE / f"cases_{name}.py" for name in names),
+        environment=environment,
+        PYTEST_DISABLE_PLUGIN_AUTOLOAD="1",
     )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("binding", ["PySide6", "PyQt6"])
