@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import crossbuf
+from crossbuf._core.oshandles import memory_file
 from tests.conformance.checks import any_route, same
 from tests.foreign.user_vulkan import SHADER_READ_ONLY
 from tests.support.party import SHAPE, pattern
@@ -99,7 +100,7 @@ def test_an_offset_that_the_home_cannot_honour_costs_a_copy_or_is_refused(stage,
 @pytest.mark.parametrize("home", HOMES)
 def test_host_memory_from_any_program_is_imported_at_its_offset(stage, home):
     (party,) = stage.parties(home)
-    stage.cleanup.callback(os.close, descriptor := os.memfd_create("theirs"))
+    stage.cleanup.callback(os.close, descriptor := memory_file("theirs"))
     os.ftruncate(descriptor, 8192)
     resource = _imported(stage, crossbuf.Handle("host", descriptor, 8192, offset=4160), party, shape=SHAPE)
     os.pwrite(descriptor, pattern(1).tobytes(), 4160)

@@ -1,15 +1,13 @@
 """What needs a process of its own: the newest Mesa, slangpy, long runs, the examples and the manual."""
 
-import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from tests import newest_mesa
 from tests.fixtures import left_out_unless
+from tests.reliability.apart import passes_apart
 from tests.support.processes import output_of
 
 ROOT = Path(__file__).parents[2]
@@ -23,25 +21,8 @@ def newest():
 
 
 def test_the_vulkan_tests_pass_on_the_newest_mesa(newest):
-    conformance = ["tests/conformance/test_every_pair.py::test_parties_take_turns"]
-    options = [
-        "-q",
-        "--tb=short",
-        "-p",
-        "no:cacheprovider",
-        "-m",
-        "not slow",
-        "-k",
-        "vulkan or not test_parties",
-    ]
-    result = subprocess.run(
-        [sys.executable, "-m", "pytest", *conformance, "tests/external", *options],
-        env=os.environ | newest,
-        cwd=ROOT,
-        capture_output=True,
-        text=True,
-    )
-    assert result.returncode == 0, result.stdout[-6000:]
+    files = "tests/conformance/test_every_pair.py::test_parties_take_turns", "tests/external"
+    passes_apart(*files, "-m", "not slow", "-k", "vulkan or not test_parties", **newest)
 
 
 def test_slangpy_exports(newest):

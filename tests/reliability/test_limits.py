@@ -70,6 +70,45 @@ def test_impossible_sizes_are_refused_under_a_cap_on_memory():
     assert int(output_of(UNDER_A_CAP)) < 32, "MiB"
 
 
+# Shared memory does not count against this cap, just as it does not count against the host's memory.
+SHARED_MEMORY = """
+import os, resource, warnings, moderngl, numpy as np, pytest, crossbuf
+warnings.simplefilter("ignore", crossbuf.FallbackWarning)
+context = moderngl.create_standalone_context(backend="egl")
+resource.setrlimit(resource.RLIMIT_DATA, (64 << 30,) * 2)
+SIZE, SHAPE = 900 << 30, (900 << 9, 1 << 19, 4)
+
+def refused(call, *arguments, **options):
+    before = crossbuf.stats(), len(os.listdir("/proc/self/fd"))
+    with pytest.raises(crossbuf.Unsupported, match="cannot allocate"):
+        call(*arguments, **options)
+    assert (crossbuf.stats(), len(os.listdir("/proc/self/fd"))) == before
+
+refused(crossbuf.buffer, SIZE, "u1", home="cpu")
+for exportable in (True, "host"):
+    with crossbuf.buffer(4, "u1", home="cpu", exportable=exportable) as small:
+        small.write(b"kept")
+        refused(crossbuf.buffer, SIZE, "u1", home="cpu", exportable=exportable)
+        refused(crossbuf.image, SHAPE, "u1", home="cpu", exportable=exportable)
+        refused(small.resize, SIZE)
+        assert small.read().tobytes() == b"kept"
+for home in ("cpu", "opengl", "vulkan", "opencl", "cuda"):
+    with crossbuf.publish("small", 4, "u1", home=home, kind="buffer") as feed:
+        feed.write(b"kept")
+        refused(crossbuf.publish, "large", SIZE, "u1", home=home, kind="buffer")
+        refused(crossbuf.publish, "large", SHAPE, "u1", home=home)
+        refused(feed.resize, SIZE)
+        with crossbuf.subscribe("small") as viewer, viewer.next(60) as frame:
+            assert (feed.shape, frame.read().tobytes()) == ((4,), b"kept")
+refused(crossbuf.show, np.broadcast_to(np.uint8(0), SHAPE))
+print(*os.listdir(os.environ["XDG_RUNTIME_DIR"] + "/crossbuf"))
+"""
+
+
+def test_shared_memory_has_the_limit_that_private_memory_has(tmp_path):
+    assert output_of(SHARED_MEMORY, XDG_RUNTIME_DIR=str(tmp_path)) == ""
+
+
 @pytest.fixture
 def last_page():
     """The address of a page that has none after it."""

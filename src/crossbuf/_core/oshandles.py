@@ -1,5 +1,6 @@
 """File descriptors and Win32 handles, and host memory that is shared through them."""
 
+import ctypes
 import mmap
 import os
 import stat
@@ -27,6 +28,17 @@ if sys.platform == "win32":
 else:
     close = os.close
     duplicate = os.dup
+    # A Python that was built against an old C library, as conda-forge's is, has no `os.memfd_create` and
+    # none of these names. The numbers are the kernel's, and the same on every processor.
+    _MFD_CLOEXEC, _MFD_ALLOW_SEALING, _F_ADD_SEALS, _F_SEAL_SHRINK = 1, 2, 1033, 2
+    _libc = ctypes.CDLL(None, use_errno=True)
+
+    def memory_file(name: str, *, sealable: bool = False) -> int:
+        """The descriptor of a new, empty file that has no path and lives in memory. Only Linux has these."""
+        descriptor: int = _libc.memfd_create(name.encode(), _MFD_CLOEXEC | _MFD_ALLOW_SEALING * sealable)
+        if descriptor < 0:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        return descriptor
 
     def check(value: int, kind: str, size: int) -> None:
         try:
@@ -60,14 +72,17 @@ else:
             raise Unsupported("Host memory cannot be exported on this operating system.")
         import fcntl
 
-        descriptor = os.memfd_create("crossbuf", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+        descriptor = memory_file("crossbuf", sealable=True)
         try:
+            # Linux lets such a file have any size, and kills a process once its pages run out. It does
+            # refuse a private mapping that the host could never fill, so one is asked for first.
+            mmap.mmap(-1, size, mmap.MAP_PRIVATE).close()
             os.ftruncate(descriptor, size)
             # Shrinking it would crash every process that has it mapped.
-            fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
-        except OSError:
+            fcntl.fcntl(descriptor, _F_ADD_SEALS, _F_SEAL_SHRINK)
+        except OSError as error:
             os.close(descriptor)
-            raise
+            raise Unsupported(f"The host cannot allocate {size:,} shared bytes: {error.strerror}.") from None
         return descriptor
 
     def map_shared_memory(value: int, size: int) -> Any:

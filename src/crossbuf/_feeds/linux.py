@@ -16,12 +16,15 @@ from typing import Self
 
 import crossbuf
 
+from .._core import oshandles
 from . import wire
 from .errors import Malformed
 from .forking import close_in_children
 
 assert sys.platform != "win32"
 
+# Python has this name only if it was built against glibc 2.20 or newer.
+_F_OFD_SETLK = 37
 _LOCK = struct.Struct("hhqqi4x")
 _CREDENTIALS = struct.Struct("iII")
 _DESCRIPTOR = struct.Struct("i")
@@ -61,7 +64,7 @@ class SharedFile:
 
     @classmethod
     def nameless(cls) -> Self:
-        return cls(os.memfd_create("crossbuf-board"))  # type: ignore[attr-defined, unused-ignore]
+        return cls(oshandles.memory_file("crossbuf-board"))
 
     def reopen(self) -> "SharedFile":
         """The same file, for reading, with locks apart from this one's."""
@@ -74,7 +77,7 @@ class SharedFile:
         os.pwrite(self.handle(), data, 0)
 
     def _set(self, kind: int, byte: int) -> None:
-        fcntl.fcntl(self.handle(), fcntl.F_OFD_SETLK, _LOCK.pack(kind, os.SEEK_SET, byte, 1, 0))
+        fcntl.fcntl(self.handle(), _F_OFD_SETLK, _LOCK.pack(kind, os.SEEK_SET, byte, 1, 0))
 
     def try_lock(self, byte: int, *, exclusive: bool) -> bool:
         try:
