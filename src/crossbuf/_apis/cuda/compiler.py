@@ -11,7 +11,12 @@ from .binding import call, create, cu
 if TYPE_CHECKING:
     from .context import CudaContext
 
-_OLDER_NVRTC = 'Install an older one: pip install "cuda-bindings[all]<13".'
+# The oldest major version for which crossbuf has an extra.
+_OLDEST_CUDA = 12
+
+
+def _install_nvrtc(major: int) -> str:
+    return f"Install CUDA {major}'s NVRTC: in crossbuf's source folder, run pip install \".[cuda{major}]\"."
 
 
 def _call(function: Any, *arguments: object) -> Any:
@@ -35,7 +40,9 @@ def _options(architecture: int) -> list[bytes]:
     known = (known for known in _call(nvrtc.nvrtcGetSupportedArchs) if known <= architecture)
     nearest = max(known, default=None)
     if nearest is None:
-        raise Unsupported(f"This NVRTC cannot compile for a GPU as old as sm_{architecture}. {_OLDER_NVRTC}")
+        raise Unsupported(
+            f"This NVRTC cannot compile for a GPU as old as sm_{architecture}. {_install_nvrtc(_OLDEST_CUDA)}"
+        )
     target = f"{'sm' if nearest == architecture else 'compute'}_{nearest}"
     return [f"--gpu-architecture={target}".encode(), b"--fmad=false"]
 
@@ -66,7 +73,11 @@ def load_kernel(context: "CudaContext", source: str, name: str) -> Any:
     )
     compiler, driver = _call(nvrtc.nvrtcVersion)[0], call(cu.cuDriverGetVersion) // 1000
     if compiler > driver:
-        raise Unsupported(f"A CUDA {driver} driver cannot load the code of NVRTC {compiler}. {_OLDER_NVRTC}")
+        remedy = _install_nvrtc(driver) if driver >= _OLDEST_CUDA else "Update NVIDIA's driver."
+        raise Unsupported(
+            f"The compiler, NVRTC {compiler}, is newer than NVIDIA's driver, which loads code only up to "
+            f"CUDA {driver}. {remedy}"
+        )
     image = code_for(source, architecture)
     with context.current():
         return create(cu.cuModuleGetFunction, create(cu.cuModuleLoadData, image), name.encode())

@@ -27,7 +27,7 @@ CUresult cuInit(unsigned flags) {
 CUresult cuDriverGetVersion(int *version) {
     ENTER;
     NOT_NULL(version);
-    *version = CUDA_VERSION;
+    *version = options.version ?: CUDA_VERSION;
     return CUDA_SUCCESS;
 }
 
