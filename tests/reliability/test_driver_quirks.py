@@ -1,6 +1,5 @@
 """Precautions against drivers that are not here. These check crossbuf's calls, not their effect."""
 
-import ctypes
 from contextlib import contextmanager
 
 import numpy as np
@@ -8,7 +7,6 @@ import pyopencl as cl
 import pytest
 
 import crossbuf
-from crossbuf._apis.opencl import intel
 from crossbuf._apis.opencl.host import CLHostSharing
 from tests.conformance.checks import any_route, same
 from tests.support.interception import intercepted
@@ -28,32 +26,6 @@ def recorded():
 
     with intercepted(record):
         yield calls
-
-
-@pytest.fixture
-def as_intel(gl, opencl_standin, monkeypatch):
-    """Takes the version of Mesa to claim."""
-    opencl_standin.set("gl_event", True)
-    monkeypatch.setattr(intel, "_VENDOR_ID", opencl_standin.device.vendor_id)
-    opencl_standin.reset_counts()
-    return lambda version: monkeypatch.setattr(crossbuf.device("opengl")._context, "driver", version)
-
-
-@pytest.mark.parametrize("version", ["Intel 4.6 Mesa 23.3.6 (EGL)", "NVIDIA Corporation 4.6.0 (EGL)"])
-def test_intel_is_asked_nothing_about_an_opengl_that_would_crash_it(gl, opencl_standin, as_intel, version):
-    as_intel(version)
-    with crossbuf.share(gl.buffer(b"ping")) as resource:
-        assert resource.route("opencl").name != "registered"
-        assert "Mesa 24" in resource.route(cl.Context([opencl_standin.device])).rejected["registered"]
-    assert not [call for call in opencl_standin.calls() if "GL" in call]
-
-
-def test_intel_finds_opengl_among_the_global_symbols_and_is_waited_for(gl, as_intel):
-    as_intel("Intel 4.6 Mesa 24.0.1 (EGL)")
-    with crossbuf.share(gl.buffer(b"ping")) as resource:
-        route = resource.route("opencl")
-    assert (route.name, route.blocks) == ("registered", True)
-    assert hasattr(ctypes.CDLL(None), "glGetString") and hasattr(ctypes.CDLL(None), "eglGetProcAddress")
 
 
 @over([Case("opengl", "opencl")])

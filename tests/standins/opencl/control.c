@@ -96,8 +96,10 @@ EXPORT bool standin_set(const char *name, const char *value) {
     } flags[] = {
         {"hidden", &options.hidden}, {"gl_sharing", &options.gl_sharing}, {"gl_event", &options.gl_event},
         {"bgra", &options.bgra},     {"foreign_gl", &options.foreign_gl}, {"semaphores", &options.semaphores},
+        {"half_size", &options.half_size},
     };
     if (!strcmp(name, "external")) return set_external(value);
+    if (!strcmp(name, "runtime")) return set_runtime(value);
     if (!strcmp(name, "device_uuid")) return set_uuid(DEVICE_UUID, value);
     if (!strcmp(name, "driver_uuid")) return set_uuid(DRIVER_UUID, value);
     if (strcmp(value, "on") && strcmp(value, "off")) return false;

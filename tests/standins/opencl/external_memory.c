@@ -133,6 +133,7 @@ cl_mem import_buffer(const char *call, context *context, const cl_mem_properties
     import.descriptor = descriptor_take(fd);
     memory *record = track_memory(handle, context, NULL);
     record->owner = &exporter;
+    record->half_size = options.half_size;
     record->foreign = duplicate(&import, sizeof import);
     return handle;
 }

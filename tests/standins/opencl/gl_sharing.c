@@ -31,7 +31,7 @@ cl_int parse_context_properties(const char *call, const cl_context_properties *p
         return CL_INVALID_PROPERTY;
     }
     if (gl->context && (!gl->display || options.foreign_gl)) return CL_INVALID_GL_SHAREGROUP_REFERENCE_KHR;
-    return CL_SUCCESS;
+    return gl->context ? find_gl(call, gl) : CL_SUCCESS;
 }
 
 static cl_int hook_clGetGLContextInfoKHR(const cl_context_properties *properties, cl_gl_context_info name, QUERY) {
@@ -112,6 +112,10 @@ static memory *create_image(context *context, cl_mem_flags flags, const gl_objec
 
 static cl_int enter_sharing(const char *call, context *context) {
     TRY(enter_extension(call, options.gl_sharing || context->gl.context));
+    if (options.runtime == EARLY_INTEL) {
+        violation(call, "Intel's runtime before 24.13 calls a null pointer, or takes the bound texture's size");
+        return CL_INVALID_GL_OBJECT;
+    }
     return context->gl.context ? CL_SUCCESS : CL_INVALID_CONTEXT;
 }
 
@@ -133,6 +137,7 @@ static cl_mem share(context *context, cl_mem_flags flags, GLenum target, GLuint 
     }
     if (!record) return NULL;
     record->owner = &gl_owner;
+    record->half_size = options.half_size;
     record->foreign = duplicate(&object, sizeof object);
     return record->base.handle;
 }

@@ -67,6 +67,7 @@ bool acquire(const command *command, memory *record, bool late) {
     if (report(command->call, record->acquired ? "the memory object is already acquired" : NULL)) return false;
     if (overtakes(command, record, RELEASE))
         violation(command->call, "nothing orders this acquire after the release on another queue");
+    if (record->half_size) violation(command->call, "the memory object is smaller than what it was made from");
     record->acquired = true;
     if (!record->seen) record->seen = calloc(1, record->size);
 

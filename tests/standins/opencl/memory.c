@@ -152,6 +152,7 @@ static cl_int hook_clGetMemObjectInfo(cl_mem handle, cl_mem_info name, QUERY) {
         violation(CALL, "the memory object was already released");
         return CL_INVALID_MEM_OBJECT;
     }
+    if (record && record->half_size && name == CL_MEM_SIZE) return ANSWER(size_t, record->size / 2);
     if (!record || !record->host) return next.clGetMemObjectInfo(handle, name, QUERY_ARGS);
     if (name == CL_MEM_HOST_PTR) return ANSWER(void *, record->host);
     TRY(next.clGetMemObjectInfo(handle, name, QUERY_ARGS));
@@ -165,6 +166,7 @@ static cl_int hook_clGetImageInfo(cl_mem handle, cl_image_info name, QUERY) {
     if (record) TRY(enter(CALL));
     if (record && record->format.image_channel_order && name == CL_IMAGE_FORMAT)
         return answer(&record->format, sizeof record->format, QUERY_ARGS);
+    if (record && record->half_size && name == CL_IMAGE_WIDTH) return ANSWER(size_t, record->region[0] / 2);
     return next.clGetImageInfo(handle, name, QUERY_ARGS);
 }
 

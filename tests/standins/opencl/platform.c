@@ -1,7 +1,7 @@
 /* The invented platform and device, and what they say about themselves. */
 #include "standin.h"
 
-#define TEXT(text) answer(text, sizeof text, QUERY_ARGS)
+#define TEXT(text) answer(text, strlen(text) + 1, QUERY_ARGS)
 #define MAX_EXTENSIONS 128
 
 /* The loader dispatches through a handle's first word, for any call that has no hook. */
@@ -99,7 +99,7 @@ static cl_int hook_clGetPlatformInfo(cl_platform_id platform, cl_platform_info n
     if (platform != standin_platform) return next.clGetPlatformInfo(platform, name, QUERY_ARGS);
     TRY(enter(CALL));
     switch (name) {
-    case CL_PLATFORM_NAME: return TEXT("OpenCL stand-in");
+    case CL_PLATFORM_NAME: return TEXT(runtimes[options.runtime].platform);
     case CL_PLATFORM_VENDOR: return TEXT("crossbuf tests");
     case CL_PLATFORM_PROFILE: return TEXT("FULL_PROFILE");
     case CL_PLATFORM_VERSION: return TEXT("OpenCL 3.0 stand-in");
@@ -133,10 +133,12 @@ static cl_int hook_clGetDeviceInfo(cl_device_id device, cl_device_info name, QUE
     TRY(enter(CALL));
     bool external = options.opaque_fd || options.dma_buf;
     uint8_t uuid[CL_UUID_SIZE_KHR];
+    const runtime *posing = &runtimes[options.runtime];
+    if (name == CL_DRIVER_VERSION && posing->driver_version) return TEXT(posing->driver_version);
     switch (name) {
     case CL_DEVICE_NAME: return TEXT("OpenCL stand-in GPU");
     case CL_DEVICE_VENDOR: return TEXT("crossbuf tests");
-    case CL_DEVICE_VENDOR_ID: return ANSWER(cl_uint, 0);
+    case CL_DEVICE_VENDOR_ID: return ANSWER(cl_uint, posing->vendor_id);
     case CL_DEVICE_PLATFORM: return ANSWER(cl_platform_id, standin_platform);
     case CL_DEVICE_TYPE: return ANSWER(cl_device_type, CL_DEVICE_TYPE_GPU);
     case CL_DEVICE_HOST_UNIFIED_MEMORY: return ANSWER(cl_bool, CL_FALSE);

@@ -44,7 +44,8 @@ void spawn(void *(*body)(void *), void *argument);
 /* ---- control.c ---- */
 
 typedef struct {
-    bool hidden, gl_sharing, gl_event, bgra, foreign_gl, opaque_fd, dma_buf, semaphores;
+    bool hidden, gl_sharing, gl_event, bgra, foreign_gl, opaque_fd, dma_buf, semaphores, half_size;
+    enum { PLAIN, RUSTICL, INTEL, EARLY_INTEL, ROCM } runtime;
     bool own_uuid[2];
     uint8_t uuid[2][CL_UUID_SIZE_KHR];
 } option_set;
@@ -140,6 +141,7 @@ typedef struct memory {
     void *foreign;             /* The owner's description of them. */
     void *seen;                /* What they were when last acquired. */
     bool acquired;
+    bool half_size; /* It claims half the owner's bytes, or half its width. */
 } memory;
 
 void *track(kind kind, void *handle, context *context, size_t size);
@@ -149,6 +151,18 @@ void *forget(kind kind, void *handle);
 void hold(void *record);
 void drop(void *record);
 void unreference(object *record, const char *call);
+
+/* ---- runtimes.c ---- */
+
+typedef struct {
+    const char *option, *platform;
+    const char *driver_version; /* NULL for PoCL's. */
+    cl_uint vendor_id;
+} runtime;
+extern const runtime runtimes[];
+
+bool set_runtime(const char *name);
+cl_int find_gl(const char *call, const gl_identity *gl);
 
 /* ---- ordering.c ---- */
 

@@ -1,5 +1,6 @@
 """One device of an OpenCL context."""
 
+import threading
 from collections import deque
 from functools import cached_property
 from typing import Any
@@ -15,14 +16,17 @@ from ..._core.protocol import Context, Memory, closed_on_failure
 from .binding import CL_DEVICE_UUID_KHR, calls, pyopencl_errors
 from .convert import CLConverter
 from .external import CLExternalSharing
+from .faults import FAULTS
 from .host import CLHostSharing
-from .memory import Buffer, Image, allocate_buffer, allocate_image
+from .memory import Buffer, Image, allocate_buffer, allocate_image, check_size
 from .queues import Queue
 from .registration import CLRegistrar
 
 _known: WeakValueDictionary[tuple[int, int], "CLContext"] = WeakValueDictionary()
 # Keeps compiled kernels from one short-lived resource to the next, without keeping every context.
 _recent: deque["CLContext"] = deque(maxlen=4)
+# Held while a context or a queue is first wrapped, so that threads which race get the same one.
+first_use = threading.RLock()
 
 
 def device_uuid(device: Any) -> bytes | None:
@@ -36,6 +40,7 @@ def device_uuid(device: Any) -> bytes | None:
 
 class CLContext(Context):
     api = "opencl"
+    known_faults = FAULTS
     converter: CLConverter
     host_sharing: CLHostSharing
 
@@ -53,16 +58,21 @@ class CLContext(Context):
         self.host_sharing = CLHostSharing(self)
         self.registrar = CLRegistrar(self)
         self._queues: WeakValueDictionary[int, Queue] = WeakValueDictionary()
+        self._default_queue: Queue | None = None
 
     @cached_property
     def default_queue(self) -> Queue:
-        with pyopencl_errors():
-            return self.wrap_queue(cl.CommandQueue(self.cl_context, self.cl_device))
+        # From Python 3.12 on, each thread that finds no cached value runs this.
+        with first_use, pyopencl_errors():
+            if self._default_queue is None:
+                self._default_queue = self.wrap_queue(cl.CommandQueue(self.cl_context, self.cl_device))
+            return self._default_queue
 
     def wrap_queue(self, native: Any) -> Queue:
         queue = self._queues.get(native.int_ptr)
         if queue is None:
-            queue = self._queues[native.int_ptr] = Queue(native)
+            with first_use:
+                queue = self._queues.setdefault(native.int_ptr, Queue(native))
         return queue
 
     def queue_for(self, stream: object) -> Queue:
@@ -76,12 +86,10 @@ class CLContext(Context):
         return queue.native
 
     def allocate(self, layout: Layout, queue: Queue, *, image: bool, host_visible: bool = False) -> Memory:
-        if layout.nbytes > (limit := self.cl_device.max_mem_alloc_size):
-            raise Unsupported(f"{layout.nbytes:,} bytes are past the limit of {self}, {limit:,} at a time.")
+        check_size(self, layout.nbytes)
         if image:
             return allocate_image(self, layout)
         if (host_visible or self.software) and self.host_sharing.obstacle() is None:
-            # If the host has no such memory, PoCL must not be asked: it ends the process.
             pages = zeroed_pages(layout.nbytes)
             try:
                 memory = self.host_sharing.import_host(pages, layout, queue, stable=True)
@@ -131,8 +139,10 @@ def context_of(context: Any, device: Any) -> CLContext:
     key = (context.int_ptr, device.int_ptr)
     found = _known.get(key)
     if found is None:
-        found = _known[key] = CLContext(context, device)
-        _recent.append(found)
+        with first_use:
+            if (found := _known.get(key)) is None:
+                found = _known[key] = CLContext(context, device)
+                _recent.append(found)
     return found
 
 

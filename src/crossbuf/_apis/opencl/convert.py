@@ -17,7 +17,7 @@ from ..._core.errors import Unsupported
 from ..._core.layout import Layout
 from ..._core.protocol import Memory
 from .binding import pyopencl_errors
-from .memory import Buffer, join_events
+from .memory import Buffer, check_size, empty_buffer, join_events
 from .queues import Queue
 
 if TYPE_CHECKING:
@@ -57,8 +57,9 @@ class CLConverter(Converter):
         return buffer
 
     def empty(self, layout: Layout, queue: Queue) -> Any:
-        with pyopencl_errors():
-            return pyopencl.array.Array(queue.native, layout.shape, layout.dtype)
+        check_size(self._context, layout.nbytes)
+        data = empty_buffer(self._context, layout.nbytes) if layout.nbytes else None
+        return pyopencl.array.Array(queue.native, layout.shape, layout.dtype, data=data)
 
     def run(self, step: Pass, array: Strided, memory: Memory, queue: Queue) -> None:
         self.launch(step, array.data, array.offset, memory, queue)

@@ -1,7 +1,6 @@
 """Finds OpenCL devices, and makes contexts that share with OpenGL."""
 
 from contextlib import suppress
-from functools import cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -10,10 +9,11 @@ import pyopencl as cl
 from ..._core.errors import DriverError, Unsupported
 from ..._core.protocol import Context
 from .binding import create, pyopencl_errors
-from .context import CLContext, context_of, device_uuid
-from .intel import prepare_for_gl
+from .context import CLContext, context_of, device_uuid, first_use
+from .faults import prepare_for_gl
 from .registration import device_for_gl, knows_system, sharing_properties
 
+_plain: dict[Any, CLContext] = {}
 _chosen: WeakKeyDictionary[Context, CLContext] = WeakKeyDictionary()
 
 
@@ -30,10 +30,12 @@ def _devices() -> list[Any]:
     return devices
 
 
-@cache
 def plain_context(device: Any) -> CLContext:
-    with pyopencl_errors():
-        return context_of(cl.Context([device]), device)
+    if device not in _plain:
+        with first_use, pyopencl_errors():
+            if device not in _plain:
+                _plain[device] = context_of(cl.Context([device]), device)
+    return _plain[device]
 
 
 def _sharing_context(device: Any, graphics: Context) -> CLContext | None:

@@ -13,9 +13,9 @@ from ..._core.ffi import ffi
 from ..._core.handles import Handle
 from ..._core.layout import Layout
 from ..._core.lease import Lease
-from ..._core.protocol import Memory
+from ..._core.protocol import Memory, closed_on_failure
 from .binding import CL_MEM_READ_WRITE, EVENTS, calls, create, extension_calls
-from .memory import Buffer, counted
+from .memory import Buffer, check_reach, counted
 from .queues import Queue
 
 if TYPE_CHECKING:
@@ -102,7 +102,12 @@ class CLExternalSharing(ExternalSharing):
             properties = [_MEMORY_TYPES[handle.kind], value, *self._only_here(_MEMORY_DEVICES), 0]
             arguments = (context.cl_context.int_ptr, properties, CL_MEM_READ_WRITE, handle.size, 0)
             memory = create("CreateBufferWithProperties", *arguments)
-        return _Imported(context, layout, cl.Buffer.from_int_ptr(memory, False), counted(context, "buffer"))
+        imported = _Imported(
+            context, layout, cl.Buffer.from_int_ptr(memory, False), counted(context, "buffer")
+        )
+        with closed_on_failure(imported):
+            check_reach(imported.data, layout)
+        return imported
 
     def import_semaphore(self, handle: Handle) -> Semaphore:
         context = self._context

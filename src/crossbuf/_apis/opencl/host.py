@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _READ_WRITE = CL_MAP_READ | CL_MAP_WRITE
 _FEW = 4
-# Intel's GPUs alias only memory whose address and size are multiples of this.
+# Whether a runtime aliases memory can depend on its size up to this multiple: see faults.INTEL_HOST_COPY.
 _CACHE_LINE = 64
 
 

@@ -1,6 +1,7 @@
 """OpenCL buffers and images."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import pyopencl as cl
@@ -168,12 +169,40 @@ def new_buffer(context: "CLContext", flags: int = 0, **source: object) -> Any:
         )
 
 
+def check_size(context: "CLContext", nbytes: int) -> None:
+    if nbytes > (limit := context.cl_device.max_mem_alloc_size):
+        raise Unsupported(f"{nbytes:,} bytes are past the limit of {context}, {limit:,} at a time.")
+
+
+@contextmanager
+def _allocating(context: "CLContext", nbytes: int) -> Iterator[int]:
+    """Gives the flags for new memory, with which a CPU runtime allocates it while it can still refuse."""
+    try:
+        yield cl.mem_flags.ALLOC_HOST_PTR if context.software else 0
+    except DriverError as error:
+        if context.software and error.code == cl.status_code.OUT_OF_HOST_MEMORY:
+            raise Unsupported(f"The host cannot allocate {nbytes:,} bytes.") from error
+        raise
+
+
+def empty_buffer(context: "CLContext", nbytes: int) -> Any:
+    with _allocating(context, nbytes) as flags:
+        return new_buffer(context, flags, size=nbytes)
+
+
 def allocate_buffer(context: "CLContext", layout: Layout, queue: Queue) -> Buffer:
     size = max(layout.nbytes, 1)
-    data = new_buffer(context, size=size)
+    data = empty_buffer(context, size)
     queue.enqueue("EnqueueFillBuffer", data.int_ptr, b"\0", 1, 0, size)
     context.wait(queue)
     return Buffer(context, layout, data, counted(context, "buffer"))
+
+
+def check_reach(data: Any, layout: Layout) -> None:
+    """Refuse a buffer that a driver made of another API's memory, if it stops short of `layout`."""
+    with pyopencl_errors():
+        if data.size < layout.nbytes:
+            raise Unsupported(f"OpenCL made a buffer of {data.size:,} bytes out of {layout.nbytes:,}")
 
 
 def image_format(layout: Layout) -> Any:
@@ -196,10 +225,11 @@ def allocate_image(context: "CLContext", layout: Layout) -> Image:
         image_format(layout),
         cl.mem_object_type.IMAGE3D if layout.volume else cl.mem_object_type.IMAGE2D,
     )
-    with pyopencl_errors():
+    with _allocating(context, layout.nbytes) as flags, pyopencl_errors():
         if format not in cl.get_supported_image_formats(context.cl_context, cl.mem_flags.READ_WRITE, kind):
             raise Unsupported(f"{context} has no images of format {format}. Leave out raw=True.")
         data = not_null(
-            cl.create_image(context.cl_context, cl.mem_flags.READ_WRITE, format, size), "clCreateImage"
+            cl.create_image(context.cl_context, cl.mem_flags.READ_WRITE | flags, format, size),
+            "clCreateImage",
         )
     return Image(context, layout, data, counted(context, "image"))

@@ -10,11 +10,11 @@ from ..._core.errors import Unsupported
 from ..._core.ffi import ffi
 from ..._core.lease import Lease
 from ..._core.natives import GL_RENDERBUFFER
-from ..._core.protocol import Context, GLHandles, Memory
+from ..._core.protocol import Context, GLHandles, Memory, closed_on_failure
 from . import binding
 from .binding import CL_MEM_READ_WRITE, calls, check, create, extension_calls, pyopencl_errors
-from .intel import is_intel_gpu, prepare_for_gl
-from .memory import Buffer, CLMemory, Image, image_format
+from .faults import INTEL_SHORT_WAIT, prepare_for_gl
+from .memory import Buffer, CLMemory, Image, check_reach, image_format
 from .queues import Queue
 
 if TYPE_CHECKING:
@@ -67,8 +67,7 @@ class _RegisteredImage(_Registered, Image):
 class CLRegistrar(Registrar):
     def __init__(self, context: "CLContext") -> None:
         self._context = context
-        # Intel's gives up waiting for OpenGL after a second, and calls that success.
-        self.blocks = "cl_khr_gl_event" not in context.extensions or is_intel_gpu(context.cl_device)
+        self.blocks = "cl_khr_gl_event" not in context.extensions or INTEL_SHORT_WAIT in context.faults
 
     def obstacle(self, graphics: Context) -> str | None:
         context = self._context
@@ -113,17 +112,27 @@ class CLRegistrar(Registrar):
         lease = Lease(memory.context, "opencl registration", lambda: calls.ReleaseMemObject(handle), *leases)
         with pyopencl_errors():
             if not target:
-                return _RegisteredBuffer(context, layout, cl.Buffer.from_int_ptr(handle, True), lease)
+                buffer = _RegisteredBuffer(context, layout, cl.Buffer.from_int_ptr(handle, True), lease)
+                with closed_on_failure(buffer):
+                    check_reach(buffer.data, layout)
+                return buffer
             image = _RegisteredImage(context, layout, cl.Image.from_int_ptr(handle, True), lease)
-            self._check_format(image)
-        return image
+            with closed_on_failure(image):
+                self._check_extent(image)
+                self._check_format(image)
+            return image
+
+    def _check_extent(self, image: Image) -> None:
+        data, expected = image.data, image.layout.whole[3:]
+        layers = data.depth or data.get_image_info(cl.image_info.ARRAY_SIZE) or 1
+        if (found := (data.width, data.height, layers)) != expected:
+            raise Unsupported(f"OpenCL sees the texture's width, height and depth as {found}, not {expected}")
 
     def _check_format(self, image: Image) -> None:
         found, expected = image.data.format, image_format(image.layout)
         image.swizzled = found.channel_order == cl.channel_order.BGRA and not image.layout.volume
         same_order = image.swizzled or found.channel_order == expected.channel_order
         if not same_order or found.channel_data_type != expected.channel_data_type:
-            image.close()
             raise Unsupported(f"OpenCL sees the texture as {found}, not {expected}")
 
     def acquire(self, views: Sequence[Memory], queue: Queue) -> None:

@@ -1,0 +1,89 @@
+"""The table of faults, on the stand-in as it poses as each runtime.
+
+Symbols that are once global stay so, which is why each case has a process of its own.
+"""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.standins import opencl
+
+PROGRAM = """
+import json, sys, warnings
+import moderngl, numpy as np, pyopencl as cl
+import crossbuf
+from tests.standins import opencl
+
+warnings.simplefilter("ignore", crossbuf.FallbackWarning)
+system, claimed_driver = sys.argv[1:]
+standin = opencl.load()
+gl = moderngl.create_standalone_context(**{"backend": "egl"} if system == "egl" else {})
+if claimed_driver:
+    crossbuf.device("opengl")._context.driver = claimed_driver
+# Beside a software renderer, the bare name means the stand-in only if that can share.
+queue = crossbuf.device("opencl").native
+if queue.device != standin.device:
+    queue = cl.CommandQueue(cl.Context([standin.device]))
+
+texture = gl.texture((1, 1), 4)
+with crossbuf.share(texture) as image:
+    texture.write(b"ping")
+    with image.access(queue) as array:
+        assert array.get().tobytes() == b"ping"
+        array.set(np.frombuffer(b"pong", "u1").reshape(array.shape))
+    assert texture.read() == b"pong"
+    route = image.route(queue)
+print(json.dumps({
+    "route": route.name,
+    "blocks": route.blocks,
+    "reason": route.rejected.get("registered"),
+    "gl_calls": [call for call in standin.calls() if "GL" in call],
+    "faults": [fault.who for fault in crossbuf.device(queue)._context.faults],
+}))
+"""
+
+
+def outcome(runtime, system="egl", claimed_driver="", **options):
+    display = ["xvfb-run", "--auto-servernum"] if system == "glx" else []
+    done = subprocess.run(
+        [*display, sys.executable, "-c", PROGRAM, system, claimed_driver],
+        env=os.environ | opencl.environment(runtime=runtime, **options),
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return json.loads(done.stdout)
+
+
+NEW_MESA = "Intel 4.6 Mesa 24.0.1"
+
+
+@pytest.mark.parametrize(
+    ("runtime", "system", "blocks"),
+    [("rusticl", "egl", False), ("rusticl", "glx", False), ("intel", "egl", True), ("rocm", "glx", False)],
+)
+def test_a_runtime_finds_opengl_among_the_global_symbols(runtime, system, blocks):
+    found = outcome(runtime, system, NEW_MESA, gl_event=True)
+    assert (found["route"], found["blocks"]) == ("registered", blocks)
+    # rusticl has Intel's vendor id here, and none of Intel's faults.
+    assert found["faults"] and all(who.lower().startswith(runtime) for who in found["faults"])
+
+
+@pytest.mark.parametrize(
+    ("runtime", "claimed_driver", "reason"),
+    [
+        ("early-intel", NEW_MESA, "23.13 to 24.09 on Linux calls a null pointer"),
+        ("intel", "Intel 4.6 Mesa 23.3.6", "shares only with Mesa 24 or newer"),
+        ("rusticl", "NVIDIA Corporation 4.6.0", "shares only with Mesa 24 or newer"),
+        ("rocm", "NVIDIA Corporation 4.6.0", "shares only with Mesa,"),
+        ("rocm", "", "no MesaGLInteropEGLQueryDeviceInfo or MesaGLInteropEGLExportObject; use a GLX context"),
+    ],
+)
+def test_a_runtime_that_cannot_share_is_asked_nothing_about_opengl(runtime, claimed_driver, reason):
+    found = outcome(runtime, claimed_driver=claimed_driver)
+    assert (found["route"], found["gl_calls"]) == ("staged", [])
+    assert reason in found["reason"]
