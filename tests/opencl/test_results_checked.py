@@ -1,6 +1,5 @@
 """A registration or an import that succeeds with the wrong object is rejected before its first use."""
 
-
 from tests.conformance.checks import any_route, guest_sees_home_writes, home_sees_guest_writes
 from tests.support.stage import Case, over
 
