@@ -1,8 +1,10 @@
-# make demo    set up, and run the demo (ARGS="--out frame.png" passes options)
-# make test    set up, and run the linters and every test (ARGS goes to pytest)
-# make quick   the same without the slow tests
-# make soak    the long runs: leaks, every fault on every route, AddressSanitizer
-# make lock    update requirements/lock.txt after a change of dependencies
+# make demo      set up, and run the demo (ARGS="--out frame.png" passes options)
+# make test      set up, and run the linters and every test (ARGS goes to pytest)
+# make quick     the same without the slow tests
+# make soak      the long runs: leaks, every fault on every route, AddressSanitizer
+# make vm        dma-bufs and rusticl's sharing with OpenGL, in an emulated machine
+# make hardware  on a machine with a GPU: offline, in under 10 minutes, leaving one report
+# make lock      update requirements/lock.txt after a change of dependencies
 
 PYTHON ?= python3
 BIN := .venv/bin
@@ -13,7 +15,7 @@ LOCK := requirements/lock.txt
 DEMO_EXTRAS := viewer,opencl$(shell command -v nvidia-smi >/dev/null && echo ,cuda)
 
 export PYTHON
-.PHONY: demo test quick soak lint windows lock demo-packages test-packages
+.PHONY: demo test quick soak vm hardware lint windows lock demo-packages test-packages
 .NOTPARALLEL:
 
 demo: demo-packages .venv/demo-ready
@@ -28,6 +30,14 @@ quick: lint
 
 soak: test-packages .venv/test-ready
 	$(BIN)/pytest -s -o python_files='soak_*.py' tests/soak $(ARGS)
+
+vm: .venv/test-ready
+	@scripts/system-packages requirements/vm-apt.txt
+	$(BIN)/python -m tests.vm $(ARGS)
+
+# It installs nothing, so it takes the Python that the machine has unless there is a .venv.
+hardware:
+	$(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON)) -m tests.hardware $(ARGS)
 
 lint: test-packages .venv/test-ready
 	$(BIN)/ruff check .

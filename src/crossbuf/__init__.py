@@ -20,7 +20,7 @@ from ._core.handles import Handle
 from ._core.natives import GLBuffer, GLFramebuffer, GLRenderbuffer, GLTexture
 from ._resources.create import buffer, image, stats
 from ._resources.device import Device
-from ._resources.devices import device, devices
+from ._resources.devices import device, devices, egl_index
 from ._resources.pointer import from_pointer
 from ._resources.resource import Buffer, Image, access
 from ._resources.sharing import share
@@ -70,6 +70,7 @@ __all__ = [
     "connect_arrayfire",
     "device",
     "devices",
+    "egl_index",
     "from_handle",
     "from_pointer",
     "image",

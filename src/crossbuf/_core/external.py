@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import NamedTuple, NoReturn
 
@@ -41,6 +42,8 @@ class ExternalSharing(ABC):
     semaphore_exports: tuple[str, ...] = ()
     # What it lacks, if it takes no handles.
     lack = ""
+    # Why it takes no semaphores, if there is more to say than that.
+    semaphore_lack = ""
 
     def allocate(
         self, layout: Layout, queue: Queue, kinds: Sequence[str], *, image: bool, host_visible: bool
@@ -65,6 +68,10 @@ class ExternalSharing(ABC):
         return [partial(self.release, (memory,), queue, None)], [
             partial(self.acquire, (memory,), queue, None)
         ]
+
+    def raising_errors(self) -> AbstractContextManager[object]:
+        """A block at whose end errors are raised that `acquire` and `release` would not stop to ask for."""
+        return nullcontext()
 
     def new_semaphore(self, kind: str) -> tuple[Semaphore, Handle]:
         raise Unsupported("it cannot export semaphores")

@@ -98,6 +98,8 @@ class Context(ABC):
     luid: bytes | None = None
     pci: tuple[int, int, int, int] | None = None
     driver_uuid: bytes | None = None
+    # CUDA's or HIP's number for the device.
+    ordinal: int
     software = False
     # Graphics APIs take images as images; compute APIs take them as arrays.
     graphics = False
@@ -305,6 +307,11 @@ class Memory(ABC):
     # Why the memory cannot be written, if it cannot.
     read_only: str | None = None
     exporter: Exporter | None = None
+    # Whether the user, or a party with a handle, has the memory between crossbuf's calls. Planning then
+    # leaves it out of its trials, since its state is promised only at a hand-over.
+    held_by_others = False
+    # Whether a compute API has registered it.
+    registered = False
     # A quicker way to tell that both the context's `usable` and `check` would pass. It may be wrongly false.
     intact: Callable[[], bool] | None = None
 

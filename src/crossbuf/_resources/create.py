@@ -32,9 +32,16 @@ def invited(state: State, guests: list[Device]) -> State:
 
 
 def _allocated(
-    layout: Layout, home: DeviceSpec, guests: Iterable[DeviceSpec], require: Require, exportable: bool | str
+    layout: Layout,
+    home: DeviceSpec,
+    guests: Iterable[DeviceSpec],
+    require: Require,
+    exportable: bool | str,
+    stable: bool,
 ) -> State:
     check_require(require)
+    if stable not in (True, False):
+        raise ValueError(f"stable is True or False, not {stable!r}.")
     if exportable not in (True, False, *MEMORY_KINDS):
         raise ValueError(
             f"exportable is True, False or one of {', '.join(MEMORY_KINDS)}; not {exportable!r}."
@@ -42,7 +49,7 @@ def _allocated(
     where = resolve(home, None)
     where._context.check()
     visitors = resolve_guests(guests, where)
-    state = State(where, allocate(where, layout, visitors, exportable), require)
+    state = State(where, allocate(where, layout, visitors, exportable, stable), require, stable)
     state.exportable = exportable
     return invited(state, visitors)
 
@@ -55,6 +62,7 @@ def buffer(
     guests: Iterable[DeviceSpec] = (),
     require: Require = None,
     exportable: bool | str = False,
+    stable: bool = False,
 ) -> Buffer:
     """Allocate a zeroed buffer.
 
@@ -65,8 +73,10 @@ def buffer(
         guests: The devices to serve best. Others get whatever route is left.
         require: `"zero-copy"` or `"on-device"`: raise `Unsupported` rather than take a lesser route.
         exportable: Whether `export` will be called; or the kind of `Handle` to export, such as `"dma-buf"`.
+        stable: Give each guest one address that lasts between blocks, for a tensor that is kept across
+            frames or a CUDA graph. If the shared memory has none, that costs one copy on the device.
     """
-    return Buffer(_allocated(buffer_layout(shape, dtype), home, guests, require, exportable))
+    return Buffer(_allocated(buffer_layout(shape, dtype), home, guests, require, exportable, stable))
 
 
 def image(
@@ -78,6 +88,7 @@ def image(
     require: Require = None,
     exportable: bool | str = False,
     normalized: bool | None = None,
+    stable: bool = False,
 ) -> Image:
     """Allocate a zeroed image. The other arguments are those of `buffer`.
 
@@ -86,7 +97,8 @@ def image(
         dtype: An 8-, 16- or 32-bit integer, `float16` or `float32`.
         normalized: Whether integers stand for 0 to 1. By default those of 8 and 16 bits do.
     """
-    return Image(_allocated(image_layout(shape, dtype, normalized), home, guests, require, exportable))
+    layout = image_layout(shape, dtype, normalized)
+    return Image(_allocated(layout, home, guests, require, exportable, stable))
 
 
 def stats() -> dict[str, int]:

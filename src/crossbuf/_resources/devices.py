@@ -28,7 +28,8 @@ def default_device(context: Context) -> Device:
     if context.default_device is None:
         made = object.__new__(_class_for(context.api))
         Device.__init__(made, context, context.default_queue)
-        context.default_device = made
+        # Of two threads that come here together, both get the first one's.
+        vars(context).setdefault("default_device", made)
     return context.default_device  # type: ignore[no-any-return]
 
 
@@ -81,6 +82,18 @@ def device(spec: DeviceSpec, *, near: DeviceSpec = None) -> Device:
         Unsupported: The API, its Python package or the numbered device is absent.
     """
     return resolve(spec, None if near is None else resolve(near, None)._context)
+
+
+def egl_index(device: DeviceSpec) -> int:
+    """The index of the EGL device that is `device`'s GPU, on which to make a headless OpenGL context.
+
+    It is what moderngl's `device_index`, `MUJOCO_EGL_DEVICE_ID` and `EGL_DEVICE_ID` take. EGL numbers GPUs
+    in its own order, and `CUDA_VISIBLE_DEVICES` has no effect on it.
+
+    Raises:
+        Unsupported: EGL has no such device.
+    """
+    return int(_apis.load("opengl.egl_devices").index_of(resolve(device, None)._context))
 
 
 def devices() -> list[Device]:

@@ -54,7 +54,7 @@ class Handover(Passage):
         link = state.link(guest, queue, raw)
         # In debug mode arrays are copies, so that they can be poisoned when they expire.
         debug = state.debug and not (raw or guest.graphics)
-        link.select(queue, link.wants_image(raw), indirect=debug)
+        link.select(queue, link.wants_image(raw), indirect=debug or link.needs_stable_twin(raw))
         super().__init__(link, Turn(state.home._queue, queue, reads, writes))
         # Those with an equal group can cross together.
         self.group = (type(link.share), state.context, state.home._queue)

@@ -167,6 +167,7 @@ def share(
         memory = _apis.load(api).adopt(home._context, native, shape, dtype, **options)
         memory = _narrowed(_narrowed(memory, defaults.get("region")), region)
 
+        memory.held_by_others = True
         state = State(home, memory, require)
         state.preparations = [
             partial(_adapters.ask, "prepare", wrapper, native)

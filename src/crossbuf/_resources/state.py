@@ -34,22 +34,25 @@ def check_require(require: str | None) -> None:
         raise ValueError(f'require is "zero-copy", "on-device" or None, not {require!r}.')
 
 
-def allocate(home: Device, layout: Layout, guests: Sequence[Device], exportable: bool | str) -> Memory:
+def allocate(
+    home: Device, layout: Layout, guests: Sequence[Device], exportable: bool | str, stable: bool
+) -> Memory:
     return allocation.allocate(
-        home._context, layout, home._queue, [guest._context for guest in guests], exportable
+        home._context, layout, home._queue, [guest._context for guest in guests], exportable, stable
     )
 
 
 class State:
     """Kept apart from the public object, so that it can be closed after that has been collected."""
 
-    def __init__(self, home: Device, memory: Memory, require: str | None) -> None:
+    def __init__(self, home: Device, memory: Memory, require: str | None, stable: bool = False) -> None:
         self.home = home
         self.context = home._context
         # The home that users see. It is a guest of `home` if it could not import the handle itself.
         self.owner = home
         self.memory = memory
         self.require = require
+        self.stable = stable
         self.guests: list[Device] = []
         self.closed = False
         self.exportable: bool | str = False
@@ -239,6 +242,11 @@ class State:
             raise ValueError(
                 "raw=True gives an image in a device's own image type. A buffer, or the CPU, has none."
             )
+        if self.stable and not (route := link.route(raw)).stable:
+            raise Unsupported(
+                f"stable=True cannot be met for a raw image on {link.guest}. Leave out raw=True, for an "
+                f"array that keeps its address. The best route is {route}"
+            )
         if self.require == "zero-copy" and (route := link.route(raw)).copies:
             raise Unsupported(
                 f'require="zero-copy" cannot be met for {link.guest}. The best route is {route}'
@@ -253,7 +261,9 @@ class State:
 
     def _plan(self, guest: Context, queue: Any) -> Link:
         turn = Turn(self.home._queue, queue)
-        link = self._links[guest] = planner.plan(self.memory, guest, turn, may_stage=self.require is None)
+        link = self._links[guest] = planner.plan(
+            self.memory, guest, turn, may_stage=self.require is None, stable=self.stable
+        )
         if not (link.share.on_device or guest.is_host or guest in self._warned or planner.forced_route()):
             self._warned.add(guest)
             _warn_staged(self.context, link)
@@ -286,7 +296,9 @@ class State:
             raise StateError("A shared object is its owner's to resize. Close this, resize, and share again.")
         layout = self.memory.layout.with_shape(shape)
         self.context.wait(self.home._queue)
-        fresh = State(self.home, allocate(self.home, layout, self.guests, self.exportable), self.require)
+        memory = allocate(self.home, layout, self.guests, self.exportable, self.stable)
+        fresh = State(self.home, memory, self.require, self.stable)
+        del memory
         fresh._warned, old = self._warned, (self.memory, self._links)
         try:
             fresh.invite(self.guests)

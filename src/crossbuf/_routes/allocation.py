@@ -3,35 +3,84 @@
 from collections.abc import Sequence
 
 from .._core import handles
-from .._core.errors import Unsupported
+from .._core.errors import DriverError, Unsupported
 from .._core.layout import Layout
-from .._core.protocol import Context, Memory, Queue
+from .._core.protocol import Context, Memory, Queue, closed_on_failure
 from .exportable import Unexported, allocate_exportable, common_kinds
-from .external import External, semaphore_maker
+from .external import External
 from .planner import ROUTES, forced_route, obstacle_to
 from .registered import Registered
-from .share import Aliasing
+from .semaphores import semaphore_maker
+from .share import Aliasing, Turn
+
+_Routes = list[type[Aliasing]]
 
 
-def _best_route(home: Context, guest: Context, layout: Layout) -> type[Aliasing] | None:
+def _open_routes(home: Context, guest: Context) -> _Routes:
     forced = forced_route()
-    routes = [
-        route for route in ROUTES if forced in (None, route.name) and not obstacle_to(route, home, guest)
-    ]
-    if External in routes and Registered in routes:
-        if not layout.image and Registered.would_block(home, guest):
-            # The host waits either way, and an import needs no map, which in HIP leaks a little each time.
-            return External
-        # A registered image is as good as an imported one, and needs no third API.
-        unblocked = not layout.image or Registered.would_block(home, guest)
-        return External if unblocked and semaphore_maker(home, guest) else Registered
-    return routes[0] if routes else None
+    return [route for route in ROUTES if forced in (None, route.name) and not obstacle_to(route, home, guest)]
+
+
+def _prefers_registering(home: Context, guest: Context, layout: Layout) -> bool:
+    """For a guest that could import too. Registering starts no third API, and is the well-trodden way."""
+    if not Registered.would_block(home, guest):
+        return True
+    # If the host waits either way, an imported buffer needs no map, which in HIP leaks a little each time.
+    return layout.image and not semaphore_maker(home, guest)
+
+
+def _choose_routes(
+    home: Context, layout: Layout, possible: dict[Context, _Routes], must_import: bool
+) -> dict[Context, type[Aliasing] | None]:
+    routes = {guest: found[0] if found else None for guest, found in possible.items()}
+    undecided = [guest for guest, found in possible.items() if External in found and Registered in found]
+    # A registered buffer cannot be mapped as well, and an imported one can.
+    needs = {route for guest, route in routes.items() if guest not in undecided}
+    mapped = not layout.image and any(route and route.host_visible for route in needs)
+    if not (must_import or mapped or External in needs):
+        routes |= {guest: Registered for guest in undecided if _prefers_registering(home, guest, layout)}
+    return routes
+
+
+def _can_register(memory: Memory, guest: Context, queue: Queue) -> bool:
+    try:
+        guest.check()
+        Registered(memory, guest, Turn(queue, guest.default_queue)).close()
+    except (Unsupported, DriverError):
+        return False
+    return True
 
 
 def allocate(
-    home: Context, layout: Layout, queue: Queue, guests: Sequence[Context], exportable: bool | str
+    home: Context,
+    layout: Layout,
+    queue: Queue,
+    guests: Sequence[Context],
+    exportable: bool | str,
+    stable: bool,
 ) -> Memory:
-    routes = {guest: _best_route(home, guest, layout) for guest in guests if guest is not home}
+    possible = {guest: _open_routes(home, guest) for guest in guests if guest is not home}
+    routes = _choose_routes(home, layout, possible, must_import=bool(exportable) or stable)
+    memory = _allocate_for(routes, home, layout, queue, exportable)
+    # Only now can a guest that fails to register still be given memory that it can import.
+    with closed_on_failure(memory):
+        refused = not layout.image and any(
+            route is Registered and External in possible[guest] and not _can_register(memory, guest, queue)
+            for guest, route in routes.items()
+        )
+    if not refused:
+        return memory
+    memory.dispose()
+    return _allocate_for(_choose_routes(home, layout, possible, must_import=True), home, layout, queue, False)
+
+
+def _allocate_for(
+    routes: dict[Context, type[Aliasing] | None],
+    home: Context,
+    layout: Layout,
+    queue: Queue,
+    exportable: bool | str,
+) -> Memory:
     importers = [guest for guest, route in routes.items() if route is External]
     mapped = any(route and route.host_visible for route in routes.values())
     image = layout.image and home.graphics
@@ -50,6 +99,8 @@ def allocate(
         raise Unsupported(f"{home} cannot export this resource.{''.join(reasons)}")
 
     why_not = dict.fromkeys(routes, "the memory was allocated for another route, which is no slower")
+    for guest in (guest for guest, route in routes.items() if route is Registered):
+        why_not[guest] = "registering needs no third API; stable=True asks for an import instead"
     if importers:
         # A home with other ways to share is not given memory that its guests then fail to import.
         tried = importers if home.gl_handles or not home.graphics else []

@@ -1,6 +1,7 @@
 """Imports a memory handle, through another API if the home cannot do so itself."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from .. import _apis
 from .._core import handles
@@ -40,6 +41,14 @@ def _importers(handle: Handle, home: Context) -> Iterator[Context]:
     else:
         brokers = _apis.brokers(gpu_of(handle, home)) or _apis.brokers(Identity())
         yield from (broker for broker in brokers if broker is not home)
+        # These can import their own handles, or any where there is no Vulkan, and then register the home's
+        # objects.
+        for api in (api for api in ("cuda", "hip") if api == handle.exporter or not brokers):
+            found: list[Context] = []
+            with suppress(Unsupported):
+                found = _apis.load(api).contexts()
+            on_gpu = (context for context in found if context.identity.matches(gpu_of(handle, home)))
+            yield from (context for context in on_gpu if context is not home)
 
 
 def import_handle(handle: Handle, layout: Layout, home: Context, queue: Queue) -> Memory:

@@ -24,6 +24,10 @@ class Link:
         self.guest = share.view.context
         self.copies = share.copies + (memory.copy_steps if proxy else 0)
         self.rejected: Mapping[str, str] = {}
+        # The driver errors that planning met on its way to this link.
+        self.failures: Sequence[DriverError] = ()
+        # Whether a block's array must keep its address. A twin then stands in for a view that does not.
+        self.stable = False
         self.twin: Memory | None = None
         # The twin's contents were lost on their way home, so nothing else may be copied back.
         self.spoiled = False
@@ -37,6 +41,9 @@ class Link:
 
     def wants_image(self, raw: bool) -> bool:
         return self.memory.layout.image and (raw or self.guest.graphics)
+
+    def needs_stable_twin(self, raw: bool) -> bool:
+        return self.stable and not (raw or self.share.view.stable)
 
     def select(self, queue: Queue, image: bool, indirect: bool = False) -> None:
         """Choose the next turn's `target`. An `indirect` one is never the shared memory itself."""
@@ -78,8 +85,13 @@ class Link:
 
     def route(self, raw: bool = False) -> Route:
         share = self.share
-        twinned = self.wants_image(raw) != share.view.image
-        reshaping = "an image and an array lay out their texels differently" if twinned else ""
+        if self.wants_image(raw) != share.view.image:
+            why_twin = "an image and an array lay out their texels differently"
+        elif self.needs_stable_twin(raw):
+            why_twin = "stable=True asks for one address, and the shared memory has one only inside a block"
+        else:
+            why_twin = ""
+        twinned = bool(why_twin)
         return Route(
             name=share.name,
             copies=self.copies + twinned,
@@ -87,7 +99,8 @@ class Link:
             blocks=share.blocks,
             stable=twinned or share.view.stable,
             rejected=dict(self.rejected),
-            detail=self._detail or (reshaping if share.on_device else ""),
+            detail=self._detail or (why_twin if share.on_device else ""),
+            wait_reason=share.wait_reason,
         )
 
     def close(self) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import Self
 
-from .._core.errors import Error
+from .._core.errors import Error, Unsupported
 from .._core.hostmem import address_of
 from .._core.protocol import Context, Memory, Queue, Step
 from .share import Aliasing, Turn
@@ -30,6 +30,8 @@ class Mapped(Aliasing):
 
     def __init__(self, memory: Memory, guest: Context, turn: Turn) -> None:
         assert memory.context.host_sharing is not None and guest.host_sharing is not None
+        if memory.registered:
+            raise Unsupported("the buffer is registered by another guest, whose driver may have moved it")
         self.memory = memory
         self._home = memory.context.host_sharing
         self._guest = guest.host_sharing

@@ -20,6 +20,7 @@ class Outside:
 
     def __init__(self, memory: Memory, queue: Queue) -> None:
         assert memory.exporter is not None
+        memory.held_by_others = True
         self._memory = memory
         self._queue = queue
         self._context = memory.context

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from copy import copy
 from typing import NamedTuple
 
 from .._core.errors import DriverError, Unsupported
@@ -49,13 +50,18 @@ class _Attempt(NamedTuple):
     route: type[Aliasing]
     # The last argument is the reason why the same route could not do with fewer copies.
     connect: Callable[[type[Aliasing], Memory, Context, Turn, str], Link]
+    # Whether it has been seen to lack the stable address that was asked for.
+    unstable: bool = False
 
     def cost(self) -> tuple[int, ...]:
         # Sharing the memory itself also lets `write` convert in one pass.
-        return self.copies, self.blocks, self.connect is not _in_place, ROUTES.index(self.route)
+        indirect = self.connect is not _in_place
+        # Where memory has to be made for the route, registering does without a third API to export it.
+        rank = -1 if indirect and self.route is Registered and not self.blocks else ROUTES.index(self.route)
+        return self.copies, self.unstable, self.blocks, indirect, rank
 
 
-def plan(memory: Memory, guest: Context, turn: Turn, *, may_stage: bool) -> Link:
+def plan(memory: Memory, guest: Context, turn: Turn, *, may_stage: bool, stable: bool = False) -> Link:
     home = memory.context
     if guest is home:
         return Link(memory, Direct(memory))
@@ -68,7 +74,9 @@ def plan(memory: Memory, guest: Context, turn: Turn, *, may_stage: bool) -> Link
             reasons[route.name] = f"CROSSBUF_ROUTE asks for {forced}"
         else:
             attempts += _attempts(route, memory, guest, reasons)
-    if link := _best(attempts, memory, guest, turn, reasons):
+    failures: list[DriverError] = []
+    if link := _best(attempts, memory, guest, turn, stable, reasons, failures):
+        link.failures = [*failures, *link.share.failures]
         return link
 
     if not may_stage or forced not in (None, Staged.name):
@@ -81,12 +89,20 @@ def plan(memory: Memory, guest: Context, turn: Turn, *, may_stage: bool) -> Link
         raise Unsupported(f"{home} cannot share this resource with {guest}, and {demand}.{why}")
     link = Link(memory, Staged(memory, guest, turn))
     link.rejected = {route.name: reasons[route.name] for route in ROUTES}
+    link.failures = failures
     return link
 
 
 def _best(
-    attempts: list[_Attempt], memory: Memory, guest: Context, turn: Turn, reasons: dict[str, str]
+    attempts: list[_Attempt],
+    memory: Memory,
+    guest: Context,
+    turn: Turn,
+    stable: bool,
+    reasons: dict[str, str],
+    failures: list[DriverError],
 ) -> Link | None:
+    """The cheapest attempt that works. What the others meet is added to `reasons` and `failures`."""
     while attempts:
         attempts.sort(key=_Attempt.cost)
         attempt = attempts.pop(0)
@@ -94,6 +110,9 @@ def _best(
         try:
             link = attempt.connect(attempt.route, memory, guest, turn, reasons.get(name, ""))
         except (Unsupported, DriverError) as error:
+            if isinstance(error, DriverError):
+                # The copy has no traceback, which would keep the caller's arrays alive.
+                failures.append(copy(error))
             earlier, reason = reasons.get(name), str(error).rstrip(".")
             reasons[name] = (
                 reason
@@ -103,9 +122,15 @@ def _best(
                 else f"{earlier}; and with a copy, {reason}"
             )
             continue
-        # Whether a route blocks is certain only once it has been tried.
+        # Whether a route blocks, and keeps its address, is certain only once it has been tried.
+        link.stable = stable
         actual = attempt._replace(blocks=link.share.blocks)
+        if link.needs_stable_twin(raw=False) and not attempt.unstable:
+            actual = actual._replace(copies=attempt.copies + (not link.share.view.image), unstable=True)
         if attempts and attempts[0].cost() < actual.cost():
+            failures += link.share.failures
+            # The trial hand-over may still be running.
+            memory.context.drain(turn.home_queue)
             link.close()
             attempts.append(actual)
             continue
@@ -148,6 +173,7 @@ def _completed(link: Link, turn: Turn) -> Link:
     """Check now that a graphics guest can copy its twin, while there are other routes to try."""
     with ExitStack() as undo:
         undo.callback(link.close)
+        undo.callback(link.memory.context.drain, turn.home_queue)
         if link.guest.graphics:
             link.select(turn.queue, link.wants_image(raw=False))
             if link.twin:

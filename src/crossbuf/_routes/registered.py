@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Self
 
-from .._core.errors import Error
+from .._core.errors import Error, Unsupported
 from .._core.protocol import Context, Memory, Step
 from .share import Aliasing, Turn
 
@@ -25,6 +25,9 @@ class Registered(Aliasing):
 
     def __init__(self, memory: Memory, guest: Context, turn: Turn) -> None:
         assert guest.registrar is not None
+        # A driver may answer a registration with new storage, which an earlier mapping would not follow.
+        if memory.host is not None:
+            raise Unsupported("the buffer is mapped for another guest, and registering could move it")
         self.memory = memory
         self.blocks = guest.registrar.blocks
         self._registrar = guest.registrar
@@ -38,6 +41,7 @@ class Registered(Aliasing):
             finally:
                 self.reclaim([self], turn)
             undo.pop_all()
+        memory.registered = True
 
     def _settle(self, turn: Turn) -> None:
         with suppress(Error):

@@ -15,10 +15,14 @@ class Reversed(Share):
         self.view = back.memory
         self.name = back.share.name
         self.copies = back.copies + memory.copy_steps
-        self.blocks = back.share.blocks
+        self.failures = back.share.failures
         self._back = back
+        self._note_waits()
         # The home's turn with the guest's object, for as long as that is away.
         self._visit: Turn | None = None
+
+    def _note_waits(self) -> None:
+        self.blocks, self.wait_reason = self._back.share.blocks, self._back.share.wait_reason
 
     def _exchange(self, turn: Turn, *, outward: bool) -> None:
         back, home = self._back, self.memory.context
@@ -34,6 +38,7 @@ class Reversed(Share):
         if self._visit:
             reclaim((self._back,), self._visit.idle())
             self._visit = None
+            self._note_waits()
 
     @classmethod
     def lend(cls, shares: Sequence[Self], turn: Turn) -> None:

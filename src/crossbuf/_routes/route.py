@@ -16,6 +16,7 @@ class Route:
         stable: Whether a block's array stays addressable after the block.
         rejected: Why each better route was not taken, by its name.
         detail: Why this route makes copies, if it does.
+        wait_reason: Why the host waits, on an `"external"` route that has no semaphores.
     """
 
     name: str
@@ -25,6 +26,7 @@ class Route:
     stable: bool
     rejected: Mapping[str, str] = field(hash=False)
     detail: str = ""
+    wait_reason: str = ""
 
     def __str__(self) -> str:
         copies = {0: "no copy", 1: "1 copy each way"}.get(self.copies, f"{self.copies} copies each way")
@@ -35,5 +37,6 @@ class Route:
         ]
         lines = [f"{self.name}: {', '.join(facts)}"]
         lines += [f"  copies because {self.detail}"] if self.detail else []
+        lines += [f"  waits because {self.wait_reason}"] if self.wait_reason else []
         lines += [f"  not {name}: {reason}" for name, reason in self.rejected.items()]
         return "\n".join(lines)

@@ -1,11 +1,14 @@
 """An OpenGL context with no visible window, for the command line."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from ..._core.errors import Unsupported
 from ..._core.ffi import Functions, ffi, open_library, symbols_of
 from ..._core.handles import WINDOWS
+from ..._core.protocol import Context
+from .egl_devices import client_extensions, egl_devices, matching
 from .systems import EGL, WGL
 
 EGL_NONE, EGL_EXTENSIONS, EGL_SURFACE_TYPE, EGL_RENDERABLE_TYPE = 0x3038, 0x3055, 0x3033, 0x3040
@@ -20,17 +23,14 @@ GDI32_SIGNATURES = {
 PIXELFORMATDESCRIPTOR_SIZE, PFD_DRAW_TO_WINDOW, PFD_SUPPORT_OPENGL = 40, 0x4, 0x20
 
 
-def _displays(egl: Functions) -> Iterator[int]:
-    """Each GPU's display, and then Mesa's, which falls back on software."""
-    text = egl.QueryString(0, EGL_EXTENSIONS)
-    extensions = ffi.string(text).split() if text else []
-    if b"EGL_EXT_platform_device" in extensions:
-        devices, count = ffi.new("uintptr_t[32]"), ffi.new("int *")
-        egl.QueryDevicesEXT(len(devices), devices, count)
-        for device in devices[0 : count[0]]:
-            yield egl.GetPlatformDisplayEXT(EGL_PLATFORM_DEVICE_EXT, device, ffi.NULL)
-    if b"EGL_MESA_platform_surfaceless" in extensions:
-        yield egl.GetPlatformDisplayEXT(EGL_PLATFORM_SURFACELESS_MESA, 0, ffi.NULL)
+def _displays(system: EGL, near: Context | None) -> Iterator[int]:
+    """Each GPU's display, starting with `near`'s, and then Mesa's, which falls back on software."""
+    devices = egl_devices(system)
+    first = matching(devices, near) if near and not near.software else None
+    for device in sorted(devices, key=lambda device: device is not first):
+        yield system.calls.GetPlatformDisplayEXT(EGL_PLATFORM_DEVICE_EXT, device.handle, ffi.NULL)
+    if "EGL_MESA_platform_surfaceless" in client_extensions(system):
+        yield system.calls.GetPlatformDisplayEXT(EGL_PLATFORM_SURFACELESS_MESA, 0, ffi.NULL)
 
 
 def _create(egl: Functions, display: int, es: bool) -> int:
@@ -51,11 +51,13 @@ def _create(egl: Functions, display: int, es: bool) -> int:
     return int(egl.CreateContext(display, config[0], 0, version))
 
 
-def headless_context(*, es: bool = False) -> AbstractContextManager[None]:
-    """A new context, current for the block, on the first device that gives one."""
+def headless_context(*, es: bool = False, near: Context | None = None) -> AbstractContextManager[None]:
+    """A new context, current for the block: on `near`'s GPU, or else the first that gives one."""
+    if sys.platform == "darwin":
+        raise Unsupported("crossbuf makes no OpenGL context of its own on macOS. It can use your program's.")
     if WINDOWS and es:
         raise Unsupported("crossbuf makes no OpenGL ES context on Windows.")
-    return _wgl_context() if WINDOWS else _egl_context(es)
+    return _wgl_context() if WINDOWS else _egl_context(es, near)
 
 
 @contextmanager
@@ -81,10 +83,10 @@ def _wgl_context() -> Iterator[None]:
 
 
 @contextmanager
-def _egl_context(es: bool) -> Iterator[None]:
+def _egl_context(es: bool, near: Context | None) -> Iterator[None]:
     system = EGL()
     egl, before = system.calls, system.binding()
-    for display in _displays(egl):
+    for display in _displays(system, near):
         if context := _create(egl, display, es):
             try:
                 if egl.MakeCurrent(display, 0, 0, context):
