@@ -25,6 +25,10 @@ class HostSharing(ABC):
         """Why this device cannot share memory with the host at all."""
         return None
 
+    def import_obstacle(self) -> str | None:
+        """Why this device cannot import host memory, though it may expose its own."""
+        return None
+
     def expose(self, memory: Memory) -> None:
         """Let the host address `memory`, or raise `Unsupported`."""
         if memory.host is None:

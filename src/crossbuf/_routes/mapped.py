@@ -22,7 +22,8 @@ class Mapped(Aliasing):
                 return f"{context} cannot address host memory"
             if reason := context.host_sharing.obstacle():
                 return reason
-        return None
+        assert guest.host_sharing is not None
+        return guest.host_sharing.import_obstacle()
 
     @staticmethod
     def would_block(home: Context, guest: Context) -> bool:
