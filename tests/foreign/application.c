@@ -238,6 +238,10 @@ static void copy(VkCommandBuffer commands, const Transfer *transfer, VkBuffer st
 static void record(VkCommandBuffer commands, uint32_t family, const Transfer *transfer, VkBuffer staging) {
     const uint32_t same = VK_QUEUE_FAMILY_IGNORED;
     const VkImageLayout general = VK_IMAGE_LAYOUT_GENERAL, before = transfer->layout_before, after = transfer->layout_after;
+    for (uint32_t i = 0; i < transfer->ballast_fills; i++) {
+        barrier(commands, &(Transfer){.buffer = transfer->ballast}, same, same, general, general);
+        vkCmdFillBuffer(commands, transfer->ballast, 0, VK_WHOLE_SIZE, i);
+    }
     if (!transfer->buffer && !transfer->image) return;
     if (transfer->acquire_from != same) barrier(commands, transfer, transfer->acquire_from, family, before, before);
     if (transfer->barrier || before != general) barrier(commands, transfer, same, same, before, general);

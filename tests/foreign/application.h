@@ -44,11 +44,13 @@ typedef struct {
     VkSemaphore wait, signal;
     uint64_t wait_value, signal_value;
     uint64_t offset, nbytes;
+    VkBuffer ballast;
     uint32_t width, height, depth;
     uint32_t layout_before, layout_after;
     uint32_t acquire_from, release_to; /* Queue families, or VK_QUEUE_FAMILY_IGNORED. */
     uint32_t direction;
     uint32_t repeats; /* Further copies with no barrier between them: a hazard. */
+    uint32_t ballast_fills; /* How often `ballast` is filled first, to take time. */
     bool barrier;     /* Order the copy after everything submitted before. */
     bool holds_depth;
 } Transfer;

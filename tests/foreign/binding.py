@@ -38,9 +38,9 @@ class Created(ctypes.Structure):
 
 class Transfer(ctypes.Structure):
     _fields_ = (
-        *_fields(c_uint64, "buffer image wait signal wait_value signal_value offset nbytes"),
+        *_fields(c_uint64, "buffer image wait signal wait_value signal_value offset nbytes ballast"),
         *_fields(c_uint32, "width height depth layout_before layout_after acquire_from release_to"),
-        *_fields(c_uint32, "direction repeats"),
+        *_fields(c_uint32, "direction repeats ballast_fills"),
         *_fields(c_bool, "barrier holds_depth"),
     )
 

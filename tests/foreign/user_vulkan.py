@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import os
 from collections.abc import Sequence
 from typing import Any, Self, TypeAlias
 
@@ -14,6 +15,8 @@ DMA_BUF = "VK_EXT_external_memory_dma_buf"
 DRM_MODIFIER = "VK_EXT_image_drm_format_modifier"
 QUEUE_FOREIGN = "VK_EXT_queue_family_foreign"
 STANDIN_EXTENSIONS = (MEMORY_FD, SEMAPHORE_FD, DMA_BUF, DRM_MODIFIER, QUEUE_FOREIGN)
+# An application opens the first device with this in its name.
+DEVICE_NAME = os.environ.get("TEST_VULKAN_DEVICE", "llvmpipe")
 FEATURES = ("timelineSemaphore", "synchronization2", "bufferDeviceAddress")
 
 UNDEFINED, GENERAL, COLOR_ATTACHMENT, SHADER_READ_ONLY, TRANSFER_SRC, TRANSFER_DST = 0, 1, 2, 5, 6, 7
@@ -111,6 +114,8 @@ class Queue:
         signal: Point = None,
         barrier: bool = True,
         hazard: bool = False,
+        ballast: int = 0,
+        ballast_fills: int = 0,
         direction: int = _NOTHING,
         nbytes: int = 0,
         data: bytes = b"",
@@ -120,7 +125,7 @@ class Queue:
         The target is `buffer`, or an `image` with its `extent` (width, height, optionally depth),
         which is in `layout` and is left in it. `acquire` and `release` name the other queue family.
         With `barrier=False` nothing here orders the copy after earlier work. `hazard` copies twice with
-        no barrier in between.
+        no barrier in between. The buffer `ballast` is first filled `ballast_fills` times, to take time.
         """
         if image and not extent:
             raise ValueError("An image needs its extent")
@@ -130,7 +135,7 @@ class Queue:
         transfer = Transfer(buffer, image, wait, signal, wait_value, signal_value, offset, nbytes)
         transfer.width, transfer.height, transfer.depth = (*extent, 1, 1, 1)[:3]
         transfer.layout_before, transfer.layout_after = layout, new_layout
-        transfer.holds_depth = holds_depth
+        transfer.holds_depth, transfer.ballast, transfer.ballast_fills = holds_depth, ballast, ballast_fills
         transfer.acquire_from, transfer.release_to = acquire, release
         transfer.direction, transfer.repeats, transfer.barrier = direction, hazard, barrier
         self.jobs.append(Job(self, self.calls.submit(transfer, data), nbytes if direction == _OUT else 0))
@@ -167,7 +172,7 @@ class Application(Queue):
         features: Sequence[str] = ("timelineSemaphore",),
         *,
         api_version: tuple[int, int] = (1, 2),
-        name: str = "llvmpipe",
+        name: str = DEVICE_NAME,
         **more: Any,
     ) -> None:
         if unknown := set(features) - set(FEATURES):

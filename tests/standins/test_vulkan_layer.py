@@ -1,8 +1,6 @@
 """The harness itself: validation, identity, counts, injected failures and subprocesses."""
 
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +10,7 @@ from tests.fixtures import left_out_unless
 from tests.foreign.binding import VulkanError
 from tests.foreign.peer import Peer, PeerError
 from tests.foreign.user_vulkan import EXTERNAL, SEMAPHORE_FD, STANDIN_EXTENSIONS, Application
+from tests.reliability.apart import passes_apart
 from tests.standins import vulkan
 
 LAYER = vulkan.load()
@@ -171,6 +170,4 @@ def test_everything_holds_on_the_newest_mesa():
     files = sorted(ROOT.glob("tests/standins/test_vulkan_*.py")) + sorted(
         ROOT.glob("tests/foreign/test_*.py")
     )
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "not slow", *files]
-    result = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
+    passes_apart("-m", "not slow", *files, environment=environment)

@@ -10,6 +10,7 @@ import numpy as np
 import crossbuf
 from crossbuf._apis import vulkan as package
 from crossbuf._apis.vulkan import discovery
+from tests.foreign.binding import Recipe
 from tests.foreign.user_vulkan import MEMORY_FD, MEMORY_HOST, SHADER_READ_ONLY, Application, Queue
 
 from .drivers import VULKAN_STANDIN
@@ -17,17 +18,16 @@ from .party import SHAPE, Party
 
 USUAL_EXTENSIONS = (MEMORY_FD, MEMORY_HOST)
 ADOPTED = ("private-buffer", "exportable-buffer", "private-image", "exportable-image")
-
-_discover = discovery.contexts.__wrapped__
+_BALLAST_BYTES = 4 << 20
 
 
 @functools.cache
 def _own_contexts(key):
-    return _discover()
+    return discovery.discover()
 
 
 def use_layer_options(monkeypatch, options):
-    """Devices are never destroyed, so each set of options gets one."""
+    """Devices last until exit, so each set of options gets one."""
     for option, value in options.items():
         VULKAN_STANDIN.set(option, value)
     key = frozenset(options) - {"delay_ms", "gl_semaphores"}
@@ -72,23 +72,33 @@ def _target(native):
 
 
 class VulkanParty(Party):
-    """Its own objects are on the host: bytes to copy in, or a job that copies out."""
+    """Its own objects are on the host: bytes to copy in, or a job that copies out.
 
-    def __init__(self, cleanup, device, application=None):
+    A `slow` party does a millisecond or so of other work before each copy, times its `slowness`.
+    """
+
+    def __init__(self, cleanup, device, application=None, slow=False):
         super().__init__(cleanup)
         self.spec = device
         self.application = application
         handles = device.instance, device.physical_device, device.device, device.queue, device.queue_family
         self.queue = cleanup.enter_context(Queue(*handles))
+        self._ballast = 0
+        if slow:
+            made = self.queue.calls.create(Recipe(nbytes=_BALLAST_BYTES, memory_type=-1, fd=-1))
+            cleanup.callback(self.queue.calls.destroy, made)
+            cleanup.callback(self.queue.finish)
+            self._ballast = made.buffer
 
     def new(self, data, like=None):
         return SimpleNamespace(result=data.tobytes)
 
     def copy(self, source, target, shape):
+        delay = {"ballast": self._ballast, "ballast_fills": self.slowness if self._ballast else 0}
         if isinstance(source, SimpleNamespace):
-            self.queue.fill(source.result(), **_target(target))
+            self.queue.fill(source.result(), **_target(target), **delay)
         else:
-            target.result = self.queue.start_read(math.prod(shape), **_target(source)).wait
+            target.result = self.queue.start_read(math.prod(shape), **_target(source), **delay).wait
 
     def download(self, own, shape):
         return np.frombuffer(own.result(), np.uint8).reshape(shape)

@@ -22,7 +22,10 @@ def available() -> bool:
 def vulkan_environment(devices: int = 1) -> dict[str, str]:
     """The variables that make SwiftShader a process's only Vulkan driver, with one device or two."""
     _install()
-    return {"VK_DRIVER_FILES": ":".join(str(PREFIX / f"icd{number}.json") for number in range(devices))}
+    return {
+        "VK_DRIVER_FILES": ":".join(str(PREFIX / f"icd{number}.json") for number in range(devices)),
+        "TEST_VULKAN_DEVICE": "SwiftShader",
+    }
 
 
 def zink_environment() -> dict[str, str]:

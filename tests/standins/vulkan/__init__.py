@@ -18,8 +18,10 @@ OPTIONS = (
     "dedicated_only",
     "discrete",
     "other_gpu",
+    "portability",
     "delay_ms",
     "gl_semaphores",
+    "report_at_exit",
 )
 
 _OPTIONS_VARIABLE = "STANDIN_VULKAN_OPTIONS"

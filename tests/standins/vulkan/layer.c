@@ -30,7 +30,11 @@ static VkResult CreateInstance(const VkInstanceCreateInfo *info, const VkAllocat
     const char *name = info->pApplicationInfo ? info->pApplicationInfo->pApplicationName : NULL;
     bool probe = name && !strcmp(name, EXTERNAL_PROBE_NAME);
     VkResult result = probe ? VK_SUCCESS : enter(CALL_vkCreateInstance);
-    if (result == VK_SUCCESS) result = ((PFN_vkCreateInstance)find(NULL, "vkCreateInstance"))(info, allocator, handle);
+    /* The listener's request was for the Khronos layer, and SwiftShader complains if it sees it. */
+    VkInstanceCreateInfo below = *info;
+    const VkBaseInStructure *first = info->pNext;
+    if (first->sType == VK_STRUCTURE_TYPE_VALIDATION_FEATURES_EXT) below.pNext = first->pNext;
+    if (result == VK_SUCCESS) result = ((PFN_vkCreateInstance)find(NULL, "vkCreateInstance"))(&below, allocator, handle);
     if (result != VK_SUCCESS) return result;
 
     Instance *instance = track(INSTANCE, dispatch_key(*handle), NULL, sizeof *instance);

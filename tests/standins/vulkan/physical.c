@@ -9,6 +9,7 @@ static const VkExtensionProperties ADDED[] = {
     {VK_EXT_EXTERNAL_MEMORY_DMA_BUF_EXTENSION_NAME, 1},
     {VK_EXT_IMAGE_DRM_FORMAT_MODIFIER_EXTENSION_NAME, 2},
     {VK_EXT_QUEUE_FAMILY_FOREIGN_EXTENSION_NAME, 1},
+    {"VK_KHR_portability_subset", 1},
 };
 
 bool is_lavapipe(VkPhysicalDevice physical) {
@@ -48,7 +49,8 @@ static VkResult EnumerateDeviceExtensionProperties(VkPhysicalDevice physical, co
     for (uint32_t i = 0; i < real; i++)
         if (!added_extension(all[i].extensionName) && !is_hidden_extension(&options, all[i].extensionName))
             all[total++] = all[i];
-    for (size_t i = 0; i < LENGTH(ADDED); i++) all[total++] = ADDED[i];
+    for (size_t i = 0; i < LENGTH(ADDED); i++)
+        if (1u << i != ADDS_PORTABILITY || options.portability) all[total++] = ADDED[i];
     if (!out || *count > total) *count = total;
     if (out) memcpy(out, all, *count * sizeof *all);
     free(all);

@@ -22,7 +22,7 @@
 /* ---- state.c ---- */
 
 typedef struct {
-    int additions, binary_only, dedicated_only, discrete, other_gpu, delay_ms, gl_semaphores;
+    int additions, binary_only, dedicated_only, discrete, other_gpu, portability, delay_ms, gl_semaphores, report_at_exit;
 } Options;
 
 /* Every counted call. The Vulkan ones can also be made to fail. */
@@ -145,7 +145,7 @@ static inline uint64_t dispatch_key(const void *handle) { return ID(*(void *cons
 static inline Instance *instance_of(const void *handle) { return lookup(INSTANCE, dispatch_key(handle)); }
 static inline Device *device_of(const void *handle) { return lookup(DEVICE, dispatch_key(handle)); }
 
-enum { ADDS_SEMAPHORE_FD = 1, ADDS_DMA_BUF = 2, ADDS_MODIFIERS = 4, ADDS_FOREIGN = 8 };
+enum { ADDS_SEMAPHORE_FD = 1, ADDS_DMA_BUF = 2, ADDS_MODIFIERS = 4, ADDS_FOREIGN = 8, ADDS_PORTABILITY = 16 };
 
 typedef struct {
     const char *name;

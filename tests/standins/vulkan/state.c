@@ -15,14 +15,14 @@ Options current_options(void) {
     LOCK();
     Options copy = options;
     UNLOCK();
-    copy.additions |= copy.binary_only | copy.dedicated_only | copy.discrete | copy.other_gpu;
+    copy.additions |= copy.binary_only | copy.dedicated_only | copy.discrete | copy.other_gpu | copy.portability;
     return copy;
 }
 
 EXPORT bool standin_set(const char *name, int value) {
 #define OPTION(field) !strcmp(name, #field) ? &options.field:
     int *option = OPTION(additions) OPTION(binary_only) OPTION(dedicated_only) OPTION(discrete) OPTION(other_gpu)
-        OPTION(delay_ms) OPTION(gl_semaphores) NULL;
+        OPTION(portability) OPTION(delay_ms) OPTION(gl_semaphores) OPTION(report_at_exit) NULL;
 #undef OPTION
     LOCK();
     if (option) *option = value;
@@ -199,6 +199,10 @@ EXPORT int standin_live(int kind) {
         for (Object *object = buckets[i]; object; object = object->next) count += object->kind == (Kind)kind;
     UNLOCK();
     return count;
+}
+
+__attribute__((destructor)) static void report_at_exit(void) {
+    if (options.report_at_exit) printf("left: %d instances, %d devices\n", standin_live(INSTANCE), standin_live(DEVICE));
 }
 
 void *find_in_chain(const void *chain, VkStructureType type) {

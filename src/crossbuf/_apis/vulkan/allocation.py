@@ -1,5 +1,6 @@
 """Device memory: allocating, importing, mapping and exporting it."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
@@ -14,8 +15,9 @@ from ..._core.handles import Handle
 from ..._core.hostmem import array_at
 from ..._core.layout import Bytes
 from ..._core.lease import Lease
+from . import faults
 from . import generated as c
-from .binding import call, create, struct
+from .binding import call, create, export_descriptor, struct
 from .physical import MAPPABLE, MEMORY_TYPES
 
 if TYPE_CHECKING:
@@ -81,9 +83,8 @@ class Allocation:
         which = {"memory": self.handle, "handleType": MEMORY_TYPES[kind]}
         details |= {"offset": self.offset, "dedicated": self.dedicated, "memory_type": self.memory_type}
         if kind in handles.FD_KINDS:
-            descriptor = ffi.new("int *", -1)
-            call(vk, "vkGetMemoryFdKHR", device, struct("VkMemoryGetFdInfoKHR", **which), descriptor)
-            return handles.owning(Handle(kind, descriptor[0], self.size, **details))
+            value = export_descriptor(vk, "vkGetMemoryFdKHR", device, struct("VkMemoryGetFdInfoKHR", **which))
+            return handles.owning(Handle(kind, value, self.size, **details))
         self._exported = _handles_by_memory.setdefault((device, self.handle), self._exported)
         if kind not in self._exported:
             value = create(
@@ -115,6 +116,15 @@ def requirements(memory: "VulkanMemory") -> tuple[Any, bool]:
     )
 
 
+def check_size(memory: "VulkanMemory", size: int, limit: int) -> None:
+    if size > limit:
+        what = "image" if memory.image else "buffer"
+        raise Unsupported(
+            f"The {what} takes {size:,} bytes, past the limit of {memory.context}, {limit:,} at a time. "
+            f"Split it into several {what}s, or use a smaller dtype."
+        )
+
+
 def _allocate(memory: "VulkanMemory", allocation: Allocation, source: Any, *needs: object) -> None:
     context = memory.context
     vk = context.vk
@@ -142,6 +152,7 @@ def bind_new(
 ) -> Allocation:
     context = memory.context
     needs, must_dedicate = requirements(memory)
+    check_size(memory, needs.size, context.physical.max_allocation)
     memory_type = context.physical.memory_type(
         needs.memoryTypeBits, host_visible=host_visible, shared=bool(kinds)
     )
@@ -166,6 +177,11 @@ def _check_fit(needs: Any, size: int, offset: int) -> None:
         )
 
 
+def _check_length(handle: Handle) -> None:
+    if (length := os.fstat(handle.value).st_size) < handle.size:
+        raise Unsupported(f"the descriptor has {length} of {handle.size} bytes: {faults.MAPS_PAST_THE_END}")
+
+
 def bind_imported(memory: "VulkanMemory", handle: Handle, offset: int, dedicated: bool) -> Allocation:
     context, handle_type = memory.context, MEMORY_TYPES[handle.kind]
     needs, must_dedicate = requirements(memory)
@@ -176,6 +192,8 @@ def bind_imported(memory: "VulkanMemory", handle: Handle, offset: int, dedicated
         raise Unsupported(f"Vulkan binds a dedicated allocation at offset 0, not {offset}")
     # The driver ignores the size that is given for a Direct3D 12 resource.
     _check_fit(needs, needs.size if handle.kind == handles.D3D12_RESOURCE else handle.size, offset)
+    if faults.MAPS_PAST_THE_END in context.faults and handle.kind in handles.FD_KINDS:
+        _check_length(handle)
     allowed, memory_type = needs.memoryTypeBits, handle.memory_type
     if handle.kind == handles.DMA_BUF:
         found = struct("VkMemoryFdPropertiesKHR")
@@ -209,7 +227,7 @@ def bind_imported(memory: "VulkanMemory", handle: Handle, offset: int, dedicated
     return allocation
 
 
-def bind_host(memory: "VulkanMemory", start: int, size: int, offset: int, owner: object) -> None:
+def bind_host(memory: "VulkanMemory", start: int, size: int, offset: int, owner: object) -> Allocation:
     context, handle_type = memory.context, MEMORY_TYPES[handles.HOST]
     needs, _ = requirements(memory)
     _check_fit(needs, size, offset)
@@ -224,3 +242,4 @@ def bind_host(memory: "VulkanMemory", start: int, size: int, offset: int, owner:
     source = struct("VkImportMemoryHostPointerInfoEXT", handleType=handle_type, pHostPointer=start)
     _allocate(memory, allocation, source, owner)
     _bind(memory, allocation)
+    return allocation

@@ -67,6 +67,15 @@ def create(vk: Functions, name: str, *arguments: object) -> int:
     return int(handle[0])
 
 
+def export_descriptor(vk: Functions, name: str, *arguments: object) -> int:
+    """Make a call whose last parameter receives a file descriptor."""
+    descriptor = ffi.new("int *", -1)
+    call(vk, name, *arguments, descriptor)
+    if descriptor[0] < 0:
+        raise null_handle("vulkan", name)
+    return int(descriptor[0])
+
+
 def listed(function: Any, kind: str, *arguments: object) -> list[Any]:
     """The results of a function that is called once for their count, and again for them."""
     count = ffi.new("uint32_t *")
@@ -75,6 +84,11 @@ def listed(function: Any, kind: str, *arguments: object) -> list[Any]:
     function(*arguments, count, items)
     # A struct in an array does not keep the array alive, so each is copied.
     return [item if isinstance(item, int) else ffi.new(f"{kind} *", item) for item in items[0 : count[0]]]
+
+
+def extension_names(function: Any, *arguments: object) -> set[str]:
+    found = listed(function, "VkExtensionProperties", *arguments)
+    return {ffi.string(extension.extensionName).decode() for extension in found}
 
 
 def struct(name: str, *chain: Any, **members: Any) -> Any:

@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ..._core.errors import Unsupported
 from ..._core.external import describe
 from ..._core.handles import D3D12_MEMORY, DMA_BUF, Handle
 from ..._core.hostmem import round_up
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.protocol import Exporter, Queue, closed_on_failure
 from ..._core.vulkan_natives import VulkanBuffer
+from . import faults
 from . import generated as c
 from .allocation import (
     bind_imported,
     bind_new,
     check_importable,
+    check_size,
     exportable_together,
     must_be_dedicated,
     type_bits,
@@ -27,7 +28,6 @@ from .queues import ALL_COMMANDS, ANY_ACCESS
 if TYPE_CHECKING:
     from .context import VulkanContext
 
-# llvmpipe refuses to import a buffer unless a few spare bytes follow it.
 _SPARE_BYTES = 16
 
 
@@ -37,8 +37,7 @@ class Buffer(VulkanMemory):
 
     def create(self, size: int, kinds: Sequence[str]) -> None:
         context = self.context
-        if size > (limit := context.physical.max_allocation):
-            raise Unsupported(f"{size:,} bytes are past the limit of {context}, {limit:,} at a time.")
+        check_size(self, size, context.physical.max_allocation)
         sharing = struct("VkExternalMemoryBufferCreateInfo", handleTypes=type_bits(kinds)) if kinds else None
         info = struct("VkBufferCreateInfo", sharing, size=size, usage=self.usage)
         vk = context.vk
@@ -115,8 +114,9 @@ def allocate_buffer(
     if kinds:
         kinds = exportable_together(context.physical.buffer_sharing(kinds[0]), kinds)
         dedicated = any(must_be_dedicated(context.physical.buffer_sharing(kind)) for kind in kinds)
+    spare = _SPARE_BYTES if kinds and faults.IMPORTS_NEED_SPARE_BYTES in context.faults else 0
     with closed_on_failure(Buffer(context, layout)) as buffer:
-        buffer.create(round_up(size + _SPARE_BYTES if kinds else size, 4), kinds)
+        buffer.create(round_up(size + spare, 4), kinds)
         allocation = bind_new(buffer, tuple(kinds), dedicated=dedicated, host_visible=host_visible)
         buffer.run_once(lambda commands: vk.CmdFillBuffer(commands, buffer.handle, 0, c.WHOLE_SIZE, 0))
         buffer.host = allocation.map(size) if host_visible else None

@@ -1,22 +1,26 @@
 """One queue of a Vulkan device."""
 
+import atexit
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from ..._core.errors import DriverError, StateError
 from ..._core.ffi import Functions
 from ..._core.layout import Box, Layout
 from ..._core.lease import Lease
-from ..._core.protocol import Context, Memory, Queue
+from ..._core.protocol import Context, Memory, Queue, refuse_if_inherited
 from .binding import device_functions
 from .buffers import allocate_buffer
 from .external import VulkanExternalSharing
+from .faults import FAULTS
 from .host import VulkanHostSharing
 from .images import Image
 from .imaging import allocate_image
+from .lifetime import Children
 from .memory import VulkanMemory
 from .physical import PhysicalDevice
 from .queues import Submitter
@@ -26,6 +30,9 @@ class VulkanContext(Context):
     api = "vulkan"
     graphics = True
     external: VulkanExternalSharing
+    known_faults = FAULTS
+    # `retire` is called even after the interpreter has emptied this module.
+    _exiting = staticmethod(sys.is_finalizing)
 
     def __init__(
         self,
@@ -52,8 +59,7 @@ class VulkanContext(Context):
         self._open_device = open_device
         self._opened: tuple[int, int] | None = None
         self._opening = threading.Lock()
-        # What destroys each object that crossbuf has on the device, oldest first.
-        self._objects: dict[Callable[[], None], bool] = {}
+        self._children: Children = {}
         self.submitter = Submitter(self)
         self.host_sharing = VulkanHostSharing(self)
         self.external = VulkanExternalSharing(self)
@@ -62,9 +68,23 @@ class VulkanContext(Context):
     def handles(self) -> tuple[int, int]:
         """The device and the queue. crossbuf's own are made on first use, and kept until exit."""
         if self._opened is None:
+            refuse_if_inherited(self.api)
             with self._opening:
-                self._opened = self._opened or self._open_device()
+                self._opened = self._opened or self._open()
         return self._opened
+
+    def _open(self) -> tuple[int, int]:
+        device, queue = self._open_device()
+        if self.physical.anchor is not None:
+            self.physical.anchor.item().add_children(device, self._children)
+            atexit.register(self.retired.clear)
+        return device, queue
+
+    def retire(self, free: Callable[[], None]) -> None:
+        # At exit no later call will run `free`, and the mapped arrays that it holds would keep the
+        # device from being destroyed. The same goes for what was retired earlier, which `_open` sees to.
+        if not self._exiting():
+            super().retire(free)
 
     @cached_property
     def device(self) -> int:
@@ -74,22 +94,28 @@ class VulkanContext(Context):
     def vk(self) -> Functions:
         return device_functions(self.physical.vk_instance, self.device)
 
-    def lease(self, kind: str, destroy: Any, handle: int, *needs: object) -> Lease:
-        def free() -> None:
-            if self._objects.pop(free, False):
-                destroy(self.device, handle, 0)
+    def track(self, destroy: Any, handle: int, *needs: object) -> Callable[[], None]:
+        """Note an object that has to go before the device does. The result destroys it sooner."""
+        key = object()
+        self._children[key] = destroy, handle, *needs
+        return partial(self._destroy, key)
 
-        self._objects[free] = True
-        return Lease(self, f"vulkan {kind}", free, *needs)
+    def _destroy(self, key: object) -> None:
+        if child := self._children.pop(key, None):
+            destroy, handle, *_ = child
+            destroy(self.device, handle, 0)
+
+    def lease(self, kind: str, destroy: Any, handle: int, *needs: object) -> Lease:
+        return Lease(self, f"vulkan {kind}", self.track(destroy, handle, *needs), *needs)
 
     def close(self) -> None:
         """Take everything of crossbuf's off the device, even what open resources use."""
         self.collect()
         with suppress(DriverError):
             self.wait(None)
-        for free in list(self._objects):
-            free()
         self.submitter.destroy()
+        for key in list(self._children):
+            self._destroy(key)
         self.lost = True
 
     def usable(self) -> bool:

@@ -1,28 +1,47 @@
 """Finds Vulkan devices, and opens crossbuf's own."""
 
+import os
+import threading
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
-from functools import cache
 from typing import Any
 
 from ..._core.errors import DriverError, Unsupported
 from ..._core.ffi import Functions, ffi
-from ..._core.protocol import Context
+from ..._core.protocol import Context, refuse_if_inherited
 from ..._core.vulkan_natives import WANTED_EXTENSIONS
 from . import generated as c
-from .binding import create, device_functions, instance_functions, listed, struct
+from .binding import NULL, create, device_functions, extension_names, instance_functions, listed, struct
 from .context import VulkanContext
+from .lifetime import OwnInstance, anchor_of
 from .physical import PhysicalDevice, packed_version
 
 _VERSION = packed_version(1, 2)
 _WORKING = c.QUEUE_GRAPHICS_BIT | c.QUEUE_COMPUTE_BIT
+# The loader hides a driver that is not wholly conformant, such as MoltenVK, unless it is asked for it.
+_PORTABILITY_ENUMERATION = "VK_KHR_portability_enumeration"
+# Such a driver lists this, and then it has to be enabled.
+_PORTABILITY_SUBSET = "VK_KHR_portability_subset"
+
+_found: list[VulkanContext] = []
+# By process, since a fork may find a lock held.
+_finding: dict[int, threading.RLock] = {}
 
 
 def _instance() -> tuple[Functions, int]:
     application = struct("VkApplicationInfo", pEngineName=ffi.new("char[]", b"crossbuf"), apiVersion=_VERSION)
+    vk = instance_functions(0)
+    portable = _PORTABILITY_ENUMERATION in extension_names(vk.EnumerateInstanceExtensionProperties, NULL)
+    names = [ffi.new("char[]", _PORTABILITY_ENUMERATION.encode())] if portable else []
+    info = struct(
+        "VkInstanceCreateInfo",
+        flags=c.INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR if portable else 0,
+        pApplicationInfo=application,
+        enabledExtensionCount=len(names),
+        ppEnabledExtensionNames=names,
+    )
     try:
-        info = struct("VkInstanceCreateInfo", pApplicationInfo=application)
-        instance = create(instance_functions(0), "vkCreateInstance", info, 0)
+        instance = create(vk, "vkCreateInstance", info, 0)
     except DriverError as error:
         raise Unsupported(
             f"Vulkan has no driver: {error}. Install your GPU's or, on Debian, mesa-vulkan-drivers."
@@ -49,6 +68,7 @@ def _opener(
         device = create(physical.vk_instance, "vkCreateDevice", physical.handle, info, 0)
         vk, queue = device_functions(physical.vk_instance, device), ffi.new("uint64_t *")
         vk.GetDeviceQueue(device, family, 0, queue)
+        physical.anchor.item().add_device(vk, device, queue[0])
         return device, queue[0]
 
     return open_device
@@ -60,27 +80,35 @@ def _own_context(physical: PhysicalDevice) -> VulkanContext:
     version = min(physical.api_version, _VERSION)
     timeline = version >= _VERSION
     # DRM modifiers need what Vulkan 1.2 made core.
-    extensions = [
-        name for name in WANTED_EXTENSIONS if name in physical.extensions and (timeline or "drm" not in name)
-    ]
+    wanted = (*WANTED_EXTENSIONS, _PORTABILITY_SUBSET)
+    extensions = [name for name in wanted if name in physical.extensions and (timeline or "drm" not in name)]
     opener = _opener(physical, family, extensions, timeline)
     features = ["timelineSemaphore"] if timeline else []
     return VulkanContext(physical, opener, family, extensions, features, version, lock=None, own=True)
 
 
-@cache
-def contexts() -> list[VulkanContext]:
+def discover() -> list[VulkanContext]:
+    """The devices of a new instance."""
+    refuse_if_inherited("vulkan")
     vk_instance, instance = _instance()
+    anchor = OwnInstance(vk_instance, instance).anchor()
     found = []
     for handle in listed(vk_instance.EnumeratePhysicalDevices, "uint64_t", instance):
         with suppress(Unsupported):
-            found.append(_own_context(PhysicalDevice(vk_instance, instance, handle)))
+            found.append(_own_context(PhysicalDevice(vk_instance, instance, handle, anchor)))
     if not found:
-        vk_instance.DestroyInstance(instance, 0)
         raise Unsupported(
             "Vulkan has no device. Install your GPU's driver or, on Debian, mesa-vulkan-drivers."
         )
     return found
+
+
+def contexts() -> list[VulkanContext]:
+    if not _found:
+        with _finding.setdefault(os.getpid(), threading.RLock()):
+            if not _found:
+                _found.extend(discover())
+    return _found
 
 
 def choose(near: Context | None) -> Context:
@@ -106,7 +134,7 @@ def users_context(
     vk_instance = instance_functions(instance)
     if physical_handle not in listed(vk_instance.EnumeratePhysicalDevices, "uint64_t", instance):
         raise ValueError("physical_device is not one of the instance's.")
-    physical = PhysicalDevice(vk_instance, instance, physical_handle)
+    physical = PhysicalDevice(vk_instance, instance, physical_handle, anchor_of(instance))
     if family >= len(physical.queue_families):
         raise ValueError(f"{physical.name} has no queue family {family}.")
     if not physical.queue_families[family] & _WORKING:

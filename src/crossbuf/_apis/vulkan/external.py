@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any
 from ..._core import handles
 from ..._core.errors import Unsupported
 from ..._core.external import ExternalSharing, Point, Semaphore, is_tiled
-from ..._core.ffi import ffi
 from ..._core.handles import Handle
 from ..._core.layout import Layout
 from ..._core.protocol import Memory, Queue, Step
 from ..._core.vulkan_natives import MEMORY_EXTENSION, SEMAPHORE_EXTENSION
 from ..._core.waiting import SLICE_NANOSECONDS, wait_until
 from . import generated as c
-from .binding import call, check, create, struct
+from .binding import call, check, create, export_descriptor, struct
 from .buffers import allocate_buffer, import_buffer
 from .imaging import allocate_image, import_image
 from .memory import VulkanMemory
@@ -28,7 +27,11 @@ class VulkanExternalSharing(ExternalSharing):
     def __init__(self, context: "VulkanContext") -> None:
         self._context = context
         enabled, physical = context.extensions, context.physical
-        self.lack = f"the Vulkan device does not have {MEMORY_EXTENSION} enabled"
+        self.lack = (
+            "the Vulkan driver imports no kind of memory handle"
+            if MEMORY_EXTENSION in enabled
+            else f"the Vulkan device does not have {MEMORY_EXTENSION} enabled"
+        )
 
         kinds: list[str] = []
         if MEMORY_EXTENSION in enabled:
@@ -49,6 +52,11 @@ class VulkanExternalSharing(ExternalSharing):
             if has_timelines and "timelineSemaphore" in context.features:
                 kinds = [handles.TIMELINE, handles.D3D12_FENCE] if handles.WINDOWS else [handles.TIMELINE]
             kinds += handles.BINARY_KINDS
+        self.semaphore_lack = (
+            "the Vulkan driver imports no kind of semaphore"
+            if kinds or SEMAPHORE_EXTENSION not in physical.extensions
+            else f"the Vulkan device does not have {SEMAPHORE_EXTENSION} enabled"
+        )
         features = {kind: physical.semaphore_features(kind) for kind in kinds}
         self.semaphore_imports = _with(features, c.EXTERNAL_SEMAPHORE_FEATURE_IMPORTABLE_BIT)
         self.semaphore_exports = _exported(features, c.EXTERNAL_SEMAPHORE_FEATURE_EXPORTABLE_BIT)
@@ -113,9 +121,8 @@ class VulkanExternalSharing(ExternalSharing):
         semaphore = self._semaphore(kind, struct("VkExportSemaphoreCreateInfo", handleTypes=handle_type))
         which = {"semaphore": semaphore.value, "handleType": handle_type}
         if kind in handles.FD_KINDS:
-            descriptor = ffi.new("int *", -1)
-            call(vk, "vkGetSemaphoreFdKHR", device, struct("VkSemaphoreGetFdInfoKHR", **which), descriptor)
-            value = descriptor[0]
+            info = struct("VkSemaphoreGetFdInfoKHR", **which)
+            value = export_descriptor(vk, "vkGetSemaphoreFdKHR", device, info)
         else:
             value = create(
                 vk,

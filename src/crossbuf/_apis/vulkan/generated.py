@@ -119,6 +119,7 @@ IMAGE_USAGE_SAMPLED_BIT = 4
 IMAGE_USAGE_STORAGE_BIT = 8
 IMAGE_USAGE_TRANSFER_DST_BIT = 2
 IMAGE_USAGE_TRANSFER_SRC_BIT = 1
+INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR = 1
 MEMORY_PROPERTY_DEVICE_LOCAL_BIT = 1
 MEMORY_PROPERTY_HOST_CACHED_BIT = 8
 MEMORY_PROPERTY_HOST_COHERENT_BIT = 4
@@ -134,6 +135,7 @@ QUEUE_FAMILY_IGNORED = 4294967295
 QUEUE_GRAPHICS_BIT = 1
 SAMPLE_COUNT_1_BIT = 1
 SEMAPHORE_TYPE_TIMELINE = 1
+SUCCESS = 0
 WHOLE_SIZE = 18446744073709551615
 
 STRUCTS = """
@@ -315,12 +317,14 @@ SIGNATURES = {
     "CreateSemaphore": "int32_t(uint64_t, VkSemaphoreCreateInfo *, uint64_t, uint64_t *)",
     "DestroyBuffer": "void(uint64_t, uint64_t, uint64_t)",
     "DestroyCommandPool": "void(uint64_t, uint64_t, uint64_t)",
+    "DestroyDevice": "void(uint64_t, uint64_t)",
     "DestroyFence": "void(uint64_t, uint64_t, uint64_t)",
     "DestroyImage": "void(uint64_t, uint64_t, uint64_t)",
     "DestroyInstance": "void(uint64_t, uint64_t)",
     "DestroySemaphore": "void(uint64_t, uint64_t, uint64_t)",
     "EndCommandBuffer": "int32_t(uint64_t)",
     "EnumerateDeviceExtensionProperties": "int32_t(uint64_t, char *, uint32_t *, VkExtensionProperties *)",
+    "EnumerateInstanceExtensionProperties": "int32_t(char *, uint32_t *, VkExtensionProperties *)",
     "EnumeratePhysicalDevices": "int32_t(uint64_t, uint32_t *, uint64_t *)",
     "FreeCommandBuffers": "void(uint64_t, uint64_t, uint32_t, uint64_t *)",
     "FreeMemory": "void(uint64_t, uint64_t, uint64_t)",

@@ -11,7 +11,7 @@ from ..._core.layout import Layout
 from ..._core.protocol import Exporter, closed_on_failure
 from . import formats
 from . import generated as c
-from .allocation import bind_imported, bind_new, check_importable, exportable_together, type_bits
+from .allocation import bind_imported, bind_new, check_importable, check_size, exportable_together, type_bits
 from .binding import check, create, struct
 from .formats import Format
 from .images import GENERAL, Image
@@ -68,6 +68,17 @@ def _features(image: Image, modifier: int | None) -> int:
     return int(found.optimalTilingFeatures if image.tiling == "optimal" else found.linearTilingFeatures)
 
 
+def _check_limits(image: Image, limits: Any) -> None:
+    context, layout, extent = image.context, image.layout, limits.maxExtent
+    for side, most in zip(layout.whole[3:], (extent.width, extent.height, extent.depth), strict=True):
+        if side > most:
+            raise Unsupported(
+                f"Shape {layout.shape} is past the limits of {context}, {most} texels a side. "
+                "Split it into several images, or use a buffer."
+            )
+    check_size(image, layout.nbytes, min(limits.maxResourceSize, context.physical.max_allocation))
+
+
 def _check_support(image: Image, kind: str | None, modifier: int | None = None) -> tuple[dict[str, Any], Any]:
     """The members that say what sort of image this is, and its `VkExternalMemoryProperties`."""
     context, layout, format = image.context, image.layout, image.format
@@ -100,13 +111,7 @@ def _check_support(image: Image, kind: str | None, modifier: int | None = None) 
     if code == c.ERROR_FORMAT_NOT_SUPPORTED:
         raise Unsupported(f"{context} has no {what}" + (f" to share as {kind}." if kind else "."))
     check("vkGetPhysicalDeviceImageFormatProperties2", code)
-    limit = found.imageFormatProperties.maxExtent
-    limits = (limit.width, limit.height, limit.depth)
-    too_long = any(side > most for side, most in zip(layout.whole[3:], limits, strict=True))
-    if too_long or layout.nbytes > context.physical.max_allocation:
-        raise Unsupported(
-            f"Shape {layout.shape} is past the limits of {context}, {limit.width} texels a side."
-        )
+    _check_limits(image, found.imageFormatProperties)
     return sort | {"imageType": dimensions}, ffi.new(
         "VkExternalMemoryProperties *", sharing.externalMemoryProperties
     )
@@ -140,6 +145,14 @@ def add_carrier(image: Image, modifier: int | None = None) -> None:
         image.copy_steps = 2
 
 
+def _plane_layout(image: Image) -> tuple[int, int]:
+    """The offset and the row pitch of an image that has a DRM modifier."""
+    vk, plane = image.context.vk, struct("VkSubresourceLayout")
+    first = struct("VkImageSubresource", aspectMask=c.IMAGE_ASPECT_MEMORY_PLANE_0_BIT_EXT)
+    vk.GetImageSubresourceLayout(image.context.device, image.handle, first, plane)
+    return plane.offset, plane.rowPitch
+
+
 class ImageExporter(Exporter):
     def __init__(self, image: Image, modifier: int | None = None) -> None:
         assert image.allocation is not None
@@ -154,11 +167,8 @@ class ImageExporter(Exporter):
             kind, tiling=image.tiling, usage=image.usage, layout=image.exchange_layout
         )
         if self._modifier is not None:
-            vk, plane = image.context.vk, struct("VkSubresourceLayout")
-            first = struct("VkImageSubresource", aspectMask=c.IMAGE_ASPECT_MEMORY_PLANE_0_BIT_EXT)
-            vk.GetImageSubresourceLayout(image.context.device, image.handle, first, plane)
             handle.drm_format, handle.modifier = formats.fourcc_of(image.format), self._modifier
-            handle.offset, handle.row_pitch = plane.offset, plane.rowPitch
+            handle.offset, handle.row_pitch = _plane_layout(image)
         return describe(handle, image)
 
 
@@ -215,5 +225,11 @@ def import_image(context: "VulkanContext", handle: Handle, layout: Layout) -> Im
         check_importable(sharing, handle)
         _create(image, sort, [handle.kind], modifier_info)
         bind_imported(image, handle, offset, handle.dedicated or handle.tiling == "drm")
+        # What a pitch means under any modifier but the linear one, 0, is the driver's own affair.
+        if handle.modifier == 0 and (made := _plane_layout(image)) != (handle.offset, handle.row_pitch):
+            raise Unsupported(
+                f"the Vulkan driver made an image with offset {made[0]} and row pitch {made[1]}, "
+                f"where the handle has {handle.offset} and {handle.row_pitch}"
+            )
         add_carrier(image, handle.modifier)
     return image

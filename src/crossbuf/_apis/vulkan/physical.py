@@ -8,7 +8,7 @@ from ..._core import handles
 from ..._core.errors import Unsupported
 from ..._core.ffi import Functions, ffi
 from . import generated as c
-from .binding import NULL, listed, struct
+from .binding import NULL, extension_names, listed, struct
 
 MEMORY_TYPES = {
     "opaque-fd": c.EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT,
@@ -51,7 +51,9 @@ def semaphore_type_info(kind: str) -> Any:
 
 
 class PhysicalDevice:
-    def __init__(self, vk_instance: Functions, instance: int, handle: int) -> None:
+    def __init__(self, vk_instance: Functions, instance: int, handle: int, anchor: Any = None) -> None:
+        """`anchor` keeps the instance alive, if that is crossbuf's own."""
+        self.anchor = anchor
         self.vk_instance = vk_instance
         self.instance = instance
         self.handle = handle
@@ -79,10 +81,7 @@ class PhysicalDevice:
 
     @cached_property
     def extensions(self) -> set[str]:
-        found = listed(
-            self.vk_instance.EnumerateDeviceExtensionProperties, "VkExtensionProperties", self.handle, NULL
-        )
-        return {ffi.string(extension.extensionName).decode() for extension in found}
+        return extension_names(self.vk_instance.EnumerateDeviceExtensionProperties, self.handle, NULL)
 
     @cached_property
     def pci(self) -> tuple[int, int, int, int] | None:

@@ -34,8 +34,9 @@ class Submitter:
         self._pool = 0
         self._barrier = 0
         # Each is an array of one, as the calls take it.
-        self._fences: list[Any] = []
         self._idle_fences: list[Any] = []
+        # What destroys the pool and each fence.
+        self._destructors: list[Callable[[], None]] = []
         # Each with the submission that has to finish first.
         self._deferred: deque[tuple[int, Callable[[], None]]] = deque()
         # The semaphore to wait for and that to signal, and then their values.
@@ -67,15 +68,12 @@ class Submitter:
                 self.destroy()
 
     def destroy(self) -> None:
-        context = self._context
         with self._lock:
-            if not context.lost:
-                vk = context.vk
-                vk.DestroyCommandPool(context.device, self._pool, 0)
-                for fence in self._fences:
-                    vk.DestroyFence(context.device, fence[0], 0)
+            if not self._context.lost:
+                for destroy in self._destructors:
+                    destroy()
             self._pool = self._barrier = 0
-            self._fences, self._idle_fences, self._done = [], [], self._sent
+            self._destructors, self._idle_fences, self._done = [], [], self._sent
             self._deferred.clear()
 
     def record(self, commands: Callable[[int], None]) -> int:
@@ -85,6 +83,7 @@ class Submitter:
             if not self._pool:
                 info = struct("VkCommandPoolCreateInfo", queueFamilyIndex=self._context.family)
                 self._pool = create(vk, "vkCreateCommandPool", device, info, 0)
+                self._destructors.append(self._context.track(vk.DestroyCommandPool, self._pool))
             info = struct("VkCommandBufferAllocateInfo", commandPool=self._pool, commandBufferCount=1)
             buffer = create(vk, "vkAllocateCommandBuffers", device, info)
             try:
@@ -231,10 +230,10 @@ class Submitter:
         return send
 
     def _new_fence(self) -> Any:
-        context = self._context
-        handle = create(context.vk, "vkCreateFence", context.device, struct("VkFenceCreateInfo"), 0)
-        self._fences.append(fence := ffi.new("uint64_t[]", [handle]))
-        return fence
+        context, vk = self._context, self._context.vk
+        handle = create(vk, "vkCreateFence", context.device, struct("VkFenceCreateInfo"), 0)
+        self._destructors.append(context.track(vk.DestroyFence, handle))
+        return ffi.new("uint64_t[]", [handle])
 
     def _passed(self, fence: Any, patience: int) -> bool:
         code = self._context.vk.WaitForFences(self._context.device, 1, fence, 1, patience)
