@@ -28,8 +28,7 @@ def default_device(context: Context) -> Device:
     if context.default_device is None:
         made = object.__new__(_class_for(context.api))
         Device.__init__(made, context, context.default_queue)
-        # Of two threads that come here together, both get the first one's.
-        vars(context).setdefault("default_device", made)
+        context.default_device = made
     return context.default_device  # type: ignore[no-any-return]
 
 
