@@ -9,8 +9,7 @@ import pytest
 from crossbuf._apis.d3d12 import declarations, formats, queues
 from crossbuf._apis.d3d12.binding import ffi
 from crossbuf._apis.opengl import headless, systems
-
-from .wine import COMPILER
+from tests.standins.building import MINGW
 
 pytestmark = pytest.mark.usefixtures("lane")
 _PRELUDE = "#define INITGUID\n#include <stddef.h>\n#include <d3d12.h>\n#include <dxgi.h>\n"
@@ -18,7 +17,7 @@ _PRELUDE = "#define INITGUID\n#include <stddef.h>\n#include <d3d12.h>\n#include 
 
 def refuted(claims):
     source = _PRELUDE + '#line 1 "claims"\n' + "".join(f'_Static_assert({claim}, "");\n' for claim in claims)
-    command = [COMPILER, "-fsyntax-only", "-w", "-ftrack-macro-expansion=0", "-x", "c", "-"]
+    command = [MINGW, "-fsyntax-only", "-w", "-ftrack-macro-expansion=0", "-x", "c", "-"]
     errors = subprocess.run(command, input=source, capture_output=True, text=True).stderr
     assert all(line.startswith("claims:") for line in errors.splitlines() if "error" in line), errors
     return {claims[int(line) - 1] for line in re.findall(r"^claims:(\d+):\d+: error", errors, re.MULTILINE)}
@@ -74,7 +73,7 @@ def test_declarations_match_the_headers():
 
 
 def test_interface_identifiers_match_the_headers():
-    text = subprocess.check_output([COMPILER, "-E", "-P", "-x", "c", "-"], input=_PRELUDE, text=True)
+    text = subprocess.check_output([MINGW, "-E", "-P", "-x", "c", "-"], input=_PRELUDE, text=True)
     for name, interface in declarations.INTERFACES.items():
         parts = re.findall(r"0x(\w+)", re.search(rf"\bIID_{name} =(.*?);", text)[1])
         assert UUID("".join(parts)) == UUID(interface.iid), name

@@ -1,12 +1,13 @@
 """Runs the Windows tests under Wine."""
 
-import re
 import signal
 
 import pytest
 
+from tests.reliability.apart import accounted
+
 from .reports import report_of
-from .wine import output_of, python
+from .wine import python
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("lane"), pytest.mark.timeout(900)]
 INSIDE, PAIRS = "tests/windows/inside", "tests/conformance/test_every_pair.py"
@@ -29,15 +30,14 @@ PORTABLE = {
     ),
 }
 STANDINS = {"WINDOWS_STANDINS": "1"}
-PYTEST = ("-m", "pytest", "-q", "--noconftest", "-p", "tests.windows.inside.plugin", "-p", "no:cacheprovider")
 
 
-def passes(*selection, **variables):
-    with python([*PYTEST, *selection], variables) as process:
-        output = process.stdout.read()
-    assert re.search(r"^\d+ passed(, \d+ (deselected|warnings?))* in ", output, re.MULTILINE), output
-    # Wine ends leftover threads with SIGQUIT, which now and then takes the exiting process too.
-    assert process.returncode in (0, 128 + signal.SIGQUIT), output
+def passes(*selection, skips=(), plugin=("--noconftest", "-p", "tests.windows.inside.plugin"), **variables):
+    with accounted(skips) as run:
+        with python([*run, *plugin, *selection], variables) as process:
+            output = process.stdout.read()
+        # Wine ends leftover threads with SIGQUIT, which now and then takes the exiting process too.
+        assert process.returncode in (0, 128 + signal.SIGQUIT), output
 
 
 def test_on_wines_drivers():
@@ -50,15 +50,11 @@ def test_the_rest_of_the_conformance_suite():
 
 
 def test_on_the_stand_ins():
-    # The stand-ins lack the kernels that `write` and `read` of CUDA's and HIP's arrays need.
-    chosen = "not (test_write_and_read_are_ordered and (cuda or hip))"
-    passes(f"{INSIDE}/test_d3d12.py", *ONLY_ON_STANDINS, PAIRS, "-k", chosen, **STANDINS)
+    passes(f"{INSIDE}/test_d3d12.py", *ONLY_ON_STANDINS, PAIRS, **STANDINS)
 
 
 def test_feeds():
-    assert " passed" in output_of(
-        "-m", "pytest", "-q", "-p", "no:cacheprovider", "--confcutdir", FEEDS, FEEDS
-    )
+    passes("--confcutdir", FEEDS, FEEDS, plugin=())
 
 
 def test_doctor_says_that_direct3d_is_wines():

@@ -1,23 +1,24 @@
 """Windows CPython under Wine: `python -m tests.windows.wine ARGUMENTS` sets it up and runs it."""
 
 import fcntl
-import hashlib
 import os
 import platform
 import re
 import shutil
 import subprocess
 import sys
-import sysconfig
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+
+from tests.standins.building import MINGW
+
+from . import libraries
 
 ROOT = Path(__file__).parents[2]
 HOME = ROOT / "build" / "windows"
 PYTHON, PACKAGES, PREFIX = HOME / "python", HOME / "packages", HOME / "prefix"
 LOCK = ROOT / "requirements" / "lock.txt"
-COMPILER = "x86_64-w64-mingw32-gcc"
 
 _OPENCL_12 = Path(__file__).with_name("opencl12.c")
 _VERSION = "3.12"
@@ -42,7 +43,13 @@ def obstacle() -> str | None:
     """Why this machine cannot set it up."""
     if (sys.platform, platform.machine()) != ("linux", "x86_64"):
         return "it needs Linux on x86-64"
-    programs = ["wine", "xvfb-run", COMPILER, *([] if PYTHON.exists() else ["micromamba"])]
+    programs = [
+        "wine",
+        "xvfb-run",
+        MINGW,
+        MINGW.replace("gcc", "g++"),
+        *([] if PYTHON.exists() else ["micromamba"]),
+    ]
     missing = [name for name in programs if not shutil.which(name)]
     return f"it needs {', '.join(missing)}" if missing else None
 
@@ -65,13 +72,13 @@ def _make_packages() -> None:
 
     (loader,) = PACKAGES.glob("pyopencl.libs/opencl-*.dll")
     (module,) = PACKAGES.glob("pyopencl/_cl*.pyd")
-    imports = subprocess.check_output([COMPILER.replace("gcc", "objdump"), "-p", module], text=True)
+    imports = subprocess.check_output([MINGW.replace("gcc", "objdump"), "-p", module], text=True)
     names = sorted(set(re.findall(r"\bcl[A-Z]\w+", imports)))
     exports = [
         name if name == "clCreateCommandQueueWithProperties" else f"{name} = OpenCL.{name}" for name in names
     ]
     (HOME / "opencl.def").write_text("\n".join(["EXPORTS", *exports]))
-    _call(COMPILER, "-shared", "-o", loader, HOME / "opencl.def", _OPENCL_12)
+    _call(MINGW, "-shared", "-o", loader, HOME / "opencl.def", _OPENCL_12)
 
 
 def _make_prefix() -> None:
@@ -90,36 +97,6 @@ def _once(folder: Path, recipe: str, make: Callable[[], None]) -> None:
     stamp.write_text(recipe)
 
 
-def _build(name: str, sources: Sequence[Path], *flags: object) -> None:
-    def compile_() -> None:
-        (HOME / name).mkdir()
-        options = ("-shared", "-O1", "-Wall", "-Werror", "-static-libgcc", "-I", HOME / "include")
-        _call(COMPILER, *options, "-o", HOME / name / f"{name}.dll", *sources, *flags)
-
-    headers = sorted({header for source in sources for header in source.parent.glob("*.h")})
-    text = "".join(path.read_text() for path in [*sources, *headers])
-    _once(HOME / name, hashlib.sha256(f"{flags}{text}".encode()).hexdigest(), compile_)
-
-
-def _make_includes() -> None:
-    """MinGW gets the portable headers of Linux, and none of the others."""
-    (HOME / "include").mkdir()
-    for name in ("vulkan", "vk_video", "KHR"):
-        (HOME / "include" / name).symlink_to(Path("/usr/include") / name)
-    (HOME / "include" / "cuda.h").symlink_to(
-        next(Path(sysconfig.get_path("purelib")).glob("nvidia/*/include/cuda.h"))
-    )
-
-
-def _build_libraries() -> None:
-    here = Path(__file__).parent
-    _once(HOME / "include", sys.prefix, _make_includes)
-    vulkan = PREFIX / "drive_c/windows/system32/vulkan-1.dll"
-    _build("libapplication", [ROOT / "tests/foreign/application.c"], vulkan)
-    _build("d3d12app", [here / "d3d12app.c"])
-    _build("nvcuda", sorted(here.glob("standin/*.c")), vulkan, "-lopengl32", "-lntdll")
-
-
 def set_up() -> None:
     HOME.mkdir(parents=True, exist_ok=True)
     with open(HOME / "lock", "w") as lock:
@@ -127,14 +104,18 @@ def set_up() -> None:
         _once(PYTHON, _VERSION, _make_python)
         _once(PACKAGES, f"{_VERSION} {_WHEELS}\n{LOCK.read_text()}{_OPENCL_12.read_text()}", _make_packages)
         _once(PREFIX, "win10", _make_prefix)
-        _build_libraries()
 
 
 def python(arguments: Sequence[str], variables: Mapping[str, str] = {}) -> subprocess.Popen[str]:
     """Start it in the repository, with a display of its own. Wine 8 can write only to a pipe."""
     set_up()
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    vulkan = PREFIX / "drive_c/windows/system32/vulkan-1.dll"
+    built = libraries.of_parties(vulkan)
+    if (inherited | dict(variables)).get("WINDOWS_STANDINS"):
+        built += libraries.of_standins(vulkan)
     paths = {
+        "WINDOWS_LIBRARIES": ";".join(map(windows_path, built)),
         "WINEPATH": windows_path(PYTHON / "Library" / "bin"),
         "PYTHONPATH": ";".join(
             map(windows_path, (ROOT / "src", PACKAGES, ROOT, Path(__file__).parent / "site"))

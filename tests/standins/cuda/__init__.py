@@ -30,14 +30,21 @@ def environment(**options: Value) -> dict[str, str]:
 
 @functools.cache
 def _build() -> tuple[Path, Path]:
-    def flags(package: str, header: str) -> list[str]:
-        found = next(file for file in distribution(package).files or () if file.name == header)
-        return [f"-isystem{Path(found.locate()).parent}"]
+    major = distribution("cuda-bindings").version.partition(".")[0]
+    return build("libcuda.so.1", f"libnvrtc.so.{major}")
 
-    sources = sorted(_HERE.glob("driver/*.c"))
+
+def build(driver: str, compiler: str, *driver_flags: str) -> tuple[Path, Path]:
+    """The libraries of these names, which also say what system they are for."""
+
+    def include(package: str, header: str) -> str:
+        found = next(file for file in distribution(package).files or () if file.name == header)
+        return f"-isystem{Path(found.locate()).parent}"
+
+    flags = [include("nvidia-cuda-runtime", "cuda.h"), *driver_flags]
     return (
-        build_driver("libcuda.so.1", sources, OPTIONS_VARIABLE, flags("nvidia-cuda-runtime", "cuda.h")),
+        build_driver(driver, _HERE, "driver", OPTIONS_VARIABLE, flags),
         build_compiler(
-            "libnvrtc.so.13", _HERE / "nvrtc.c", OPTIONS_VARIABLE, flags("nvidia-cuda-nvrtc", "nvrtc.h")
+            compiler, _HERE / "nvrtc.c", OPTIONS_VARIABLE, [include("nvidia-cuda-nvrtc", "nvrtc.h")]
         ),
     )

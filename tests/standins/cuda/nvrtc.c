@@ -102,12 +102,13 @@ static bool read_architecture(const char *value, Target *target) {
 }
 
 /* Macros go into the source, after the prelude, whose own names they must not touch. */
-static bool define(const char *macro, FILE *source) {
+static bool define(const char *macro, char **source) {
     int length = strcspn(macro, "=");
-    return fprintf(source, "#define %.*s %s\n", length, macro, macro[length] ? macro + length + 1 : "1") > 0;
+    append(source, format("#define %.*s %s\n", length, macro, macro[length] ? macro + length + 1 : "1"));
+    return true;
 }
 
-static bool read_option(const char *option, Target *target, FILE *source) {
+static bool read_option(const char *option, Target *target, char **source) {
     static const char *const ignored[] = {
         "std=",
         "ftz=",
@@ -142,16 +143,13 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char *con
     REQUIRE(program, NVRTC_ERROR_INVALID_PROGRAM, "the program is null");
     forget_results(program);
     Target target = {.architecture = architectures[0], .contract = true};
-    char *text;
-    size_t size;
-    FILE *source = open_memstream(&text, &size);
+    char *text = strdup("");
     const char *bad = NULL;
     for (int i = 0; i < count; i++)
-        if (!read_option(option_list[i], &target, source)) bad = option_list[i];
-    fprintf(source, "#define __CUDACC__ 1\n#define __CUDACC_RTC__ 1\n#define __CUDA_ARCH__ %d0\n",
-            target.architecture);
-    fprintf(source, "#line 1 \"%s\"\n%s\n", program->name, program->source);
-    fclose(source);
+        if (!read_option(option_list[i], &target, &text)) bad = option_list[i];
+    append(&text, format("#define __CUDACC__ 1\n#define __CUDACC_RTC__ 1\n#define __CUDA_ARCH__ %d0\n",
+                         target.architecture));
+    append(&text, format("#line 1 \"%s\"\n%s\n", program->name, program->source));
 
     if (bad) program->log = format("bad option: %s\n", bad);
     char *library = bad ? NULL : compile(text, target.contract, &program->log);

@@ -27,10 +27,16 @@ def environment(major: int = 5, **options: Value) -> dict[str, str]:
 @functools.cache
 def build(major: int) -> tuple[Path, Path]:
     """The runtime and the compiler."""
+    return build_named(major, f"libamdhip64.so.{major}", f"libhiprtc.so.{major}")
+
+
+def build_named(major: int, runtime: str, compiler: str, *runtime_flags: str) -> tuple[Path, Path]:
+    """The libraries of these names, which also say what system they are for."""
     flags = ["-D__HIP_PLATFORM_AMD__", f'-DARCHITECTURE="{ARCHITECTURE}"']
-    sources = sorted(_HERE.glob("runtime/*.c"))
     return (
-        build_driver(f"libamdhip64.so.{major}", sources, OPTIONS_VARIABLE, [*flags, f"-I{headers(major)}"]),
+        build_driver(
+            runtime, _HERE, "runtime", OPTIONS_VARIABLE, [*flags, f"-I{headers(major)}", *runtime_flags]
+        ),
         # hiprtc.h is HIP 5's for every version.
-        build_compiler(f"libhiprtc.so.{major}", _HERE / "hiprtc.c", OPTIONS_VARIABLE, flags),
+        build_compiler(compiler, _HERE / "hiprtc.c", OPTIONS_VARIABLE, flags),
     )

@@ -6,10 +6,15 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..building import build_library
+from ..building import build_library, system_of
 
 _HERE = Path(__file__).resolve().parent
 _TEXT_SIZE = 1 << 18
+_SYSTEM_FLAGS = {
+    "linux": ["-fvisibility=hidden", "-Wl,-Bsymbolic,--no-undefined", "-ldl"],
+    # Without the two macros gl.h would include windows.h, whose names clash with the core's.
+    "windows": ["-DAPIENTRY=", "-DWINGDIAPI=", "-lopengl32"],
+}
 
 Value = bool | int | str | bytes
 
@@ -76,23 +81,24 @@ class Standin:
             raise ValueError(f"The stand-in has no entry point {call!r}")
 
 
-def build_driver(name: str, sources: Sequence[Path], variable: str, flags: Sequence[str]) -> Path:
-    """`sources` hold the entry points, and `variable` is where a subprocess finds its options."""
-    return _build(name, [*sorted(_HERE.glob("core/*.c")), *sources], variable, flags)
+def build_driver(name: str, home: Path, entry_points: str, variable: str, flags: Sequence[str]) -> Path:
+    """`home` has the folder `entry_points`, and maybe one for each system.
+
+    `variable` is where a subprocess finds its options.
+    """
+    system = system_of(name)
+    folders = _HERE / "core", _HERE / system, home / entry_points, home / system
+    return _build(name, [path for folder in folders for path in sorted(folder.glob("*.c"))], variable, flags)
 
 
 def build_compiler(name: str, source: Path, variable: str, flags: Sequence[str]) -> Path:
     prelude = f'-DPRELUDE="{_HERE / "compiler" / "prelude.h"}"'
-    return _build(name, [_HERE / "compiler" / "compiler.c", source], variable, [prelude, *flags])
+    sources = [_HERE / system_of(name) / "system.c", _HERE / "compiler" / "compiler.c", source]
+    return _build(name, sources, variable, [prelude, *flags])
 
 
 def _build(name: str, sources: Sequence[Path], variable: str, flags: Sequence[str]) -> Path:
-    common = [
-        f'-DOPTIONS_VARIABLE="{variable}"',
-        "-fvisibility=hidden",
-        "-Wl,-Bsymbolic,--no-undefined",
-        "-ldl",
-    ]
+    common = [f'-DOPTIONS_VARIABLE="{variable}"', *_SYSTEM_FLAGS[system_of(name)]]
     return build_library(name, [_HERE / "control.c", *sources], [*flags, *common])
 
 

@@ -1,6 +1,5 @@
 #include "control.h"
 
-#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,14 +10,11 @@ long host_waits;
 __thread const char *current_call;
 __thread uint64_t calls_by_this_thread;
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static Call calls[256];
 static size_t call_count;
 static char violations[1 << 16];
 static bool echo;
 
-void lock(void) { pthread_mutex_lock(&mutex); }
-void unlock(void) { pthread_mutex_unlock(&mutex); }
 void unlock_at_exit(int *unused) { unlock(); }
 
 static Call *call_named(const char *symbol) {
@@ -138,13 +134,12 @@ EXPORT void standin_violations(char *text, size_t size) {
 
 __attribute__((constructor)) static void read_environment(void) {
     standin_reset();
-    pthread_atfork(lock, unlock, unlock);
     const char *variable = getenv(OPTIONS_VARIABLE);
     if (!variable) return;
     echo = true;
-    char *settings = strdup(variable), *rest = settings;
-    for (char *setting; (setting = strsep(&rest, ","));) {
-        if (!*setting || set(setting)) continue;
+    char *settings = strdup(variable), *rest;
+    for (char *setting = strtok_r(settings, ",", &rest); setting; setting = strtok_r(NULL, ",", &rest)) {
+        if (set(setting)) continue;
         fprintf(stderr, "%s: bad setting '%s'\n", OPTIONS_VARIABLE, setting);
         abort();
     }

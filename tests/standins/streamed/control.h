@@ -1,9 +1,7 @@
 /* What the harness steers and observes: call counts, injected faults, options and violations. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "system.h"
 
 #define EXPORT __attribute__((visibility("default")))
 #define COUNT(array) (sizeof(array) / sizeof *(array))
@@ -57,9 +55,6 @@ extern long host_waits;
 extern __thread const char *current_call; /* What violations are blamed on. */
 extern __thread uint64_t calls_by_this_thread;
 
-/* One lock guards every structure of the library. */
-void lock(void);
-void unlock(void);
 void unlock_at_exit(int *unused);
 #define LOCKED __attribute__((cleanup(unlock_at_exit))) int locked_ = (lock(), 0)
 
@@ -67,7 +62,7 @@ void unlock_at_exit(int *unused);
 Status call_begin(Call **cached, const char *symbol);
 
 /* Records misuse and returns `status`. */
-Status violation(Status status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+Status violation(Status status, const char *format, ...) __attribute__((format(gnu_printf, 2, 3)));
 
 #define TRY(expression)                   \
     do {                                  \

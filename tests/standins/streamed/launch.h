@@ -1,6 +1,9 @@
 /* What passes between the driver and a kernel that was compiled as host code. */
 #pragma once
 
+/* A kernel includes no system header. */
+typedef __SIZE_TYPE__ size_t;
+
 #define STANDIN_MODULE_MAGIC "// stand-in module"
 #define STANDIN_ENTRY_PREFIX "standin_entry_"
 
@@ -9,7 +12,7 @@ enum StandinSurfaceShape { STANDIN_2D, STANDIN_3D, STANDIN_LAYERED };
 
 /* Memory that the kernel may touch, and whether it did. */
 struct StandinWindow {
-    unsigned long start, size;
+    size_t start, size;
     int read, written;
 };
 
@@ -23,8 +26,8 @@ struct StandinLaunch {
     struct StandinWindow windows[STANDIN_MAX_WINDOWS];
 
     /* These two do not return. */
-    void (*stray)(unsigned long address, unsigned long size, int write);
-    void (*misaligned)(unsigned long address);
+    void (*stray)(size_t address, size_t size, int write);
+    void (*misaligned)(size_t address);
     void *(*texel)(unsigned long long surface, enum StandinSurfaceShape shape, int x, int y, int z,
-                   unsigned long size, int write);
+                   size_t size, int write);
 };

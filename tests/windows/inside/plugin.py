@@ -3,6 +3,7 @@
 The conformance suite runs unchanged, once the modules that only Linux can import are replaced.
 """
 
+import ctypes
 import functools
 import importlib
 import sys
@@ -13,7 +14,14 @@ import pytest
 
 from tests.fixtures import no_leaks, scene, stage  # noqa: F401
 
-from . import libraries, testing
+from . import libraries
+
+
+def _gl_address(name):
+    library = ctypes.WinDLL("opengl32.dll")
+    library.wglGetProcAddress.restype = ctypes.c_void_p
+    return library.wglGetProcAddress(f"gl{name}".encode()) or (f"gl{name}", library)
+
 
 pytest.register_assert_rewrite("tests.conformance.checks")
 _create = moderngl.create_standalone_context
@@ -21,11 +29,16 @@ moderngl.create_standalone_context = functools.wraps(_create)(
     lambda backend=None, **options: _create(**options)
 )
 sys.modules["tests.standins.building"] = libraries
-sys.modules["tests.standins.cuda.testing"] = testing
-sys.modules["tests.support.drivers"] = SimpleNamespace(VULKAN_STANDIN=None, CUDA_STANDIN=None)
-sys.modules["tests.support.table"] = importlib.import_module(".table", __package__)
+importlib.import_module("tests.standins.cuda.testing")._gl_address = _gl_address
+sys.modules["tests.support.drivers"] = _drivers = SimpleNamespace(VULKAN_STANDIN=None, CUDA_STANDIN=None)
 if libraries.STANDINS:
-    from . import standin
+    from . import compute, standin
+
+    _drivers.CUDA_STANDIN = compute.CUDA
+    sys.modules["tests.standins.hip"] = compute.hip_package
+    compute.answer_to_linux_names()
+    compute.reset()
+sys.modules["tests.support.table"] = importlib.import_module(".table", __package__)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -58,5 +71,11 @@ def nothing_leaks():
     with no_leaks():
         yield
     if libraries.STANDINS:
-        assert (standin.violations(), standin.library.standin_handles()) == ([], 0)
         standin.calls()
+        compute.reset()
+        assert (standin.violations(), standin.library.standin_handles()) == ([], 0)
+
+
+@pytest.fixture
+def cuda_standin():
+    return compute.CUDA

@@ -1,14 +1,17 @@
-"""Puts the stand-ins of tests/windows/standin in the place of the system's libraries."""
+"""Puts the stand-ins in the place of the system's libraries."""
 
 import ctypes
 
-from .libraries import build_library
+from .libraries import BUILT
 
-_HIP = "amdhip64_6.dll"
 _load = ctypes.CDLL
-# Under this name cuda-bindings finds it too.
-library = _load(str(build_library("nvcuda")))
+library = _load(str(BUILT["gpu"]))
 library.standin_calls.restype = library.standin_violations.restype = ctypes.c_char_p
+# Each API's driver and compiler.
+COMPUTE = {
+    "cuda": (BUILT["nvcuda"], BUILT["nvrtc64_130_0"]),
+    "hip": (BUILT["amdhip64_6"], BUILT["hiprtc0602"]),
+}
 
 
 class _Hooked:
@@ -17,11 +20,15 @@ class _Hooked:
 
     def __getattr__(self, symbol):
         hook = getattr(library, f"hook_{symbol}", None)
-        return hook or getattr(library if self._name == _HIP else _load(self._name), symbol)
+        return hook or getattr(_load(self._name), symbol)
 
 
 def install():
-    hooked = ("d3d12.dll", "dxgi.dll", "opengl32.dll", "vulkan-1.dll", _HIP)
+    # Once loaded, they are found by name.
+    for pair in COMPUTE.values():
+        for path in pair:
+            _load(str(path))
+    hooked = ("d3d12.dll", "dxgi.dll", "opengl32.dll", "vulkan-1.dll")
     ctypes.CDLL = lambda name, *options, **more: (
         _Hooked(name) if name in hooked else _load(name, *options, **more)
     )
@@ -33,4 +40,7 @@ def calls():
 
 
 def violations():
-    return library.standin_violations().decode().splitlines()
+    """Of every API."""
+    from .compute import CUDA, HIP
+
+    return [*library.standin_violations().decode().splitlines(), *CUDA.violations(), *HIP.violations()]

@@ -1,6 +1,5 @@
 """The parties on Windows. This takes the place of `tests.support.table`."""
 
-from functools import partial
 from types import SimpleNamespace
 
 import crossbuf
@@ -12,18 +11,14 @@ from tests.support.vulkan import VulkanParty
 from .d3d12 import COPY, D3D12Party, users_device
 from .libraries import STANDINS
 
+_GRAPHICS = ("opengl", "vulkan", "d3d12")
+
 
 def _row(api, make, *, only_with=(), adopts=()):
-    graphics = api in ("opengl", "vulkan", "d3d12")
+    graphics = api in _GRAPHICS
     return SimpleNamespace(
         api=api, make=make, standin=None, options={}, only_with=only_with, graphics=graphics, adopts=adopts
     )
-
-
-def _streamed(api, stage):
-    from .cuda import CopyingCudaParty
-
-    return CopyingCudaParty(stage.cleanup, api)
 
 
 _D3D12_KINDS = ("private-buffer", "private-image", *(("shared-buffer", "shared-image") if STANDINS else ()))
@@ -42,8 +37,20 @@ ROWS = {
     ),
 }
 if STANDINS:
-    ROWS["cuda"] = _row("cuda", partial(_streamed, "cuda"))
-    ROWS["hip"] = _row("hip", partial(_streamed, "hip"), only_with=("d3d12", "vulkan"))
+    from tests.support.cuda import CudaParty
+    from tests.support.hip import HipParty, Runtime
+
+    from .compute import HIP_MAJOR
+
+    _hip = Runtime(HIP_MAJOR)
+    ROWS["cuda"] = _row("cuda", lambda stage: CudaParty(stage.cleanup))
+    ROWS["hip"] = _row("hip", lambda stage: HipParty(stage.cleanup, _hip), only_with=_GRAPHICS)
+    ROWS["cuda-stream"] = _row(
+        "cuda", lambda stage: CudaParty(stage.cleanup, own_stream=True), only_with=("d3d12",)
+    )
+    ROWS["hip-stream"] = _row(
+        "hip", lambda stage: HipParty(stage.cleanup, _hip, own_stream=True), only_with=("d3d12",)
+    )
 else:
     ROWS["opencl"] = _row(
         "opencl",

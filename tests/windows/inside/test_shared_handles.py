@@ -18,7 +18,7 @@ from tests.conformance.checks import (
 from tests.support.party import SHAPE, pattern
 from tests.support.stage import Case, over
 
-from . import standin
+from . import compute, standin
 from .d3d12 import RGBA8, app
 
 pytestmark = any_route
@@ -26,7 +26,7 @@ GUESTS = ("cuda", "hip", "vulkan", "opengl", "d3d12-user")
 ZERO_COPY = [
     *(Case("d3d12", guest) for guest in GUESTS),
     *(Case(home, "d3d12") for home in GUESTS),
-    *(Case("d3d12", guest, "image", guest in ("cuda", "hip")) for guest in GUESTS if guest != "vulkan"),
+    *(Case("d3d12", guest, "image", guest in ("cuda", "hip")) for guest in GUESTS),
     *(Case("vulkan", guest) for guest in ("cuda", "hip", "opengl")),
     Case("opengl", "cuda"),
     Case("opengl", "d3d12", "image"),
@@ -45,8 +45,6 @@ def test_one_allocation_is_shared_with_no_host_wait(scene):
 @pytest.mark.parametrize(
     ("guest", "inward", "outward"),
     [
-        ("cuda", ["cuWaitExternalSemaphoresAsync"], ["cuSignalExternalSemaphoresAsync"]),
-        ("hip", ["cuWaitExternalSemaphoresAsync"], ["cuSignalExternalSemaphoresAsync"]),
         ("vulkan", ["QueueSubmit"], ["QueueSubmit"]),
         ("d3d12-user", ["Wait"], ["Signal"]),
         ("opengl", *(["SemaphoreParameterui64vEXT", f"{verb}SemaphoreEXT"] for verb in ("Wait", "Signal"))),
@@ -59,6 +57,20 @@ def test_a_warm_hand_over_is_the_documented_sequence(stage, guest, inward, outwa
         with scene.access():
             pass
     assert standin.calls() == ["Signal", *inward, *outward, "Wait"]
+
+
+@pytest.mark.parametrize(
+    ("guest", "prefix", "driver"), [("cuda", "cu", compute.CUDA), ("hip", "hip", compute.HIP)]
+)
+def test_a_warm_hand_over_to_a_stream_is_one_wait_and_one_signal(stage, guest, prefix, driver):
+    scene = stage.scene(Case("d3d12", guest))
+    for _ in range(2):
+        standin.calls(), driver.reset_counts()
+        with scene.access():
+            pass
+    calls = driver.calls()
+    assert [calls[f"{prefix}{verb}ExternalSemaphoresAsync"] for verb in ("Wait", "Signal")] == [1, 1]
+    assert (standin.calls(), driver.host_waits()) == (["Signal", "Wait"], 0)
 
 
 @pytest.mark.parametrize("guest", ["cuda", "hip", "opengl", "vulkan"])
@@ -95,9 +107,7 @@ def test_command_lists_are_recorded_once(stage):
 def _exports():
     for importer in GUESTS:
         for kind in ("d3d12-resource", "d3d12-heap"):
-            yield "d3d12", kind, "buffer", importer
-            if importer != "vulkan":
-                yield "d3d12", kind, "image", importer
+            yield from (("d3d12", kind, form, importer) for form in ("buffer", "image"))
         if importer != "d3d12-user":
             yield from (("vulkan", kind, "buffer", importer) for kind in ("opaque-win32", "opaque-win32-kmt"))
 
@@ -192,7 +202,7 @@ def test_closing_gives_every_object_back(stage, case):
                 del native
         gc.collect()
         crossbuf.stats()
-        counts.append(standin.library.standin_live())
+        counts.append((standin.library.standin_live(), compute.CUDA.live(), compute.HIP.live()))
     assert counts[0] == counts[1]
 
 

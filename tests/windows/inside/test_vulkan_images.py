@@ -1,24 +1,14 @@
 """Vulkan's images through Win32 and Direct3D 12 handles."""
 
-import ctypes
-
 import numpy as np
 import pytest
 
 import crossbuf
 from tests.conformance.checks import any_route, same
 
-from . import standin
-
 pytestmark = any_route
-SHAPE = (8, 16, 4)
+SHAPE = (7, 13, 4)
 OPAQUE = ("opaque-win32", "opaque-win32-kmt")
-SHARES_IMAGES = ctypes.c_int.in_dll(standin.library, "standin_shares_images")
-
-
-@pytest.fixture(autouse=True)
-def shared_images(monkeypatch):
-    monkeypatch.setattr(SHARES_IMAGES, "value", 1)
 
 
 def texels(seed):
@@ -64,7 +54,8 @@ def test_later_writes_cross_an_exported_image(stage, exporter, kind, importer):
 
 
 @pytest.mark.parametrize("guest", ["cuda", "d3d12"])
-def test_opengl_is_told_the_layout_of_a_new_texture(stage, guest):
+def test_opengl_is_told_the_layout_of_a_new_texture(stage, monkeypatch, guest):
+    monkeypatch.setenv("CROSSBUF_ROUTE", "external")
     home, guest = stage.parties("opengl", guest)
     with crossbuf.image(SHAPE, "uint8", home=home.spec, guests=[guest.spec]) as image:
         assert not home.read(image.native, SHAPE).any()
@@ -82,10 +73,10 @@ def test_later_writes_cross_a_texture_that_opengl_exports(stage):
     both_ways((first, ours), (second, theirs))
 
 
-def test_a_tiling_that_opengl_lacks_is_refused(stage):
+def test_a_tiling_that_opengl_lacks_is_refused(stage, monkeypatch):
     (party,) = stage.parties("opengl")
     with crossbuf.image(SHAPE, "uint8", home="vulkan", exportable=True) as image, image.export() as handle:
         handle.tiling = "linear"
-        SHARES_IMAGES.value = 0
+        monkeypatch.setattr(crossbuf.device("vulkan")._context.external, "memory_imports", ())
         with pytest.raises(crossbuf.Unsupported, match="no linear tiling"):
             crossbuf.from_handle(handle, home=party.spec)

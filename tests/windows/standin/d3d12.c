@@ -69,9 +69,28 @@ static size_t texel_size(DXGI_FORMAT format) {
     return !format ? 1 : format <= 4 ? 16 : format <= 22 ? 8 : format <= 47 ? 4 : format <= 59 ? 2 : format <= 65 ? 1 : 4;
 }
 
+/* Vulkan's name for each format that other APIs import. */
+#define FAMILY(bits, DXGI, VK) \
+    [DXGI_FORMAT_R##bits##_##DXGI] = VK_FORMAT_R##bits##_##VK, \
+    [DXGI_FORMAT_R##bits##G##bits##_##DXGI] = VK_FORMAT_R##bits##G##bits##_##VK, \
+    [DXGI_FORMAT_R##bits##G##bits##B##bits##A##bits##_##DXGI] = VK_FORMAT_R##bits##G##bits##B##bits##A##bits##_##VK
+#define INTEGERS(bits) FAMILY(bits, UINT, UINT), FAMILY(bits, SINT, SINT)
+#define NORMALIZED(bits) FAMILY(bits, UNORM, UNORM), FAMILY(bits, SNORM, SNORM)
+static const VkFormat vulkan_formats[256] = {NORMALIZED(8), NORMALIZED(16), INTEGERS(8), INTEGERS(16), INTEGERS(32),
+                                             FAMILY(16, FLOAT, SFLOAT), FAMILY(32, FLOAT, SFLOAT)};
+
+static external_image image_of(const D3D12_RESOURCE_DESC *desc, uint64_t offset) {
+    uint64_t row_pitch = external_row_pitch(desc->Width, texel_size(desc->Format));
+    bool volume = desc->Dimension == D3D12_RESOURCE_DIMENSION_TEXTURE3D;
+    return (external_image){vulkan_formats[desc->Format], VK_IMAGE_TILING_OPTIMAL, desc->Width, desc->Height,
+                            volume ? desc->DepthOrArraySize : 1, 1, volume ? 1 : desc->DepthOrArraySize,
+                            desc->Flags & D3D12_RESOURCE_FLAG_ALLOW_RENDER_TARGET ? VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT : 0,
+                            offset, row_pitch, row_pitch * external_row_count(desc->Height)};
+}
+
 static void *GetResourceAllocationInfo(Object *self, D3D12_RESOURCE_ALLOCATION_INFO *out, UINT mask, UINT count,
                                        const D3D12_RESOURCE_DESC *desc) {
-    uint64_t size = desc->Width * desc->Height * desc->DepthOrArraySize * texel_size(desc->Format);
+    uint64_t size = desc->Format ? image_of(desc, 0).slice_pitch * desc->DepthOrArraySize : desc->Width;
     *out = (D3D12_RESOURCE_ALLOCATION_INFO){(size + 65535) / 65536 * 65536, 65536};
     return out;
 }
@@ -117,8 +136,7 @@ static HRESULT CreateCommittedResource(Object *self, const D3D12_HEAP_PROPERTIES
     if (info.SizeInBytes > 1 << 30) return E_OUTOFMEMORY;
     Payload *payload = new_payload(info.SizeInBytes);
     payload->dedicated = true, payload->shared = flags & D3D12_HEAP_FLAG_SHARED;
-    payload->render_target = desc->Flags & D3D12_RESOURCE_FLAG_ALLOW_RENDER_TARGET;
-    if (desc->Format) payload->width = desc->Width, payload->height = desc->Height;
+    if (desc->Format) payload->image = image_of(desc, 0);
     Object made = {.payload = payload, .desc = *desc, .heap = *heap, .state = state};
     if (heap->CPUPageProperty == D3D12_CPU_PAGE_PROPERTY_WRITE_BACK) made.cache = new_payload(info.SizeInBytes)->bytes;
     return give(made, &resource_methods, &IID_ID3D12Resource, iid, out);
@@ -142,11 +160,8 @@ static HRESULT CreatePlacedResource(Object *self, Object *heap, UINT64 offset, c
     REQUIRE(!(heap->type & denial), E_INVALIDARG);
     REQUIRE(!(heap->type & D3D12_HEAP_FLAG_SHARED_CROSS_ADAPTER) == !(desc->Flags & D3D12_RESOURCE_FLAG_ALLOW_CROSS_ADAPTER), E_INVALIDARG);
     /* A texture inherits another's texels only if it has the same flags. */
-    REQUIRE(!desc->Format || !heap->payload->has_texture || heap->payload->texture_flags == desc->Flags, E_INVALIDARG);
-    if (desc->Format) {
-        heap->payload->has_texture = true, heap->payload->texture_flags = desc->Flags;
-        heap->payload->render_target = desc->Flags & D3D12_RESOURCE_FLAG_ALLOW_RENDER_TARGET;
-    }
+    REQUIRE(!desc->Format || !heap->payload->image.width || heap->payload->texture_flags == desc->Flags, E_INVALIDARG);
+    if (desc->Format) heap->payload->image = image_of(desc, offset), heap->payload->texture_flags = desc->Flags;
     Object made = {.payload = heap->payload, .offset = offset, .desc = *desc, .heap = heap->heap, .placed = true};
     return give(made, &resource_methods, &IID_ID3D12Resource, iid, out);
 }
@@ -158,7 +173,7 @@ static void wake(void) {
         if (waiters[i].event && reach(waiters[i].fence, waiters[i].value)) SetEvent(waiters[i].event), waiters[i].event = NULL;
 }
 
-static UINT64 GetCompletedValue(Object *self) { return COUNTED, removed ? UINT64_MAX : self->payload->value; }
+static UINT64 GetCompletedValue(Object *self) { return COUNTED, removed ? UINT64_MAX : self->payload->semaphore.value; }
 
 static HRESULT SetEventOnCompletion(Object *self, UINT64 value, HANDLE event) {
     COUNTED;
@@ -174,13 +189,14 @@ static const ID3D12FenceVtbl fence_methods = {UNKNOWN, SLOT(GetCompletedValue, G
     SLOT(SetEventOnCompletion, SetEventOnCompletion), SLOT(Signal, HostSignal)};
 
 static HRESULT CreateFence(Object *self, UINT64 value, D3D12_FENCE_FLAGS flags, REFIID iid, Object **out) {
-    Object made = {.payload = NEW(Payload, .value = value, .shared = flags & D3D12_FENCE_FLAG_SHARED)};
+    Object made = {.payload = new_semaphore(false, value)};
+    made.payload->shared = flags & D3D12_FENCE_FLAG_SHARED;
     return give(made, &fence_methods, &IID_ID3D12Fence, iid, out);
 }
 
 /* ---- Handles ---- */
 
-static Kind kind_of(const GUID *iid) {
+static PayloadKind kind_of(const GUID *iid) {
     return IsEqualGUID(iid, &IID_ID3D12Fence) ? FENCE : IsEqualGUID(iid, &IID_ID3D12Heap) ? HEAP : RESOURCE;
 }
 
@@ -226,11 +242,16 @@ static void CopyBufferRegion(Object *self, Object *target, UINT64 to, Object *so
 static D3D12_SUBRESOURCE_FOOTPRINT footprint(const D3D12_TEXTURE_COPY_LOCATION *location) {
     D3D12_RESOURCE_DESC desc = ((Object *)location->pResource)->desc;
     if (desc.Format)
-        return (D3D12_SUBRESOURCE_FOOTPRINT){desc.Format, desc.Width, desc.Height, desc.DepthOrArraySize, desc.Width * texel_size(desc.Format)};
+        return (D3D12_SUBRESOURCE_FOOTPRINT){desc.Format, desc.Width, desc.Height, desc.DepthOrArraySize, image_of(&desc, 0).row_pitch};
     if (location->Type != D3D12_TEXTURE_COPY_TYPE_PLACED_FOOTPRINT || location->PlacedFootprint.Offset ||
         location->PlacedFootprint.Footprint.RowPitch % D3D12_TEXTURE_DATA_PITCH_ALIGNMENT)
         violation(__func__, "a footprint at offset 0 with aligned rows");
     return location->PlacedFootprint.Footprint;
+}
+
+static size_t offset_in(const D3D12_TEXTURE_COPY_LOCATION *location, D3D12_SUBRESOURCE_FOOTPRINT footprint, size_t x, size_t y, size_t z) {
+    size_t rows = ((Object *)location->pResource)->desc.Format ? external_row_count(footprint.Height) : footprint.Height;
+    return (z * rows + y) * footprint.RowPitch + x * texel_size(footprint.Format);
 }
 
 static void CopyTextureRegion(Object *self, const D3D12_TEXTURE_COPY_LOCATION *target, UINT x, UINT y, UINT z,
@@ -243,8 +264,8 @@ static void CopyTextureRegion(Object *self, const D3D12_TEXTURE_COPY_LOCATION *t
     REQUIRE(box.right <= from.Width && box.bottom <= from.Height && box.back <= from.Depth, );
     REQUIRE(!part || !(((Object *)source->pResource)->desc.Flags & D3D12_RESOURCE_FLAG_ALLOW_DEPTH_STENCIL), );
     for (UINT slice = 0; slice < depth; slice++)
-        record(self, (Object *)target->pResource, ((z + slice) * to.Height + y) * to.RowPitch + x * texel,
-               (Object *)source->pResource, ((box.front + slice) * from.Height + box.top) * from.RowPitch + box.left * texel,
+        record(self, (Object *)target->pResource, offset_in(target, to, x, y, z + slice),
+               (Object *)source->pResource, offset_in(source, from, box.left, box.top, box.front + slice),
                (Job){COPY, .size = width * texel, .rows = height, .target_pitch = to.RowPitch, .source_pitch = from.RowPitch});
 }
 
@@ -306,7 +327,7 @@ static HRESULT CheckFeatureSupport(Object *self, D3D12_FEATURE feature, D3D12_FE
     return data->Support1 = D3D12_FORMAT_SUPPORT1_RENDER_TARGET | D3D12_FORMAT_SUPPORT1_TYPED_UNORDERED_ACCESS_VIEW, S_OK;
 }
 static HRESULT GetDeviceRemovedReason(Object *self) { return removed; }
-static void *GetAdapterLuid(Object *self, LUID *out) { return memcpy(out, gpu_luid, sizeof *out); }
+static void *GetAdapterLuid(Object *self, LUID *out) { return memcpy(out, GPU_LUID, sizeof *out); }
 
 #define OWN(name) SLOT(name, name)
 static const ID3D12DeviceVtbl device_methods = {UNKNOWN, OWN(CreateCommandQueue), OWN(CreateCommandAllocator),

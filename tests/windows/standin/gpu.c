@@ -4,12 +4,12 @@
 #include <stdio.h>
 #include <winternl.h>
 
-const char gpu_luid[8] = {7, 0, 1, 0, 0, 0, 0, 2}, gpu_uuid[16] = "a stand-in GPU";
 int live_objects, removed;
 
 static char calls[1 << 16], violations[1 << 16];
 static Queue *queues;
-static struct { Payload *payload; Kind kind; HANDLE section; } exports[1 << 16];
+static void (*engines[4])(void);
+static struct { Payload *payload; PayloadKind kind; HANDLE section; } exports[1 << 16];
 static unsigned export_count;
 enum { FIRST_KMT = 0x40000002 };
 
@@ -57,10 +57,14 @@ Payload *new_payload(uint64_t size) {
     return NEW(Payload, .bytes = bytes, .size = size);
 }
 
-static bool is_kmt(Kind kind) { return kind == OPAQUE_KMT || kind == BINARY_KMT; }
+Payload *new_semaphore(bool binary, uint64_t value) {
+    return NEW(Payload, .semaphore = {.type = binary ? EXTERNAL_BINARY : EXTERNAL_TIMELINE, .value = value});
+}
+
+static bool is_kmt(PayloadKind kind) { return kind == OPAQUE_KMT || kind == KMT_BINARY; }
 
 /* An NT handle is a real one, to a section that holds its index here. */
-HANDLE export_payload(Payload *payload, Kind kind) {
+HANDLE export_payload(Payload *payload, PayloadKind kind) {
     unsigned index = export_count++;
     exports[index].payload = payload, exports[index].kind = kind;
     if (is_kmt(kind)) return (HANDLE)(uintptr_t)(FIRST_KMT + 4 * index);
@@ -72,7 +76,7 @@ HANDLE export_payload(Payload *payload, Kind kind) {
     return given;
 }
 
-Payload *open_payload(HANDLE handle, Kind kind) {
+Payload *open_payload(HANDLE handle, PayloadKind kind) {
     uintptr_t index = ((uintptr_t)handle - FIRST_KMT) / 4;
     if (!is_kmt(kind)) {
         unsigned *view = MapViewOfFile(handle, FILE_MAP_READ, 0, 0, 0);
@@ -93,14 +97,16 @@ void enqueue(Queue *queue, Job job) {
 }
 
 bool signal_now(Payload *semaphore, uint64_t value) {
-    REQUIRE(value > semaphore->value, false);
-    semaphore->value = value;
+    REQUIRE(value > semaphore->semaphore.value, false);
+    semaphore->semaphore.value = value;
     return true;
 }
 
 uint64_t binary_turn(Payload *semaphore, bool signal) {
-    REQUIRE(signal == (semaphore->turns % 2 == 0), 0);
-    return semaphore->turns++ / 2 + 1;
+    uint64_t point = 0;
+    const char *fault = (signal ? external_semaphore_issue_signal : external_semaphore_issue_wait)(&semaphore->semaphore, &point);
+    if (fault) violation(__func__, fault);
+    return point;
 }
 
 static bool run_one(Queue *queue) {
@@ -111,8 +117,6 @@ static bool run_one(Queue *queue) {
     queue->running = false;
     if (!ready) return false;
     if (job->type == SIGNAL) signal_now(job->semaphore, job->value);
-    if (job->type == FILL) memset(job->target, job->value, job->size);
-    for (size_t i = 0; job->type == SQUARES && i < job->size; i++) ((float *)job->target)[i] = (float)i * i;
     for (size_t row = 0; job->type == COPY && row < job->rows; row++)
         memcpy(job->target + row * job->target_pitch, job->source + row * job->source_pitch, job->size);
     if (job->pending) --*job->pending;
@@ -121,19 +125,27 @@ static bool run_one(Queue *queue) {
     return true;
 }
 
-bool drain(Queue *queue) {
-    while (queue->first && run_one(queue)) continue;
-    return !queue->first;
-}
-
 static bool will_signal(Queue *queue, Payload *semaphore, uint64_t value) {
     for (Job *job = queue->first; job; job = job->next)
         if (job->type == SIGNAL && job->semaphore == semaphore && job->value >= value) return true;
     return false;
 }
 
+void attach_engine(void (*run)(void)) {
+    int slot = 0;
+    while (engines[slot] && engines[slot] != run) slot++;
+    engines[slot] = run;
+}
+
 bool reach(Payload *semaphore, uint64_t value) {
-    for (Queue *queue = queues; queue; queue = queue->next)
-        while (semaphore->value < value && will_signal(queue, semaphore, value) && run_one(queue)) continue;
-    return semaphore->value >= value;
+    external_semaphore *state = &semaphore->semaphore;
+    if (state->wanted < value) state->wanted = value;
+    /* Queues may signal it in turn, so go round for as long as it rises. */
+    for (uint64_t before = UINT64_MAX; state->value < value && state->value != before;) {
+        before = state->value;
+        for (Queue *queue = queues; queue; queue = queue->next)
+            while (state->value < value && will_signal(queue, semaphore, value) && run_one(queue)) continue;
+        for (int i = 0; engines[i] && state->value < value; i++) engines[i]();
+    }
+    return state->value >= value;
 }

@@ -11,13 +11,10 @@
 #define SEMAPHORE_NT VK_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_WIN32_BIT
 #define SEMAPHORE_KMT VK_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_WIN32_KMT_BIT
 
-/* Off unless a test sets it, as lavapipe packs texels only in rows of a multiple of 64 bytes. */
-int standin_shares_images;
-
 static const char *added[] = {VK_KHR_EXTERNAL_MEMORY_WIN32_EXTENSION_NAME, VK_KHR_EXTERNAL_SEMAPHORE_WIN32_EXTENSION_NAME};
 
 /* Memory or a semaphore. `exportable` has the handle types that have not been had yet. */
-typedef struct { void *handle; Payload *payload; unsigned exportable; Kind kind; } Shared;
+typedef struct { void *handle; Payload *payload; unsigned exportable; PayloadKind kind; } Shared;
 static Shared shared[256];
 /* The shared image that was made last, which is the next to get memory. */
 static struct { VkImage handle; VkImageCreateInfo info; unsigned types; } image;
@@ -39,7 +36,7 @@ static void *linked(const void *chain, VkStructureType type) {
 }
 #define LINKED(info, type) linked((info)->pNext, VK_STRUCTURE_TYPE_##type)
 
-static Kind memory_kind(unsigned type) {
+static PayloadKind memory_kind(unsigned type) {
     return type == VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_WIN32_BIT ? OPAQUE_NT : type == VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_WIN32_KMT_BIT ? OPAQUE_KMT
            : type == VK_EXTERNAL_MEMORY_HANDLE_TYPE_D3D12_HEAP_BIT ? HEAP : type == VK_EXTERNAL_MEMORY_HANDLE_TYPE_D3D12_RESOURCE_BIT ? RESOURCE : 0;
 }
@@ -58,12 +55,12 @@ static void GetPhysicalDeviceProperties2(VkPhysicalDevice physical, VkPhysicalDe
     vkGetPhysicalDeviceProperties2(physical, out);
     VkPhysicalDeviceIDProperties *id = LINKED(out, PHYSICAL_DEVICE_ID_PROPERTIES);
     if (!id) return;
-    memcpy(id->deviceUUID, gpu_uuid, 16), memcpy(id->driverUUID, gpu_uuid, 16), memcpy(id->deviceLUID, gpu_luid, 8);
+    memcpy(id->deviceUUID, GPU_UUID, 16), memcpy(id->driverUUID, GPU_UUID, 16), memcpy(id->deviceLUID, GPU_LUID, 8);
     id->deviceLUIDValid = VK_TRUE;
 }
 
 static VkExternalMemoryProperties sharing_of(unsigned type) {
-    Kind kind = memory_kind(type);
+    PayloadKind kind = memory_kind(type);
     unsigned features = VK_EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT | (type & OPAQUE_TYPES ? VK_EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT : 0) |
                         (kind == RESOURCE ? VK_EXTERNAL_MEMORY_FEATURE_DEDICATED_ONLY_BIT : 0);
     return (VkExternalMemoryProperties){kind ? features : 0, 0, type & OPAQUE_TYPES ? OPAQUE_TYPES : type};
@@ -75,7 +72,6 @@ static void GetPhysicalDeviceExternalBufferProperties(VkPhysicalDevice physical,
 
 static VkResult GetPhysicalDeviceImageFormatProperties2(VkPhysicalDevice physical, const VkPhysicalDeviceImageFormatInfo2 *info, VkImageFormatProperties2 *out) {
     VkPhysicalDeviceExternalImageFormatInfo *external = LINKED(info, PHYSICAL_DEVICE_EXTERNAL_IMAGE_FORMAT_INFO);
-    if (external && !standin_shares_images) return VK_ERROR_FORMAT_NOT_SUPPORTED;
     VkPhysicalDeviceImageFormatInfo2 real = *info;
     real.pNext = NULL;
     VkResult result = vkGetPhysicalDeviceImageFormatProperties2(physical, &real, out);
@@ -108,8 +104,7 @@ static VkResult CreateBuffer(VkDevice device, const VkBufferCreateInfo *info, vo
 static VkResult CreateImage(VkDevice device, const VkImageCreateInfo *info, void *allocator, VkImage *out) {
     VkExternalMemoryImageCreateInfo *external = LINKED(info, EXTERNAL_MEMORY_IMAGE_CREATE_INFO);
     if (!external) return vkCreateImage(device, info, allocator, out);
-    REQUIRE(info->format == VK_FORMAT_R8G8B8A8_UNORM && info->extent.width % 16 == 0, VK_ERROR_FORMAT_NOT_SUPPORTED);
-    REQUIRE(info->tiling == VK_IMAGE_TILING_OPTIMAL && info->initialLayout == VK_IMAGE_LAYOUT_UNDEFINED, VK_ERROR_FORMAT_NOT_SUPPORTED);
+    REQUIRE(info->initialLayout == VK_IMAGE_LAYOUT_UNDEFINED, VK_ERROR_FORMAT_NOT_SUPPORTED);
     image.info = *info, image.info.pNext = NULL, image.types = external->handleTypes;
     VkResult result = vkCreateImage(device, &image.info, allocator, out);
     return image.handle = *out, result;
@@ -126,11 +121,14 @@ static VkResult AllocateMemory(VkDevice device, const VkMemoryAllocateInfo *info
     VkExtent3D extent = of_image ? image.info.extent : (VkExtent3D){0};
     REQUIRE(!of_image || (owner->image == image.handle && !((export ? export->handleTypes : import->handleType) & ~image.types)), BAD_HANDLE);
     if (export) {
-        payload->dedicated = dedicated, payload->width = extent.width, payload->height = extent.height;
-        payload->render_target = of_image && image.info.usage & VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT;
+        payload->dedicated = dedicated;
+        if (of_image)
+            payload->image = (external_image){image.info.format, image.info.tiling, extent.width, extent.height, extent.depth,
+                                              image.info.mipLevels, image.info.arrayLayers, image.info.usage};
     }
     REQUIRE(payload && payload->dedicated == dedicated, BAD_HANDLE);
-    REQUIRE(payload->width == extent.width && payload->height == extent.height, BAD_HANDLE);
+    REQUIRE(!dedicated || (payload->image.width == extent.width && payload->image.height == extent.height), BAD_HANDLE);
+    REQUIRE(!of_image || (payload->image.format == image.info.format && payload->image.tiling == image.info.tiling), BAD_HANDLE);
     REQUIRE(info->allocationSize == payload->size || memory_kind(import->handleType) == RESOURCE, BAD_HANDLE);
     VkImportMemoryHostPointerInfoEXT host = {VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT, NULL, HOST, payload->bytes};
     VkMemoryAllocateInfo real = {info->sType, &host, (payload->size + 4095) / 4096 * 4096, info->memoryTypeIndex};
@@ -158,21 +156,22 @@ static VkResult GetMemoryWin32HandlePropertiesKHR(VkDevice device, unsigned type
 static VkResult CreateSemaphore_(VkDevice device, const VkSemaphoreCreateInfo *info, void *allocator, VkSemaphore *out) {
     VkExportSemaphoreCreateInfo *export = LINKED(info, EXPORT_SEMAPHORE_CREATE_INFO);
     Shared *made = find(NULL);
-    *made = (Shared){malloc(1), new_payload(0), export ? export->handleTypes : 0, LINKED(info, SEMAPHORE_TYPE_CREATE_INFO) ? TIMELINE : BINARY};
+    bool binary = !LINKED(info, SEMAPHORE_TYPE_CREATE_INFO);
+    *made = (Shared){malloc(1), new_semaphore(binary, 0), export ? export->handleTypes : 0, binary ? BINARY : TIMELINE};
     return live_objects++, *out = made->handle, VK_SUCCESS;
 }
 
 static void DestroySemaphore(VkDevice device, VkSemaphore semaphore, void *allocator) { forget(semaphore); }
 
-static Kind opaque_kind(Shared *semaphore, unsigned type) {
-    return type == SEMAPHORE_NT ? semaphore->kind : type == SEMAPHORE_KMT && semaphore->kind == BINARY ? BINARY_KMT : 0;
+static PayloadKind opaque_kind(Shared *semaphore, unsigned type) {
+    return type == SEMAPHORE_NT ? semaphore->kind : type == SEMAPHORE_KMT && semaphore->kind == BINARY ? KMT_BINARY : 0;
 }
 
 static VkResult GetSemaphoreWin32HandleKHR(VkDevice device, const VkSemaphoreGetWin32HandleInfoKHR *info, HANDLE *out) {
     Shared *semaphore = find(info->semaphore);
-    Kind kind = opaque_kind(semaphore, info->handleType);
+    PayloadKind kind = opaque_kind(semaphore, info->handleType);
     REQUIRE(semaphore->exportable == info->handleType && kind, BAD_HANDLE);
-    if (kind == BINARY_KMT) count_call("ExportKmtSemaphore");
+    if (kind == KMT_BINARY) count_call("ExportKmtSemaphore");
     return semaphore->exportable = 0, *out = export_payload(semaphore->payload, kind), VK_SUCCESS;
 }
 

@@ -1,4 +1,4 @@
-/* External memory and semaphores. */
+/* External memory and semaphores, and the LUID that says whose they may be. */
 #include "../../streamed/core/imports.h"
 
 #include "driver.h"
@@ -10,6 +10,14 @@ static bool is_zero(const void *bytes, size_t size) {
 
 #define RESERVED(field) REQUIRE(is_zero(field, sizeof(field)), INVALID_VALUE, "reserved fields must be zero")
 
+CUresult cuDeviceGetLuid(char *luid, unsigned *node_mask, CUdevice device) {
+    ENTER_INITIALIZED;
+    NOT_NULL(luid && node_mask);
+    TRY(check_device(device));
+    *node_mask = 1;
+    return device_luid(device, luid);
+}
+
 CUresult cuImportExternalMemory(CUexternalMemory *handle,
                                 const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *descriptor) {
     ENTER_CONTEXT;
@@ -17,9 +25,8 @@ CUresult cuImportExternalMemory(CUexternalMemory *handle,
     NOT_NULL(descriptor);
     RESERVED(descriptor->reserved);
     ONLY_FLAGS(descriptor->flags, CUDA_EXTERNAL_MEMORY_DEDICATED);
-    if (descriptor->type != CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD) return CUDA_ERROR_NOT_SUPPORTED;
     Import *import;
-    TRY(import_memory(device, descriptor->handle.fd, descriptor->size, descriptor->flags, false, &import));
+    TRY(import_memory(device, HANDLE_IN(descriptor), descriptor->size, descriptor->flags, false, &import));
     *handle = import->object.handle;
     return CUDA_SUCCESS;
 }
@@ -84,11 +91,8 @@ CUresult cuImportExternalSemaphore(CUexternalSemaphore *handle,
     NOT_NULL(descriptor);
     RESERVED(descriptor->reserved);
     ONLY_FLAGS(descriptor->flags, 0);
-    bool timeline = descriptor->type == CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_TIMELINE_SEMAPHORE_FD;
-    if (!timeline && descriptor->type != CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD)
-        return CUDA_ERROR_NOT_SUPPORTED;
     Semaphore *semaphore;
-    TRY(semaphore_import(device, descriptor->handle.fd, timeline, &semaphore));
+    TRY(semaphore_import(device, HANDLE_IN(descriptor), &semaphore));
     *handle = semaphore->object.handle;
     return CUDA_SUCCESS;
 }

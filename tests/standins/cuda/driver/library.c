@@ -1,6 +1,4 @@
 /* Start-up, symbol look-up and error names. */
-#include <dlfcn.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -19,7 +17,7 @@ CUresult cuInit(unsigned flags) {
     ONLY_FLAGS(flags, 0);
     if (forked) return CUDA_ERROR_NOT_INITIALIZED;
     if (options.no_device) return CUDA_ERROR_NO_DEVICE;
-    if (!initialized) pthread_atfork(NULL, NULL, forget_in_child);
+    if (!initialized) on_fork(forget_in_child);
     initialized = true;
     return CUDA_SUCCESS;
 }
@@ -39,12 +37,11 @@ static bool wants_first_version(const char *symbol, int version) {
 
 CUresult cuGetProcAddress(const char *symbol, void **function, int version, cuuint64_t flags,
                           CUdriverProcAddressQueryResult *result) {
-    void *self = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+    void *self = own_library();
     char second[128];
     snprintf(second, sizeof second, "%s_v2", symbol);
-    *function = wants_first_version(symbol, version) ? NULL : dlsym(self, second);
-    if (!*function) *function = dlsym(self, symbol);
-    dlclose(self);
+    *function = wants_first_version(symbol, version) ? NULL : library_symbol(self, second);
+    if (!*function) *function = library_symbol(self, symbol);
     if (result) *result = *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     return CUDA_SUCCESS;
 }

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "../../streamed/core/imports.h"
 #include "../../streamed/core/mesa.h"
 #include "runtime.h"
 
@@ -56,7 +57,9 @@ static Status describe(hipDeviceProp_t *properties, int ordinal) {
 API(hipGetDeviceProperties, (hipDeviceProp_t *out, int ordinal), (out, ordinal)) { return describe(out, ordinal); }
 #else
 API(hipGetDevicePropertiesR0600, (hipDeviceProp_t *out, int ordinal), (out, ordinal)) {
-    return describe(out, ordinal);
+    TRY(describe(out, ordinal));
+    device_luid(ordinal, out->luid); /* On Linux it stays zero. */
+    return OK;
 }
 #endif
 
@@ -73,12 +76,15 @@ API(hipDeviceGetUuid, (hipUUID *uuid, hipDevice_t ordinal), (uuid, ordinal)) {
     return OK;
 }
 
-/* Mesa's UUID for an AMD GPU is the four numbers of its PCI address. Device 0 gives those of llvmpipe's. */
+/* Mesa's UUID for an AMD GPU is the four numbers of its PCI address. Device 0 gives those of llvmpipe's,
+ * except on Windows, where only its LUID can match. */
 API(hipDeviceGetPCIBusId, (char *text, int size, int ordinal), (text, size, ordinal)) {
     TRY(check_device(ordinal));
     unsigned address[4] = {0, ordinal + 3};
+#ifndef _WIN32
     if (ordinal == GRAPHICS_DEVICE && options.has_uuid) memcpy(address, options.uuid, sizeof address);
     else if (ordinal == GRAPHICS_DEVICE) mesa_uuid((unsigned char *)address);
+#endif
     int length = snprintf(text, size, "%04x:%02x:%02x.%01x", address[0], address[1], address[2], address[3]);
     return length < size ? OK : INVALID_VALUE;
 }

@@ -17,7 +17,7 @@ API(hipGLGetDevices, (unsigned *count, int *devices, unsigned capacity, hipGLDev
     void *context = gl_context();
     bool first = !joined.tried;
     joined.tried = true;
-    REQUIRE(context && gl_is_glx(), INVALID_VALUE, "no GLX context is current, and HIP will not try again");
+    REQUIRE(context && !gl_is_egl(), INVALID_VALUE, "no GLX context is current, and HIP will not try again");
     if (first) joined.device = device, joined.context = device == GRAPHICS_DEVICE ? context : NULL;
     REQUIRE(list == hipGLDeviceListAll, NOT_SUPPORTED, "the stand-in has no list %d", list);
     REQUIRE(capacity >= DEVICE_COUNT, INVALID_VALUE, "a capacity of %u leaves devices unsearched", capacity);

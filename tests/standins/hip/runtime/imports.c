@@ -1,21 +1,7 @@
-/* External memory, and the semaphores that Linux lacks. */
+/* What is mapped onto external memory. ../linux and ../windows have the imports themselves. */
 #include "../../streamed/core/imports.h"
 
 #include "runtime.h"
-
-API(hipImportExternalMemory, (hipExternalMemory_t *handle, const hipExternalMemoryHandleDesc *given),
-    (handle, given)) {
-    CREATES(handle);
-    ONLY_FLAGS(given->flags, 1);
-    REQUIRE(given->size && given->type == hipExternalMemoryHandleTypeOpaqueFd, INVALID_VALUE,
-            "the size is zero, or the type is not a descriptor's");
-    /* The descriptor stays the caller's, and a bad one is reported as a lack of memory. */
-    int own = fcntl(given->handle.fd, F_DUPFD_CLOEXEC, 0);
-    Import *import;
-    if (own < 0) return OUT_OF_MEMORY;
-    if (import_memory(device, own, given->size, given->flags, true, &import)) return close(own), OUT_OF_MEMORY;
-    return *handle = import->object.handle, OK;
-}
 
 API(hipExternalMemoryGetMappedBuffer,
     (void **pointer, hipExternalMemory_t handle, const hipExternalMemoryBufferDesc *part), (pointer, handle, part)) {
@@ -34,7 +20,7 @@ API(hipDestroyExternalMemory, (hipExternalMemory_t handle), (handle)) {
 }
 
 /* HIP 6 declares this, and on Linux does not export it. */
-#if HIP_VERSION_MAJOR > 6
+#if HIP_VERSION_MAJOR > 6 || defined _WIN32
 API(hipExternalMemoryGetMappedMipmappedArray,
     (hipMipmappedArray_t *levels, hipExternalMemory_t handle, const hipExternalMemoryMipmappedArrayDesc *image),
     (levels, handle, image)) {
@@ -65,9 +51,4 @@ API(hipMipmappedArrayDestroy, (hipMipmappedArray_t handle), (handle)) {
     FIND(Mipmap, mipmap, MIPMAPPED_ARRAY, handle, device);
     if (object_has_children(mipmap, VIEW)) violation(OK, "an array that a query made keeps the image alive");
     return mipmap_destroy(mipmap);
-}
-
-API(hipImportExternalSemaphore, (hipExternalSemaphore_t *handle, const hipExternalSemaphoreHandleDesc *given),
-    (handle, given)) {
-    return violation(NOT_SUPPORTED, "Linux has no semaphores, and a build with assertions aborts here");
 }

@@ -1,15 +1,10 @@
 #include "compiler.h"
 
 #include <ctype.h>
-#include <dlfcn.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "../launch.h"
@@ -17,8 +12,18 @@
 /* What the prelude turns __global__ into. */
 static const char kernel_marker[] = "__attribute__((visibility(\"default\"), noinline))";
 
+#ifdef _WIN32
+/* As for NVRTC on Windows, a long has 32 bits. MinGW cannot align the stack for wider vectors. */
+static const char *const compiler[] = {"x86_64-w64-mingw32-g++", "-mprefer-vector-width=128", NULL};
+#define SUFFIX "dll"
+#define LINK_FLAGS "-static", "-s"
+#else
+static const char *const compiler[] = {"g++", NULL};
+#define SUFFIX "so"
+#define LINK_FLAGS "-nostdlib", "-Wl,-Bsymbolic", "-l:libm.so.6"
+#endif
+
 static const char *const common_flags[] = {
-    "g++",
     "-std=c++17",
     "-nostdinc",
     "-O2",
@@ -50,6 +55,13 @@ char *format(const char *pattern, ...) {
     return text;
 }
 
+void append(char **text, char *more) {
+    char *longer = format("%s%s", *text, more);
+    free(*text);
+    free(more);
+    *text = longer;
+}
+
 static void free_text(char **text) { free(*text); }
 #define TEXT __attribute__((cleanup(free_text))) char *
 
@@ -60,18 +72,20 @@ static uint64_t hash(uint64_t state, const char *text) {
 }
 
 static char *read_file(const char *path) {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *file = fopen(path, "re");
-    bool filled = file && getdelim(&text, &size, 0, file) >= 0;
-    if (file) fclose(file);
-    if (filled) return text;
-    free(text);
-    return strdup("");
+    FILE *file = fopen(path, "rb");
+    if (!file) return strdup("");
+    fseek(file, 0, SEEK_END);
+    size_t size = ftell(file);
+    char *text = malloc(size + 1);
+    rewind(file);
+    text[fread(text, 1, size, file)] = 0;
+    fclose(file);
+    return text;
 }
 
 static bool run_compiler(const char *const *flags, const char *const *step, const char *log) {
-    const char *const *lists[] = {common_flags, flags, step};
+    const char *logging[] = {"sh", "-c", "exec \"$@\" 2>>\"$0\"", log, NULL};
+    const char *const *lists[] = {logging, compiler, common_flags, flags, step};
     size_t count = 0;
     for (size_t i = 0; i < COUNT(lists); i++)
         for (const char *const *flag = lists[i]; *flag; flag++) count++;
@@ -79,15 +93,7 @@ static bool run_compiler(const char *const *flags, const char *const *step, cons
     for (size_t i = 0; i < COUNT(lists); i++)
         for (const char *const *flag = lists[i]; *flag; flag++) *end++ = *flag;
     *end = NULL;
-
-    TEXT path = format("PATH=%s", getenv("PATH") ? getenv("PATH") : "/usr/bin");
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log, O_WRONLY | O_CREAT | O_APPEND, 0644);
-    pid_t child;
-    int status = posix_spawnp(&child, command[0], &actions, NULL, (char **)command, (char *[]){path, NULL});
-    posix_spawn_file_actions_destroy(&actions);
-    return !status && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && !status;
+    return run_program(command);
 }
 
 /* Kernels are sought after preprocessing, since macros may declare them. */
@@ -100,15 +106,13 @@ static void append_entries(const char *path) {
         while (isspace(end[-1])) end--;
         char *start = end;
         while (isalnum(start[-1]) || start[-1] == '_') start--;
-        TEXT name = strndup(start, end - start);
+        TEXT name = format("%.*s", (int)(end - start), start);
         TEXT entry = format("extern \"C\" __attribute__((visibility(\"default\"))) void " STANDIN_ENTRY_PREFIX
                             "%s(StandinLaunch *standin_state) { standin::enter(%s, standin_state); }\n",
                             name, name);
-        if (strstr(entries, entry)) continue;
-        TEXT earlier = entries;
-        entries = format("%s%s", earlier, entry);
+        if (!strstr(entries, entry)) append(&entries, strdup(entry));
     }
-    FILE *file = fopen(path, "ae");
+    FILE *file = fopen(path, "ab");
     fputs(entries, file);
     fclose(file);
 }
@@ -122,32 +126,36 @@ char *compile(const char *source, bool contract, char **log) {
     for (const char *const *flag = flags; *flag; flag++) key = hash(key, *flag);
 
     /* This library's directory is specific to the prelude's contents, so it can hold the cache. */
-    Dl_info self;
-    dladdr(compile, &self);
-    TEXT stem = format("%.*s/kernel-%016lx", (int)(strrchr(self.dli_fname, '/') - self.dli_fname),
-                       self.dli_fname, key);
-    TEXT library = format("%s.so", stem);
+    TEXT folder = own_folder();
+    TEXT stem = format("%s/kernel-%016zx", folder, key);
+    TEXT library = format("%s." SUFFIX, stem);
     *log = NULL;
     if (!access(library, R_OK)) return strdup(library);
 
     TEXT input = format("%s.%d.cpp", stem, getpid());
     TEXT expanded = format("%s.%d.ii", stem, getpid());
-    TEXT output = format("%s.%d.so", stem, getpid());
+    TEXT object = format("%s.%d.o", stem, getpid());
+    TEXT output = format("%s.%d." SUFFIX, stem, getpid());
     TEXT messages = format("%s.%d.log", stem, getpid());
-    FILE *file = fopen(input, "we");
+    FILE *file = fopen(input, "wb");
     if (!file) return *log = format("cannot write %s", input), NULL;
     fputs(source, file);
     fclose(file);
 
     const char *preprocess[] = {"-E", "-include", PRELUDE, input, "-o", expanded, NULL};
-    const char *build[] = {"-shared",      "-nostdlib", "-Wl,-Bsymbolic", expanded,
-                           "-l:libm.so.6", "-o",        output,           NULL};
+    const char *build[] = {"-c", expanded, "-o", object, NULL};
+    /* The prelude has the sanitizers' hooks, and MinGW would look for their library. */
+    const char *link[] = {"-fno-sanitize=all", "-shared", object, LINK_FLAGS, "-o", output, NULL};
+    /* Windows' rename would fail if another process had been quicker. */
+    const char *publish[] = {"mv", output, library, NULL};
     bool built = run_compiler(flags, preprocess, messages);
     if (built) append_entries(expanded);
-    built = built && run_compiler(flags, build, messages) && !rename(output, library);
+    built = built && run_compiler(flags, build, messages) && run_compiler(flags, link, messages) &&
+            run_program(publish);
     *log = read_file(messages);
     unlink(input);
     unlink(expanded);
+    unlink(object);
     unlink(messages);
     return built ? strdup(library) : NULL;
 }

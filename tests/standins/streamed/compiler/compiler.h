@@ -6,4 +6,7 @@
 /* Returns the library's path, or null. The caller frees that and `*log`. */
 char *compile(const char *source, bool contract, char **log);
 
-char *format(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
+/* Adds `more`, which it frees, to `*text`. */
+void append(char **text, char *more);
+
+char *format(const char *pattern, ...) __attribute__((format(gnu_printf, 1, 2)));

@@ -12,8 +12,7 @@
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __launch_bounds__(...)
 
-typedef unsigned long size_t;
-typedef long ptrdiff_t;
+typedef __PTRDIFF_TYPE__ ptrdiff_t;
 typedef unsigned long long cudaSurfaceObject_t;
 
 #define STANDIN_VECTORS(name, T)                                                       \
@@ -86,6 +85,11 @@ template <class T> T __ldg(const T *address) { return *address; }
 
 #define STANDIN_UNCHECKED __attribute__((no_sanitize("kernel-address", "alignment")))
 
+/* The ends of the kernel's own library. */
+#ifdef _WIN32
+#define __ehdr_start __ImageBase
+#define _end __bss_end__
+#endif
 extern "C" __attribute__((visibility("hidden"))) char __ehdr_start[], _end[];
 
 namespace standin {
@@ -140,8 +144,8 @@ template <class... P> STANDIN_UNCHECKED void enter(void (*kernel)(P...), Standin
     STANDIN_HOOK __asan_store##size##_noabort(void *address) { standin::check(address, size, true); }
 
 STANDIN_HOOKS(1) STANDIN_HOOKS(2) STANDIN_HOOKS(4) STANDIN_HOOKS(8) STANDIN_HOOKS(16)
-STANDIN_HOOK __asan_loadN_noabort(void *address, long size) { standin::check(address, size, false); }
-STANDIN_HOOK __asan_storeN_noabort(void *address, long size) { standin::check(address, size, true); }
+STANDIN_HOOK __asan_loadN_noabort(void *address, size_t size) { standin::check(address, size, false); }
+STANDIN_HOOK __asan_storeN_noabort(void *address, size_t size) { standin::check(address, size, true); }
 STANDIN_HOOK __asan_handle_no_return() {}
 STANDIN_HOOK __ubsan_handle_type_mismatch_v1(void *, void *address) {
     standin::launch->misaligned((size_t)address);

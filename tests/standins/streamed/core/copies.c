@@ -61,7 +61,7 @@ static Status locate(Place place, Extent extent, Box *box) {
     size_t size = (extent.depth - 1) * slice + (extent.height - 1) * place.pitch + extent.width;
     *box = (Box){NULL, (char *)start, place.pitch, slice};
     bool on_device = is_device_address(start);
-    REQUIRE(place.space != IN_HOST || !on_device, INVALID_VALUE, "%#lx is not host memory", start);
+    REQUIRE(place.space != IN_HOST || !on_device, INVALID_VALUE, "%#zx is not host memory", start);
     if (place.space != IN_DEVICE && !on_device && !memory_at(start)) return OK;
     TRY(memory_span(start, size, &box->memory));
     box->start = box->memory->bytes + (start - box->memory->address);

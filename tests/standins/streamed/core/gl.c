@@ -1,8 +1,9 @@
 #define GL_GLEXT_PROTOTYPES
 #include "gl.h"
 
-#include <dlfcn.h>
 #include <string.h>
+
+#include "window_systems.h"
 
 #define FUNCTIONS(X)                                                                                     \
     X(BindBuffer) X(BindTexture) X(CopyImageSubData) X(CopyNamedBufferSubData) X(CreateBuffers)          \
@@ -14,45 +15,27 @@
     X(TextureSubImage3D)
 
 #define DECLARE(name) __typeof__(gl##name) *name;
-#define LOAD(name) system->functions.name = address_of("gl" #name);
+#define LOAD(name) functions->name = window_system_function(system, "gl" #name);
 
 typedef struct {
     FUNCTIONS(DECLARE)
 } Functions;
 
-typedef struct {
-    const char *library, *context_symbol, *address_symbol;
-    void *(*context)(void);
-    Functions functions;
-} WindowSystem;
-
-static WindowSystem systems[] = {
-    {"libEGL.so.1", "eglGetCurrentContext", "eglGetProcAddress"},
-    {"libGLX.so.0", "glXGetCurrentContext", "glXGetProcAddressARB"},
-};
+static Functions tables[WINDOW_SYSTEM_COUNT];
 static const Functions *gl;
 
-static void attach(WindowSystem *system) {
-    void *library = dlopen(system->library, RTLD_NOW | RTLD_NOLOAD);
-    if (!library) return;
-    void *(*address_of)(const char *) = dlsym(library, system->address_symbol);
-    FUNCTIONS(LOAD)
-    system->context = dlsym(library, system->context_symbol);
-}
-
 void *gl_context(void) {
-    /* Looking for a library that is not loaded is slow, so ask those that are known first. */
-    for (int attaching = 0; attaching < 2; attaching++) {
-        for (WindowSystem *system = systems; system < systems + COUNT(systems); system++) {
-            if (attaching && !system->context) attach(system);
-            void *context = system->context ? system->context() : NULL;
-            if (context) return gl = &system->functions, context;
-        }
+    WindowSystem system;
+    void *context = window_system_context(&system);
+    if (!context) return NULL;
+    Functions *functions = &tables[system];
+    if (!functions->Finish) {
+        FUNCTIONS(LOAD)
     }
-    return NULL;
+    return gl = functions, context;
 }
 
-bool gl_is_glx(void) { return gl == &systems[1].functions; }
+bool gl_is_egl(void) { return gl == &tables[EGL]; }
 
 bool gl_is_embedded(void) { return !strncmp((const char *)gl->GetString(GL_VERSION), "OpenGL ES", 9); }
 

@@ -22,9 +22,9 @@ typedef struct {
     GlLevel levels[MAX_LEVELS];
 } GlObject;
 
-/* The current EGL or GLX context, or null. The other functions need one, and desktop GL. */
+/* The current context, or null. The other functions need one, and desktop GL. */
 void *gl_context(void);
-bool gl_is_glx(void);
+bool gl_is_egl(void);
 bool gl_is_embedded(void);
 bool gl_device_uuid(unsigned char uuid[16]);
 void gl_finish(void);

@@ -1,74 +1,24 @@
 #include "imports.h"
 
-static bool still_open(const OwnedFd *file) {
-    struct stat status;
-    return file->fd >= 0 && !fstat(file->fd, &status) && status.st_dev == file->device &&
-           status.st_ino == file->inode;
-}
+#include <string.h>
 
-Status fd_check(int fd) {
-    REQUIRE(fcntl(fd, F_GETFD) >= 0, OPERATING_SYSTEM, "descriptor %d is not open", fd);
-    EACH(Import, import, EXTERNAL_MEMORY)
-        REQUIRE(import->file.fd != fd, OPERATING_SYSTEM, "descriptor %d already belongs to the driver", fd);
-    EACH(Semaphore, semaphore, SEMAPHORE)
-        REQUIRE(semaphore->file.fd != fd, OPERATING_SYSTEM, "descriptor %d already belongs to the driver",
-                fd);
-    return OK;
-}
-
-OwnedFd fd_adopt(int fd) {
-    struct stat status = {0};
-    fstat(fd, &status);
-    return (OwnedFd){fd, status.st_dev, status.st_ino};
-}
-
-Status fd_close(OwnedFd *file) {
-    int fd = file->fd;
-    bool open = still_open(file);
-    file->fd = -1;
-    REQUIRE(open || fd < 0, OPERATING_SYSTEM, "descriptor %d was the driver's, but someone else closed it",
-            fd);
-    if (open) close(fd);
-    return OK;
-}
-
-static void dispose_import(void *self) {
-    Import *import = self;
-    fd_close(&import->file);
-    external_memory_unmap(import->bytes, &import->description);
-}
-
-Status import_memory(int device, int fd, uint64_t size, bool dedicated, bool takes_dma_buf, Import **made) {
-    TRY(fd_check(fd));
-    external_memory description;
-    const external_record *record = &description.record;
-    if (external_memory_inspect(fd, &description) || device != GRAPHICS_DEVICE) return UNKNOWN;
-    REQUIRE(takes_dma_buf || record->kind == EXTERNAL_OPAQUE, INVALID_VALUE,
-            "the descriptor is a dma-buf, not an opaque one");
-    REQUIRE(size == record->size, INVALID_VALUE, "the size is %lu, but the whole allocation has %lu bytes",
+Status import_check(const external_record *record, uint64_t size, bool dedicated) {
+    REQUIRE(size == record->size, INVALID_VALUE, "the size is %zu, but the whole allocation has %zu bytes",
             size, record->size);
     REQUIRE(record->dedicated != (dedicated ? EXTERNAL_NOT_DEDICATED : EXTERNAL_DEDICATED), INVALID_VALUE,
             "the dedicated flag must be %s for this allocation", dedicated ? "clear" : "set");
-    char *bytes = external_memory_map(fd, &description);
-    if (!bytes) return OUT_OF_MEMORY;
-
-    Import *import = *made = object_new(EXTERNAL_MEMORY, sizeof *import, device, "external_memory");
-    import->object.dispose = dispose_import;
-    import->file = fd_adopt(fd);
-    import->description = description;
-    import->bytes = bytes;
     return OK;
 }
 
 static Status check_bounds(const Import *import, uint64_t offset, uint64_t size) {
-    uint64_t limit = import->description.record.size;
+    uint64_t limit = import->record.size;
     REQUIRE(size && offset <= limit && size <= limit - offset, INVALID_VALUE,
-            "%lu bytes at offset %lu are out of bounds for an import of %lu", size, offset, limit);
+            "%zu bytes at offset %zu are out of bounds for an import of %zu", size, offset, limit);
     return OK;
 }
 
 Status import_buffer(Import *import, uint64_t offset, uint64_t size, Memory **buffer) {
-    const external_record *record = &import->description.record;
+    const external_record *record = &import->record;
     TRY(check_bounds(import, offset, size));
     REQUIRE(!record->image.width || record->image.tiling == VK_IMAGE_TILING_LINEAR ||
                 record->dedicated != EXTERNAL_DEDICATED,
@@ -112,7 +62,7 @@ static Status check_image(const external_record *record, uint64_t offset, Shape 
     REQUIRE(image->offset == offset && image->width == shape.width &&
                 image->height == at_least_one(shape.height) && image->depth == (shape.layered ? 1 : depth) &&
                 image->layers == (shape.layered ? depth : 1) && image->levels == levels,
-            INVALID_VALUE, "the exporter's image is %u x %u x %u with %u layers and %u levels, at offset %lu",
+            INVALID_VALUE, "the exporter's image is %u x %u x %u with %u layers and %u levels, at offset %zu",
             image->width, image->height, image->depth, image->layers, image->levels, image->offset);
     REQUIRE(is_format(image->format, shape.format), INVALID_VALUE,
             "the format is not the exporter's, VkFormat %u", image->format);
@@ -128,12 +78,11 @@ typedef struct {
     size_t offset, row_pitch, slice_pitch;
 } Level;
 
-/* As llvmpipe stores an image: in whole blocks of 4 x 4 pixels, with each row on a cache line. */
 static size_t lay_out(Shape shape, unsigned count, Level *levels) {
     size_t size = 0;
     for (unsigned i = 0; i < count; i++) {
-        size_t row_pitch = round_up(round_up(shape.width, 4) * texel_size(shape.format), 64);
-        levels[i] = (Level){shape, size, row_pitch, row_pitch * at_least_one(round_up(shape.height, 4))};
+        size_t row_pitch = external_row_pitch(shape.width, texel_size(shape.format));
+        levels[i] = (Level){shape, size, row_pitch, row_pitch * external_row_count(shape.height)};
         size += levels[i].slice_pitch * at_least_one(shape.depth);
         if (shape.width > 1) shape.width /= 2;
         if (shape.height > 1) shape.height /= 2;
@@ -146,7 +95,7 @@ Status import_image(Import *import, uint64_t offset, Shape shape, unsigned count
                     Mipmap **made) {
     TRY(shape_check(&shape));
     REQUIRE(count && count <= MAX_LEVELS, INVALID_VALUE, "an image cannot have %u levels", count);
-    TRY(check_image(&import->description.record, offset, shape, count, color_target));
+    TRY(check_image(&import->record, offset, shape, count, color_target));
     Level levels[MAX_LEVELS];
     TRY(check_bounds(import, offset, lay_out(shape, count, levels)));
 
@@ -178,7 +127,7 @@ Status mipmap_destroy(Mipmap *mipmap) {
 
 Status import_destroy(Import *import) {
     bool mapped = object_has_children(import, LINEAR) || object_has_children(import, MIPMAPPED_ARRAY);
-    Status status = fd_close(&import->file);
+    Status status = import_let_go(import);
     object_kill(import);
     REQUIRE(!mapped, ILLEGAL_STATE, "a buffer or array is still mapped onto the memory");
     return status;

@@ -2,7 +2,6 @@
  * address of the real bytes, and the compiler's hooks confine it to the memory that those words name. */
 #include "kernels.h"
 
-#include <dlfcn.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <string.h>
@@ -20,7 +19,7 @@ typedef struct {
 static Launch *running;
 static jmp_buf escape;
 
-static void dispose_module(void *module) { dlclose(((Module *)module)->library); }
+static void dispose_module(void *module) { library_close(((Module *)module)->library); }
 
 Status module_load(int device, const char *image, Module **module) {
     char form[8], path[4096];
@@ -28,8 +27,8 @@ Status module_load(int device, const char *image, Module **module) {
     REQUIRE(image && sscanf(image, STANDIN_MODULE_MAGIC " %7s %d %4095[^\n]", form, &target, path) == 3,
             INVALID_IMAGE, "the image did not come from the stand-in compiler");
     if (target > own || (!strcmp(form, "cubin") && target / 10 != own / 10)) return NO_BINARY_FOR_GPU;
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    REQUIRE(library, INVALID_IMAGE, "%s", dlerror());
+    void *library = library_open(path);
+    REQUIRE(library, INVALID_IMAGE, "%s does not load", path);
     *module = object_new(MODULE, sizeof **module, device, "module");
     (*module)->object.dispose = dispose_module;
     (*module)->library = library;
@@ -42,9 +41,9 @@ Status module_function(Module *module, const char *name, Function **found) {
             return *found = function, OK;
     char symbol[256];
     snprintf(symbol, sizeof symbol, STANDIN_ENTRY_PREFIX "%s", name);
-    void (*entry)(struct StandinLaunch *) = dlsym(module->library, symbol);
+    void (*entry)(struct StandinLaunch *) = library_symbol(module->library, symbol);
     /* The plain name is missing when the kernel is not extern "C". */
-    if (!entry || !dlsym(module->library, name)) return NOT_FOUND;
+    if (!entry || !library_symbol(module->library, name)) return NOT_FOUND;
 
     struct StandinLaunch description = {0};
     entry(&description);
@@ -70,22 +69,22 @@ Status surface_create(Memory *array, Object **surface) {
 #define FAULT(status, format, ...) \
     longjmp(escape, violation(status, "kernel %s " format, running->function->name, __VA_ARGS__))
 
-static void stray(unsigned long address, unsigned long size, int write) {
+static void stray(size_t address, size_t size, int write) {
     const char *verb = write ? "wrote" : "read";
     for (int i = 0; i < running->work.use_count; i++) {
         Memory *memory = (Memory *)running->work.uses[i];
         if (memory->object.kind != LINEAR) continue;
-        long offset = address - (uintptr_t)memory->bytes;
-        if (offset >= -64 && offset < (long)memory->size + 64)
-            FAULT(ILLEGAL_ADDRESS, "%s %lu bytes at offset %ld, out of bounds for memory of %zu", verb, size,
+        ptrdiff_t offset = address - (uintptr_t)memory->bytes;
+        if (offset >= -64 && offset < (ptrdiff_t)memory->size + 64)
+            FAULT(ILLEGAL_ADDRESS, "%s %zu bytes at offset %td, out of bounds for memory of %zu", verb, size,
                   offset, memory->size);
     }
-    FAULT(ILLEGAL_ADDRESS, "%s %lu bytes at %#lx, which is out of bounds or pageable host memory", verb, size,
+    FAULT(ILLEGAL_ADDRESS, "%s %zu bytes at %#zx, which is out of bounds or pageable host memory", verb, size,
           address);
 }
 
-static void misaligned(unsigned long address) {
-    FAULT(MISALIGNED_ADDRESS, "made a misaligned access at an address ending in %#lx", address % 256);
+static void misaligned(size_t address) {
+    FAULT(MISALIGNED_ADDRESS, "made a misaligned access at an address ending in %#zx", address % 256);
 }
 
 static Memory *surface_array(unsigned long long handle) {
@@ -97,7 +96,7 @@ static Memory *surface_array(unsigned long long handle) {
 }
 
 static void *texel(unsigned long long handle, enum StandinSurfaceShape used_as, int x, int y, int z,
-                   unsigned long size, int write) {
+                   size_t size, int write) {
     static const char *const names[] = {"2D", "3D", "layered"};
     Memory *array = surface_array(handle);
     const Shape *shape = &array->shape;
@@ -106,14 +105,14 @@ static void *texel(unsigned long long handle, enum StandinSurfaceShape used_as, 
                                                       : STANDIN_2D;
     if (used_as != made_as) FAULT(ILLEGAL_ADDRESS, "used a %s surface as %s", names[made_as], names[used_as]);
     if (size != texel_size(shape->format))
-        FAULT(ILLEGAL_ADDRESS, "used %lu-byte elements on a surface of %zu-byte elements", size,
+        FAULT(ILLEGAL_ADDRESS, "used %zu-byte elements on a surface of %zu-byte elements", size,
               texel_size(shape->format));
     if ((size_t)x >= shape->width * size || (size_t)y >= at_least_one(shape->height) ||
         (size_t)z >= at_least_one(shape->depth))
         FAULT(ILLEGAL_ADDRESS, "went out of bounds at (%d bytes, %d, %d) on a surface of %zu x %zu x %zu", x,
               y, z, shape->width, shape->height, shape->depth);
     if (x % size)
-        FAULT(MISALIGNED_ADDRESS, "gave a surface x = %d, misaligned for %lu-byte elements", x, size);
+        FAULT(MISALIGNED_ADDRESS, "gave a surface x = %d, misaligned for %zu-byte elements", x, size);
     if (!mark_reached(array->usable) || (write && array->read_only)) {
         memory_touch(array, write);
         longjmp(escape, ILLEGAL_ADDRESS);
@@ -164,12 +163,12 @@ static Status resolve(uintptr_t word, int device, Object **named) {
     Memory *memory = memory_at(word);
     if (!memory && is_device_address(word)) {
         memory = memory_at(word - 1);
-        REQUIRE(memory, ILLEGAL_ADDRESS, "the argument %#lx is freed, unmapped or out of bounds", word);
+        REQUIRE(memory, ILLEGAL_ADDRESS, "the argument %#zx is freed, unmapped or out of bounds", word);
     }
     if (!memory) return OK;
-    REQUIRE(!memory->no_access, ILLEGAL_ADDRESS, "access to %#lx was never granted", word);
+    REQUIRE(!memory->no_access, ILLEGAL_ADDRESS, "access to %#zx was never granted", word);
     REQUIRE(is_host(memory) || memory->object.device == device, ILLEGAL_ADDRESS,
-            "the argument %#lx is memory of device %d, but the kernel runs on device %d", word,
+            "the argument %#zx is memory of device %d, but the kernel runs on device %d", word,
             memory->object.device, device);
     *named = &memory->object;
     return OK;

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #define ADDRESS_SPACE ((size_t)256 << 30)
 
@@ -11,9 +10,8 @@ enum { PAGE = 4096, GUARD = 64 << 10 };
 static uintptr_t space, cursor;
 
 void *garbage(size_t size) {
-    void *bytes;
-    if (size > DEVICE_MEMORY_SIZE || posix_memalign(&bytes, 256, size)) return NULL;
-    return memset(bytes, GARBAGE, size);
+    void *bytes = size > DEVICE_MEMORY_SIZE ? NULL : bytes_allocate(size);
+    return bytes ? memset(bytes, GARBAGE, size) : NULL;
 }
 
 Memory *memory_overlapping(Kind kind, uintptr_t address, size_t size) {
@@ -24,11 +22,8 @@ Memory *memory_overlapping(Kind kind, uintptr_t address, size_t size) {
 
 uintptr_t address_take(size_t size, size_t alignment) {
     if (!space) {
-        void *pages =
-            mmap(NULL, ADDRESS_SPACE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        if (pages == MAP_FAILED) abort();
-        madvise(pages, ADDRESS_SPACE, MADV_DONTDUMP);
-        cursor = space = (uintptr_t)pages;
+        cursor = space = (uintptr_t)pages_reserve(ADDRESS_SPACE);
+        if (!space) abort();
     }
     for (int laps = 0; laps < 2;) {
         uintptr_t address = round_up(cursor + GUARD, alignment);
@@ -51,12 +46,12 @@ Memory *memory_at(uintptr_t address) { return memory_overlapping(LINEAR, address
 
 Status memory_span(uintptr_t address, size_t size, Memory **found) {
     Memory *memory = *found = memory_at(address);
-    REQUIRE(memory, INVALID_VALUE, "%#lx is %s", address,
+    REQUIRE(memory, INVALID_VALUE, "%#zx is %s", address,
             is_device_address(address) ? "freed, unmapped or out of bounds" : "not device memory");
     size_t offset = address - memory->address;
     REQUIRE(size <= memory->size - offset, INVALID_VALUE,
             "%zu bytes at offset %zu are out of bounds for memory of %zu", size, offset, memory->size);
-    REQUIRE(!memory->no_access, INVALID_VALUE, "access to %#lx was never granted", address);
+    REQUIRE(!memory->no_access, INVALID_VALUE, "access to %#zx was never granted", address);
     return OK;
 }
 
@@ -64,7 +59,7 @@ static void dispose_memory(void *self) {
     Memory *memory = self;
     release(memory->usable.stream);
     if (memory->origin == ALLOCATED) free(memory->bytes);
-    if (memory->origin == HOST_ALLOCATED) munmap(memory->bytes, memory->size);
+    if (memory->origin == HOST_ALLOCATED) pages_free(memory->bytes, memory->size);
 }
 
 static Memory *describe(Memory *memory, Origin origin, char *bytes, size_t size) {
@@ -77,9 +72,8 @@ static Memory *describe(Memory *memory, Origin origin, char *bytes, size_t size)
 
 /* Pinned memory has pages of its own, so that the host faults on it once it is freed. */
 static void *garbage_pages(size_t size) {
-    if (size > DEVICE_MEMORY_SIZE) return NULL;
-    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return pages == MAP_FAILED ? NULL : memset(pages, GARBAGE, size);
+    void *pages = size > DEVICE_MEMORY_SIZE ? NULL : pages_allocate(size);
+    return pages ? memset(pages, GARBAGE, size) : NULL;
 }
 
 Status memory_allocate(int device, size_t size, Origin origin, Memory **memory) {
@@ -95,9 +89,8 @@ Status memory_allocate(int device, size_t size, Origin origin, Memory **memory) 
 
 Status memory_register(int device, void *host, size_t size, Memory **memory) {
     uintptr_t address = (uintptr_t)host, page = address / PAGE * PAGE;
-    REQUIRE(
-        host && size && !is_device_address(address) && !msync((void *)page, address + size - page, MS_ASYNC),
-        INVALID_VALUE, "%zu bytes at %p are not host memory", size, host);
+    REQUIRE(host && size && !is_device_address(address) && pages_exist((void *)page, address + size - page),
+            INVALID_VALUE, "%zu bytes at %p are not host memory", size, host);
     if (memory_overlapping(LINEAR, address, size)) return HOST_ALREADY_REGISTERED;
     *memory = object_new(LINEAR, sizeof **memory, device, "registered_memory");
     describe(*memory, HOST_REGISTERED, host, size)->address = address;

@@ -1,13 +1,9 @@
 #include "queues.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <time.h>
-#include <unistd.h>
 
 /* A longer queue spills its older half, as a real one would, which keeps memory flat. */
-enum { QUEUE_DEPTH = 2048, NAP_MICROSECONDS = 100 };
+enum { QUEUE_DEPTH = 2048 };
 
 struct Dependency {
     Mark mark;
@@ -45,11 +41,20 @@ static void pop_work(Stream *stream) {
     free(work);
 }
 
+/* Asking may run another API's queue, which may come back for this stream's later work. */
+static bool is_ready(Work *work) {
+    if (work->asking) return false;
+    work->asking = true;
+    bool ready = work->ready(work);
+    work->asking = false;
+    return ready;
+}
+
 static bool run_first_work(Stream *stream) {
     Work *work = stream->first_work;
     bool intact = true;
     for (int i = 0; i < work->use_count; i++) intact &= work->uses[i]->alive;
-    if (intact && work->ready && !work->ready(work)) return false;
+    if (intact && work->ready && !is_ready(work)) return false;
     const char *caller = current_call;
     current_call = work->call;
     if (intact && work->run) work->run(work);
@@ -144,12 +149,6 @@ Mark stream_end(Stream *stream) {
     return (Mark){stream, stream->issued};
 }
 
-static void nap(void) {
-    unlock();
-    usleep(NAP_MICROSECONDS);
-    lock();
-}
-
 static uint64_t first_wanted(Stream *stream) {
     for (Work *work = stream->first_work; work && work->position <= stream->last_wantable; work = work->next)
         if (work->wanted && work->wanted(work)) return work->position;
@@ -167,22 +166,9 @@ static bool advance_wanted(void) {
     return finished;
 }
 
-static void *pump(void *unused) {
-    LOCKED;
-    while (!advance_wanted()) nap();
-    pumping = false;
-    return NULL;
-}
-
-static void start_pump(void) {
-    pthread_t thread;
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (pthread_create(&thread, NULL, pump, NULL)) abort();
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_detach(thread);
-    pumping = true;
+static bool pump(void) {
+    pumping = !advance_wanted();
+    return !pumping;
 }
 
 void *work_new(size_t size, void (*run)(Work *)) {
@@ -209,7 +195,9 @@ void work_submit(Work *work, Stream *stream) {
     stream->last_work = work;
     if (!work->wanted) return;
     stream->last_wantable = work->position;
-    if (!advance_wanted() && !pumping) start_pump();
+    if (advance_wanted() || pumping) return;
+    pumping = true;
+    keep_calling(pump);
 }
 
 static void dispose_event(void *event) { release(((Event *)event)->mark.stream); }
@@ -225,16 +213,10 @@ void event_record(Event *event, Stream *stream) {
     mark_assign(&event->mark, (Mark){stream, stream->issued});
 }
 
-static long milliseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 Status drain(Mark mark) {
     if (advance(mark)) return OK;
     Status status = OK;
-    long deadline = milliseconds() + options.patience_ms;
+    int64_t deadline = milliseconds() + options.patience_ms;
     retain(mark.stream);
     while (!status && !advance(mark)) {
         if (milliseconds() < deadline) nap();

@@ -14,6 +14,7 @@ struct Work {
     void (*run)(Work *self);
     bool (*ready)(Work *self);  /* Optional: holds up the stream while it is false. */
     bool (*wanted)(Work *self); /* Optional: once it is true, the work runs with no wait by the host. */
+    bool asking;                /* Whether `ready` is running. */
     Object *uses[MAX_USES];
     int use_count;
     const char *call;

@@ -1,7 +1,7 @@
 /* Virtual memory management, which needs no current context. */
-#include "../../streamed/core/allocations.h"
+#include "../../streamed/linux/allocations.h"
 
-#include "driver.h"
+#include "../driver/driver.h"
 
 static Status check_location(CUmemLocation location) {
     REQUIRE(location.type == CU_MEM_LOCATION_TYPE_DEVICE, INVALID_VALUE, "the location is not a device");

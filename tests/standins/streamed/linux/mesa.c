@@ -1,7 +1,7 @@
-#include "mesa.h"
+#include "../core/mesa.h"
 
 #include "../../external.h"
-#include "gl.h"
+#include "../core/gl.h"
 
 #define VK(name) ((PFN_vk##name)address_of(instance, "vk" #name))
 

@@ -1,7 +1,7 @@
 /* Virtual memory management: exportable allocations, and the address ranges that they are mapped into. */
 #pragma once
 
-#include "imports.h"
+#include "descriptors.h"
 
 enum { GRANULARITY = 2 << 20 };
 
