@@ -45,7 +45,7 @@ EXPECTED = {
     Case("opengl", "vulkan"): ("external", 0, True),
     Case("opengl", "vulkan", "image"): ("external", 0, True),
     Case("opengl", "opencl-external"): ("external", 0, True),
-    Case("opengl-semaphores", "cuda"): ("registered", 0, False),
+    Case("opengl-semaphores", "cuda"): ("external", 0, False),
     Case("opengl-semaphores", "opencl-semaphores"): ("external", 0, False),
     Case("cpu", "vulkan"): ("mapped", 0, True),
     Case("vulkan", "cpu"): ("mapped", 0, True),

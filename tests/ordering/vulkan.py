@@ -3,6 +3,7 @@
 - Between two accesses to one object, one of them crossbuf's, comes a barrier that covers both, or a fence.
 - The host reads only after a barrier to the host stage, and then a fence.
 - Memory goes to another API by a barrier that releases it, and then a fence or a semaphore.
+- Unless the host has waited, the batch that acquires it waits for a semaphore.
 """
 
 from collections import defaultdict
@@ -48,6 +49,9 @@ class VulkanWatcher(Watcher):
         self._newest: dict[int, int] = {}
         self._busy: dict[int, int | None] = {}
         self._signalled: set[int] = set()
+        # The objects that were last acquired with no semaphore, and whether the batch at hand has one.
+        self._taken_unordered: set[int] = set()
+        self._batch_waits = False
 
     def see(self, call, arguments, result):
         if call == "BeginCommandBuffer":
@@ -60,6 +64,8 @@ class VulkanWatcher(Watcher):
             for count, barriers, member in zip(lists[::2], lists[1::2], ("", "buffer", "image"), strict=True):
                 for barrier in (barriers[index] for index in range(count)):
                     released = bool(member) and barrier.dstQueueFamilyIndex in _OUTSIDE_FAMILIES
+                    if member and barrier.srcQueueFamilyIndex in _OUTSIDE_FAMILIES:
+                        self._recorded[commands].append(partial(self._acquire, getattr(barrier, member)))
                     scopes = (before, barrier.srcAccessMask), (after, barrier.dstAccessMask)
                     only = getattr(barrier, member, None)
                     self._recorded[commands].append(partial(self._barrier, *scopes, only, released))
@@ -75,11 +81,15 @@ class VulkanWatcher(Watcher):
     def _submit(self, queue, count, batches, fence):
         self._busy[queue] = fence
         for batch in (batches[index] for index in range(count)):
+            self._batch_waits = bool(batch.waitSemaphoreCount)
             for index in range(batch.commandBufferCount):
                 for command in self._recorded[batch.pCommandBuffers[index]]:
                     command(queue)
             if batch.signalSemaphoreCount:
                 self._signalled.add(queue)
+
+    def _acquire(self, handle, queue):
+        (self._taken_unordered.discard if self._batch_waits else self._taken_unordered.add)(handle)
 
     def _access(self, who, handles, queue):
         accesses = self._accesses[queue]
@@ -115,6 +125,8 @@ class VulkanWatcher(Watcher):
             self.require(native.handle not in self._accesses[queue], "no barrier releases the memory")
             ordered = queue not in self._busy if route.blocks else queue in self._signalled
             self.require(ordered, "no fence or semaphore follows Vulkan's work")
+            waited = route.blocks or native.handle not in self._taken_unordered
+            self.require(waited, "no fence or semaphore comes before Vulkan's work")
 
     def read_on_host(self, party):
         self._check_host(party.spec.queue, self._newest[party.spec.queue])

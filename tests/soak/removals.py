@@ -37,6 +37,9 @@ def _run(items, removed=None):
     if not (child := os.fork()):
         try:
             sites.removed = removed
+            if removed is not None:
+                # A failure is then what is hoped for.
+                items[0].config.pluginmanager.unregister(name="journal")
             for item in items:
                 sites.reached.clear()
                 signal.alarm(_PATIENCE_SECONDS)

@@ -11,6 +11,9 @@ _DRIVER_FUNCTIONS = {
     **dict.fromkeys(("EnqueueBarrierWithWaitList", "WaitForEvents", "WaitForFences", "WaitSemaphores"), 0),
     "ClientWaitSync": 0x911A,
 }
+_SWITCHED_KEYWORDS = ("host_waits", "waitSemaphoreCount", "signalSemaphoreCount")
+# Its wait runs after the interpreter has emptied this module. tests/vulkan/test_exit.py covers it.
+_AT_EXIT = "_apis/vulkan/lifetime.py"
 _OURS = re.compile(
     r"_?a?wait(_.+)?|drain|finish|flush|publish|(keep_)?order|(record_|_)?barrier|join_events|synchronize.*"
     r"|_start_a_batch"
@@ -51,8 +54,8 @@ def switched(number: int, function, instead):
 
 
 class _Switches(ast.NodeTransformer):
-    """A site is a call made for its effect, a function that is kept for later, `host_waits=`, or a
-    Vulkan barrier in a list of command buffers.
+    """A site is a call made for its effect, a function that is kept for later, a keyword that turns on a
+    Vulkan wait or signal, or a Vulkan barrier in a list of command buffers.
     """
 
     def __init__(self, file: str, names: re.Pattern, sites: list[Site]) -> None:
@@ -63,7 +66,7 @@ class _Switches(ast.NodeTransformer):
         self._above.append(node)
         self.generic_visit(node)
         self._above.pop()
-        if isinstance(node, ast.keyword) and node.arg == "host_waits":
+        if isinstance(node, ast.keyword) and node.arg in _SWITCHED_KEYWORDS:
             node.value = self._fill("VALUE and SITES.kept(NUMBER)", node.value, node.arg)
         elif isinstance(node, ast.Call) and isinstance(self._above[-1], ast.List):
             if getattr(node.func, "attr", "") == "barrier":
@@ -96,6 +99,8 @@ def add_switches(package: Path) -> list[Site]:
     sites: list[Site] = []
     for folder, names in _FOLDERS.items():
         for path in sorted((package / folder).glob("*.py")):
+            if path == package / _AT_EXIT:
+                continue
             before = len(sites)
             tree = _Switches(f"{folder}/{path.name}", names, sites).visit(ast.parse(path.read_text()))
             if len(sites) > before:

@@ -115,6 +115,9 @@ class Stage:
         home, guest = self.parties(case.home, case.guest)
         options["guests"] = [guest.spec] if invited else []
         if case.kind in ("buffer", "image"):
+            # This pair is here for `external`, and would otherwise register.
+            if case[:2] == ("opengl-semaphores", "cuda"):
+                options.setdefault("stable", True)
             resource = getattr(crossbuf, case.kind)(SHAPE, np.uint8, home=home.spec, **options)
         else:
             form = {"shape": SHAPE} if case.kind.endswith("buffer") else {}
