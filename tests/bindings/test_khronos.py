@@ -12,12 +12,12 @@ from .headers import refuted, signature_claim
 # A claim must hold for one set of headers. Those of ES cannot be included beside the others.
 HEADERS = {
     "opengl": [
-        ["GL/gl.h", "GL/glext.h", "GL/glx.h", "EGL/egl.h", "EGL/eglext.h"],
+        ["GL/gl.h", "GL/glext.h", "GL/glx.h", "GL/osmesa.h", "EGL/egl.h", "EGL/eglext.h"],
         ["GLES3/gl32.h", "GLES2/gl2ext.h"],
     ],
     "opencl": [["CL/cl.h", "CL/cl_gl.h", "CL/cl_ext.h"]],
 }
-PREFIXES = {"opengl": "gl", "opencl": "cl", "EGL": "egl", "GLX": "glX"}
+PREFIXES = {"opengl": "gl", "opencl": "cl", "EGL": "egl", "GLX": "glX", "OSMESA": "OSMesa"}
 # tests/windows checks those of Windows. No header of macOS is at hand.
 ELSEWHERE = ("WGL_", "USER32_", "GDI32_", "PFD_", "PIXELFORMAT", "CGL_")
 
@@ -49,7 +49,7 @@ def claims(api):
                     found[prefix + name, signature] = signature_claim(prefix + name, signature)
         for name in literal_names(module):
             if type(value := getattr(module, name)) is int and not name.startswith(ELSEWHERE):
-                prefixed = name.split("_")[0] in ("GL", "EGL", "GLX", "CL")
+                prefixed = name.split("_")[0] in ("GL", "EGL", "GLX", "OSMESA", "CL")
                 full = name if prefixed else f"{PREFIXES[api].upper()}_{name}"
                 found[full, value] = f"{full} == {value}"
     return found

@@ -1,6 +1,7 @@
 """OpenGL by ctypes, with the headers' own constants: a way in and out that shares nothing with crossbuf."""
 
 import ctypes
+import functools
 import re
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -8,13 +9,6 @@ from pathlib import Path
 import numpy as np
 
 _HEADERS = ("GL/gl.h", "GL/glext.h", "EGL/egl.h", "EGL/eglext.h")
-_CONSTANTS = {
-    name: int(value, 0)
-    for header in _HEADERS
-    for name, value in re.findall(
-        r"#define\s+(E?GL_\w+)\s+(0x[0-9A-Fa-f]+|\d+)\b", Path("/usr/include", header).read_text()
-    )
-}
 _find = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p)(("eglGetProcAddress", ctypes.CDLL("libEGL.so.1")))
 _RETURN_POINTERS = (
     "MapBufferRange",
@@ -23,6 +17,13 @@ _RETURN_POINTERS = (
     "CreateContext",
     "CreatePbufferSurface",
 )
+
+
+@functools.cache
+def constants():
+    text = "".join(Path("/usr/include", header).read_text() for header in _HEADERS)
+    defined = re.findall(r"#define\s+(E?GL_\w+)\s+(0x[0-9A-Fa-f]+|\d+)\b", text)
+    return {name: int(value, 0) for name, value in defined}
 
 
 def _argument(value):
@@ -42,7 +43,7 @@ class _Api:
         if name.startswith("_"):
             raise AttributeError(name)
         if name.isupper():
-            return _CONSTANTS[f"{self._prefix.upper()}_{name}"]
+            return constants()[f"{self._prefix.upper()}_{name}"]
         result = ctypes.c_uint8 if name.startswith("Is") else ctypes.c_uint
         result = ctypes.c_size_t if name in _RETURN_POINTERS else result
         function = ctypes.CFUNCTYPE(result)(_find(f"{self._prefix}{name}".encode()))

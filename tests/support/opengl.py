@@ -12,10 +12,14 @@ from tests.standins.cuda.testing import gl as gl_call
 from .party import SHAPE, Party
 
 COPY_WRITE_BUFFER, TEXTURE_2D, RGBA8, MAP_READ_WRITE = 0x8F37, 0x0DE1, 0x8058, 0x3
-_VERTEX = """#version 430
+# A lane whose driver has storage buffers only as an extension lowers this.
+VERSION = 430
+_VERTEX = """#version 330
 void main() { gl_Position = vec4(gl_VertexID % 2 * 4 - 1, gl_VertexID / 2 * 4 - 1, 0, 1); }
 """
-_FRAGMENT = """#version 430
+_FRAGMENT = """#version 330
+#extension GL_ARB_shader_storage_buffer_object : require
+#extension GL_ARB_shading_language_420pack : require
 layout(binding = 0) uniform sampler2D picture;
 layout(std430, binding = 0) buffer Source { uint source[]; };
 layout(std430, binding = 1) buffer Target { uint target[]; };
@@ -37,7 +41,7 @@ _BODIES = {
 
 @functools.cache
 def _lasting_context(key):
-    context = moderngl.create_standalone_context(require=430, backend="egl")
+    context = moderngl.create_standalone_context(require=VERSION, backend="egl")
     # moderngl keeps rebinding the last framebuffer that was used, even once it is deleted.
     context.extra = context.simple_framebuffer((1, 1))
     return context

@@ -115,9 +115,11 @@ class Buffer(Memory):
     def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
         gl = self.context.gl
         self.context.publish(queue)
-        if self.flags & c.DYNAMIC_STORAGE_BIT and gl.has_named_calls:
+        # A driver may do glBufferSubData on the host, ahead of a semaphore. A copy waits its turn.
+        direct = self.flags & c.DYNAMIC_STORAGE_BIT and self.name not in self.context.awaited_buffers
+        if direct and gl.has_named_calls:
             gl.checked("NamedBufferSubData", self.name, box.x, box.width, address_of(rows))
-        elif self.flags & c.DYNAMIC_STORAGE_BIT:
+        elif direct:
             with Changes(gl, "glBufferSubData") as changes:
                 changes.bind(c.COPY_WRITE_BUFFER, self.name)
                 gl.BufferSubData(c.COPY_WRITE_BUFFER, box.x, box.width, address_of(rows))

@@ -1,14 +1,14 @@
 """An OpenGL context: its identity, allocation, copies and waits."""
 
+import sys
 from functools import cached_property, partial
 
 from ..._core.errors import ContextError, Unsupported
-from ..._core.ffi import ffi
 from ..._core.layout import Box, Layout
 from ..._core.protocol import Context, GLHandles, Memory, Queue, refuse_if_inherited
 from ..._core.waiting import SLICE_NANOSECONDS, wait_until
 from . import constants as c
-from . import formats
+from . import faults, formats
 from .buffers import Buffer, allocate_buffer
 from .changes import Changes
 from .driver import CUBE_FACES, Driver
@@ -23,6 +23,9 @@ _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swrast", "swiftshader", "softwar
 # GL_ALREADY_SIGNALED and GL_CONDITION_SATISFIED.
 _SIGNALLED = (0x911A, 0x911C)
 _FLUSH = c.SYNC_FLUSH_COMMANDS_BIT
+# By platform, OpenGL's library and the arguments with which moderngl makes a headless context.
+_ADVICE = {"win32": ("opengl32.dll", ""), "darwin": ("OpenGL.framework", "")}
+_LINUX_ADVICE = ("libEGL.so.1 or libGL.so.1 (on Debian, libegl1 or libgl1)", 'backend="egl"')
 _known: dict[tuple[str, int], "GLContext"] = {}
 
 
@@ -31,8 +34,9 @@ class GLContext(Context):
     graphics = True
     gl_handles: GLHandles
     external: GLExternalSharing
+    known_faults = faults.FAULTS
     _was_reset = False
-    # A semaphore has been waited for, and perhaps no work has followed.
+    # OpenGL has been told to wait for a semaphore, and the host has not yet seen that wait end.
     semaphore_pending = False
 
     def __init__(self, system: WindowSystem) -> None:
@@ -44,12 +48,11 @@ class GLContext(Context):
         self.name = gl.text(c.RENDERER)
         self.driver = f"{gl.text(c.VENDOR)} {gl.version_text} ({system.name.upper()})"
         self.software = any(name in self.name.lower() for name in _SOFTWARE_RENDERERS)
-        if "GL_EXT_memory_object" in gl.extensions:
-            uuid = ffi.new("unsigned char[16]")
-            gl.GetUnsignedBytei_vEXT(c.DEVICE_UUID_EXT, 0, uuid)
-            self.uuid = bytes(uuid)
-            gl.GetUnsignedBytevEXT(c.DRIVER_UUID_EXT, uuid)
-            self.driver_uuid = bytes(uuid)
+        # The names that those waits listed, whose memory another API may still be using.
+        self.awaited_buffers: set[int] = set()
+        self.awaited_textures: set[int] = set()
+        self._signals_early = faults.SWIFTSHADER_SIGNALS_EARLY in self.faults
+        self.has_rasterizer_discard = faults.MESA_LACKS_RASTERIZER_DISCARD not in self.faults
         self.external = GLExternalSharing(self)
         self.host_sharing = GLHostSharing(self)
 
@@ -139,7 +142,7 @@ class GLContext(Context):
             self._barrier()
 
     def wait(self, queue: Queue = None) -> None:
-        if self.semaphore_pending:
+        if prepared := self.semaphore_pending or self._signals_early:
             self._start_a_batch()
         barrier, new_fence, client_wait, delete = self._waiting
         if barrier:
@@ -152,14 +155,20 @@ class GLContext(Context):
                 wait_until(partial(self._passed, fence), self)
         finally:
             delete(fence)
+        if prepared:
+            self.awaited_buffers.clear()
+            self.awaited_textures.clear()
+            self.semaphore_pending = False
 
     def _start_a_batch(self) -> None:
-        """Mesa's GPU drivers make only the next batch wait for a semaphore, and fence no empty batch."""
+        """Queue work for a fence to follow. See MESA_FENCES_NO_EMPTY_BATCH and SWIFTSHADER_SIGNALS_EARLY."""
+        if self._signals_early:
+            # Within one batch, Zink may move the copy ahead of the draws.
+            self.gl.Flush()
         with Changes(self.gl, "glCopyBufferSubData") as changes:
             changes.bind(c.COPY_READ_BUFFER, self._scratch)
             changes.bind(c.COPY_WRITE_BUFFER, self._scratch)
             self.gl.CopyBufferSubData(c.COPY_READ_BUFFER, c.COPY_WRITE_BUFFER, 0, 4, 4)
-        self.semaphore_pending = False
 
     @cached_property
     def _scratch(self) -> int:
@@ -182,8 +191,8 @@ class GLContext(Context):
         return bool(status != c.TIMEOUT_EXPIRED)
 
 
-def current_if_any() -> GLContext | None:
-    system = current_system()
+def current_context(*, osmesa: bool = True) -> GLContext | None:
+    system = current_system(osmesa=osmesa)
     if system is None:
         return None
     key = (system.name, system.current_context())
@@ -194,14 +203,13 @@ def current_if_any() -> GLContext | None:
 
 
 def current() -> GLContext:
-    if (context := current_if_any()) is not None:
+    if (context := current_context()) is not None:
         return context
     refuse_if_inherited(GLContext.api)
+    library, backend = _ADVICE.get(sys.platform, _LINUX_ADVICE)
     if not installed():
-        raise Unsupported(
-            "OpenGL is not installed: its library (on Linux, libEGL.so.1 or libGL.so.1) did not load."
-        )
+        raise Unsupported(f"OpenGL is not installed: {library} did not load.")
     raise ContextError(
         "No OpenGL context is current on this thread. Open a window, or make a headless context "
-        'with moderngl.create_standalone_context(backend="egl"), first.'
+        f"with moderngl.create_standalone_context({backend}), first."
     )

@@ -20,7 +20,6 @@ _ERRORS = {
     c.INVALID_FRAMEBUFFER_OPERATION: "GL_INVALID_FRAMEBUFFER_OPERATION",
     c.CONTEXT_LOST: "GL_CONTEXT_LOST: the device was reset, so the context must be made anew",
 }
-_EXTERNAL_OBJECTS = ("GL_EXT_memory_object", "GL_EXT_semaphore")
 _ROW_REVERSALS = {
     "GL_MESA_pack_invert": c.PACK_INVERT_MESA,
     "GL_ANGLE_pack_reverse_row_order": c.PACK_REVERSE_ROW_ORDER_ANGLE,
@@ -59,9 +58,6 @@ class Driver(Functions):
             ffi.string(self.GetStringi(c.EXTENSIONS, index)).decode()
             for index in range(self.integer(c.NUM_EXTENSIONS))
         }
-        if self.es and self.version < (3, 2):
-            # Mesa lists these here, and then refuses their functions.
-            self.extensions -= {name for name in self.extensions if name.startswith(_EXTERNAL_OBJECTS)}
         self.has_barrier = self._has((4, 2), (3, 1), "GL_ARB_shader_image_load_store")
         # NVIDIA gives just the version that was asked for, and the rest as extensions. ES's has other names.
         self.has_labels = self._has((4, 3), (3, 2), *(() if self.es else ("GL_KHR_debug",)))

@@ -9,14 +9,15 @@ from ..._core.errors import DriverError, Unsupported
 from ..._core.external import ExternalSharing, Point, Semaphore, is_tiled
 from ..._core.ffi import Functions, ffi
 from ..._core.handles import Handle
-from ..._core.layout import Box, Bytes, Layout
+from ..._core.layout import Layout
 from ..._core.lease import Lease
 from ..._core.protocol import Memory, Queue, Step, free_all
 from ..._core.relay import Relay, RelayedImage
 from . import constants as c
-from . import formats
+from . import faults, formats
 from .buffers import Buffer, buffer_parameter
 from .changes import Changes
+from .imports import check_imported_buffer, check_imported_texture
 from .names import new_name
 from .textures import Texture, new_texture, set_filters
 
@@ -85,12 +86,6 @@ class _ImportedTexture(Texture, RelayedImage):
     # Whether a wait has named it since the last signal did.
     acquired = False
 
-    def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
-        # A driver may write the texels from the host, ahead of the semaphore.
-        if self.context.semaphore_pending:
-            self.context.wait(queue)
-        super().upload(rows, box, queue)
-
     def close(self) -> None:
         free_all([super().close, self.relay.close] if self.relay else [super().close])
 
@@ -99,17 +94,29 @@ class GLExternalSharing(ExternalSharing):
     def __init__(self, context: "GLContext") -> None:
         self._context = context
         self.calls = Functions("gl", SIGNATURES, context.system.find)
+        if faults.MESA_ES_REFUSES_EXTERNAL_OBJECTS in context.faults:
+            self.lack = self.semaphore_lack = str(faults.MESA_ES_REFUSES_EXTERNAL_OBJECTS)
+            return
+        if "GL_EXT_memory_object" in context.gl.extensions:
+            device, driver = ffi.new("unsigned char[16]"), ffi.new("unsigned char[16]")
+            context.gl.GetUnsignedBytei_vEXT(c.DEVICE_UUID_EXT, 0, device)
+            context.gl.GetUnsignedBytevEXT(c.DRIVER_UUID_EXT, driver)
+            context.uuid, context.driver_uuid = _identifier(device), _identifier(driver)
         # Wine lists the fd extensions too, so the operating system decides.
         suffix = "win32" if handles.WINDOWS else "fd"
         self.lack = f"the OpenGL driver lacks GL_EXT_memory_object_{suffix}"
+        self.semaphore_lack = f"the OpenGL driver lacks GL_EXT_semaphore_{suffix}"
         if f"GL_EXT_memory_object_{suffix}" in context.gl.extensions:
             self.memory_imports = (handles.OPAQUE,)
             if handles.WINDOWS:
                 self.memory_imports += (handles.KMT, *handles.D3D12_MEMORY)
                 luid = ffi.new("unsigned char[8]")
                 context.gl.GetUnsignedBytevEXT(DEVICE_LUID_EXT, luid)
-                context.luid = bytes(luid) if any(luid) else None
-        if f"GL_EXT_semaphore_{suffix}" in context.gl.extensions:
+                context.luid = _identifier(luid)
+        if broken := [fault for fault in faults.BROKEN_SEMAPHORES if fault in context.faults]:
+            # That leaves textures without a relay too, which they do not need: Mesa ignores the layouts.
+            self.semaphore_lack = str(broken[0])
+        elif f"GL_EXT_semaphore_{suffix}" in context.gl.extensions:
             self.semaphore_imports = (handles.BINARY,)
             if handles.WINDOWS:
                 self.semaphore_imports += (handles.D3D12_FENCE, handles.BINARY_KMT)
@@ -121,11 +128,11 @@ class GLExternalSharing(ExternalSharing):
 
     def import_memory(self, handle: Handle, layout: Layout, queue: Queue) -> Memory:
         context, calls = self._context, self.calls
-        if handle.offset and context.software:
-            raise Unsupported(f"{context} would ignore the offset of {handle.offset} bytes")
+        if handle.offset and faults.IMPORT_OFFSET_IGNORED in context.faults:
+            raise Unsupported(f"the offset is {handle.offset} bytes, and {faults.IMPORT_OFFSET_IGNORED}")
         if handle.tiling == "drm" or handle.layout not in _LAYOUTS:
             raise Unsupported("OpenGL cannot import an image with this tiling or layout")
-        # Mesa crashes if this goes before the buffer or texture, whose lease therefore holds it.
+        # The buffer's or texture's lease holds this one: see MESA_NEEDS_THE_MEMORY_OBJECT.
         memory, lease = new_name(context, "memory object", table=calls)
         if handle.dedicated:
             with Changes(context.gl, "glMemoryObjectParameterivEXT"):
@@ -139,6 +146,7 @@ class GLExternalSharing(ExternalSharing):
         with Changes(self._context.gl, "glBufferStorageMemEXT") as changes:
             changes.bind(c.COPY_WRITE_BUFFER, name)
             self.calls.BufferStorageMemEXT(c.COPY_WRITE_BUFFER, size, memory, handle.offset)
+        check_imported_buffer(self._context, "glBufferStorageMemEXT", name, size)
         # A GPU driver may answer glBufferSubData with fresh storage, which ends the sharing.
         updatable = self._context.software and self._context.gl.has_storage
         flags = buffer_parameter(self._context.gl, name, c.BUFFER_STORAGE_FLAGS) if updatable else 0
@@ -159,6 +167,7 @@ class GLExternalSharing(ExternalSharing):
                 native.target, 1, format.internal, *layout.whole[3:size], memory, handle.offset
             )
             set_filters(context.gl, native.target, format)
+        check_imported_texture(context, f"gl{call}", native, layout, format)
         texture = _ImportedTexture(context, layout, format, native)
         texture.exchange_layout = _LAYOUTS[handle.layout]
         texture.leases.append(lease)
@@ -176,6 +185,9 @@ class GLExternalSharing(ExternalSharing):
         self._import("Semaphore", handle, name)
         return Semaphore(handle.kind, name, lease)
 
+    def raising_errors(self) -> Changes:
+        return Changes(self._context.gl, "glSignalSemaphoreEXT or glWaitSemaphoreEXT")
+
     def _hand_over(self, memories: Sequence[Any], point: Point, inward: bool) -> None:
         buffers, names, layouts = [], [], []
         for memory in memories:
@@ -188,8 +200,10 @@ class GLExternalSharing(ExternalSharing):
         if point.semaphore.kind == handles.D3D12_FENCE:
             self.calls.SemaphoreParameterui64vEXT(point.semaphore.value, D3D12_FENCE_VALUE_EXT, [point.value])
         if inward:
-            self.calls.WaitSemaphoreEXT(point.semaphore.value, *lists)
             self._context.semaphore_pending = True
+            self._context.awaited_buffers.update(buffers)
+            self._context.awaited_textures.update(names)
+            self.calls.WaitSemaphoreEXT(point.semaphore.value, *lists)
         else:
             self._context.publish(None)
             self.calls.SignalSemaphoreEXT(point.semaphore.value, *lists)
@@ -225,6 +239,11 @@ class GLExternalSharing(ExternalSharing):
         if isinstance(memory, _ImportedTexture) and memory.relay:
             return super().steps(memory, queue)
         return [self._context.wait], []
+
+
+def _identifier(found: Any) -> bytes | None:
+    """A UUID or LUID. Zeros, which a driver leaves when it has none, would match another such driver's."""
+    return bytes(found) if any(found) else None
 
 
 def _relay_for(memories: Sequence[Memory], inward: bool) -> Relay | None:

@@ -13,6 +13,7 @@ from ..._core.protocol import Memory, Queue, Step
 from . import constants as c
 from .buffers import MUTABLE, PERSISTENT, READ_WRITE, Buffer, allocate_buffer, mutable_buffer
 from .changes import Changes
+from .imports import check_imported_buffer
 from .names import new_name
 
 if TYPE_CHECKING:
@@ -60,10 +61,14 @@ class GLHostSharing(HostSharing):
             self._probed[persistent] = bool(byte.item())
         return self._probed[persistent]
 
+    def import_obstacle(self) -> str | None:
+        pins = "GL_AMD_pinned_memory" in self._context.gl.extensions
+        return None if pins else "the OpenGL driver lacks GL_AMD_pinned_memory"
+
     def import_host(self, host: Bytes, layout: Layout, queue: Queue, *, stable: bool) -> Memory:
         gl = self._context.gl
-        if "GL_AMD_pinned_memory" not in gl.extensions:
-            raise Unsupported("the OpenGL driver lacks GL_AMD_pinned_memory")
+        if obstacle := self.import_obstacle():
+            raise Unsupported(obstacle)
         if not stable or address_of(host) % PAGE or host.size % PAGE:
             raise Unsupported("OpenGL imports only whole pages of host memory")
         size = max(layout.nbytes, 1)
@@ -73,6 +78,7 @@ class GLHostSharing(HostSharing):
             gl.BindBuffer(c.EXTERNAL_VIRTUAL_MEMORY_BUFFER_AMD, name)
             gl.BufferData(c.EXTERNAL_VIRTUAL_MEMORY_BUFFER_AMD, size, address_of(host), c.DYNAMIC_COPY)
             gl.BindBuffer(c.EXTERNAL_VIRTUAL_MEMORY_BUFFER_AMD, 0)
+        check_imported_buffer(self._context, "glBufferData", name, size)
         buffer = Buffer(self._context, layout, name, size, MUTABLE, lease)
         buffer.host = host
         return buffer

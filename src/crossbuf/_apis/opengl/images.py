@@ -164,7 +164,8 @@ class Image(Memory):
             self.bind_framebuffer(changes, c.DRAW_FRAMEBUFFER, box.z)
             source.bind_framebuffer(changes, c.READ_FRAMEBUFFER)
             changes.disable(c.SCISSOR_TEST)
-            changes.disable(c.RASTERIZER_DISCARD)
+            if self.context.has_rasterizer_discard:
+                changes.disable(c.RASTERIZER_DISCARD)
             if not gl.es:
                 changes.disable(c.FRAMEBUFFER_SRGB)
             corners = (box.x, box.y, box.x + box.width, box.y + box.height)

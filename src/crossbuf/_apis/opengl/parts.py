@@ -31,6 +31,9 @@ class Part(Image):
     def gl_object(self) -> GLObject:
         raise Unsupported("only a region of the image is shared, and a region cannot be registered")
 
+    def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
+        self._whole.upload(rows, self._placed(box), queue)
+
     def download(self, rows: Bytes, box: Box, queue: Queue) -> None:
         self._whole.download(rows, self._placed(box), queue)
 

@@ -1,5 +1,7 @@
-"""The window systems that OpenGL contexts belong to: EGL, GLX, WGL and CGL."""
+"""The window systems that OpenGL contexts belong to: EGL, GLX, WGL, CGL and OSMesa."""
 
+import ctypes
+import os
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -64,6 +66,15 @@ USER32_SIGNATURES = {
 _WGL_FAILURES = (0, 1, 2, 3, (1 << 64) - 1)
 
 CGL_SIGNATURES = {"GetCurrentContext": "uintptr_t(void)", "SetCurrentContext": "int(uintptr_t)"}
+
+OSMESA_SIGNATURES = {
+    "GetProcAddress": "uintptr_t(char *)",
+    "GetCurrentContext": "uintptr_t(void)",
+    "GetIntegerv": "void(int, int *)",
+    "GetColorBuffer": "unsigned char(uintptr_t, int *, int *, int *, uintptr_t *)",
+    "MakeCurrent": "unsigned char(uintptr_t, uintptr_t, unsigned, int, int)",
+}
+OSMESA_TYPE = 0x23
 
 # What is current on a thread: display, draw surface, read surface, context.
 Binding = tuple[int, int, int, int]
@@ -223,6 +234,43 @@ class CGL(WindowSystem):
         return 0, 0
 
 
+class OSMesa(WindowSystem):
+    """Mesa drawing into host memory, whose address and pixel type stand for the two surfaces."""
+
+    name = "osmesa"
+
+    def __init__(self, library: ctypes.CDLL) -> None:
+        self.calls = Functions("OSMesa", OSMESA_SIGNATURES, symbols_of(library))
+        self.current_context = self.calls.GetCurrentContext
+
+    def find(self, function: str) -> int:
+        return int(self.calls.GetProcAddress(function.encode()))
+
+    def _colour_buffer(self, context: int) -> tuple[int, int, int]:
+        """Its address, width and height."""
+        numbers, pixels = ffi.new("int[3]"), ffi.new("uintptr_t *")
+        if context:
+            self.calls.GetColorBuffer(context, numbers, numbers + 1, numbers + 2, pixels)
+        return pixels[0], numbers[0], numbers[1]
+
+    def binding(self) -> Binding:
+        pixel_type = ffi.new("int *")
+        if context := self.current_context():
+            self.calls.GetIntegerv(OSMESA_TYPE, pixel_type)
+        return 0, self._colour_buffer(context)[0], pixel_type[0], context
+
+    def _bind(self, binding: Binding) -> int:
+        _, pixels, pixel_type, context = binding
+        return int(self.calls.MakeCurrent(context, pixels, pixel_type, *self._colour_buffer(context)[1:]))
+
+    def release(self) -> None:
+        self.bind((0, 0, 0, 0))
+
+    def surface_size(self) -> tuple[int, int]:
+        _, width, height = self._colour_buffer(self.current_context())
+        return height, width
+
+
 _SYSTEMS: dict[str, tuple[Callable[[], WindowSystem], ...]] = {"win32": (WGL,), "darwin": (CGL,)}
 
 
@@ -235,5 +283,20 @@ def installed() -> tuple[WindowSystem, ...]:
     return tuple(systems)
 
 
-def current_system() -> WindowSystem | None:
-    return next((system for system in installed() if system.current_context()), None)
+@cache
+def _loaded_osmesa() -> OSMesa:
+    """Raises `OSError` until the application has loaded the library, which brings all of Mesa with it."""
+    if sys.platform != "linux":
+        raise OSError("OSMesa is looked for only on Linux")
+    return OSMesa(ctypes.CDLL("libOSMesa.so.8", os.RTLD_NOLOAD))
+
+
+def current_system(*, osmesa: bool = True) -> WindowSystem | None:
+    for system in installed():
+        if system.current_context():
+            return system
+    # It comes last, since it takes any current context of Mesa's for one of its own.
+    with suppress(OSError):
+        if osmesa and _loaded_osmesa().current_context():
+            return _loaded_osmesa()
+    return None

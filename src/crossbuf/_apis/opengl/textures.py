@@ -136,6 +136,9 @@ class Texture(CarriedImage):
 
     def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
         gl, format, pitch = self.context.gl, self.format, rows.shape[2]
+        if self.name in self.context.awaited_textures:
+            # A driver may write the texels from the host, ahead of the semaphore.
+            self.context.wait(queue)
         if (
             self._simple
             and rows.flags.c_contiguous
