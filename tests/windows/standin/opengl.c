@@ -18,7 +18,7 @@ static const Format formats[] = {NORMALIZED(8, BYTE), NORMALIZED(16, SHORT), INT
                                  FAMILY(16F, , GL_HALF_FLOAT, 2), FAMILY(32F, , GL_FLOAT, 4)};
 
 static const char *added[] = {"GL_EXT_memory_object", "GL_EXT_memory_object_win32", "GL_EXT_semaphore", "GL_EXT_semaphore_win32"};
-static struct { Payload *payload; PayloadKind kind; bool dedicated, signalled; uint64_t value; } objects[1 << 16];
+static struct { Payload *payload; PayloadKind kind; bool dedicated, signalled, waited; uint64_t value; } objects[1 << 16];
 static struct { char *bytes; GLenum target; GLsizei width, height, depth; const Format *format; } textures[1 << 16];
 static GLuint object_count;
 
@@ -134,10 +134,10 @@ static uint64_t value_of(GLuint semaphore, bool signal) {
 
 static void WaitSemaphoreEXT(GLuint semaphore, GLuint buffer_count, const GLuint *buffers, GLuint count, const GLuint *names) {
     COUNTED;
-    /* Only a wait for OpenGL's own signal has no object to take over. */
-    REQUIRE(buffer_count + count > 0 || objects[semaphore].signalled, );
+    /* Only a new semaphore's trial, and a wait for OpenGL's own signal, have no object to take over. */
+    REQUIRE(buffer_count + count > 0 || objects[semaphore].signalled || !objects[semaphore].waited, );
     REQUIRE(reach(objects[semaphore].payload, value_of(semaphore, false)), );
-    objects[semaphore].signalled = false;
+    objects[semaphore].signalled = false, objects[semaphore].waited = true;
     while (count--) move_texels(names[count], true);
 }
 
