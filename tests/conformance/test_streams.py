@@ -226,13 +226,3 @@ def test_from_pointer_refuses_what_cannot_be_an_array(scene):
     ):
         with pytest.raises(error):
             crossbuf.from_pointer(pointer, shape, np.uint8, device, **options)
-
-
-@pytest.mark.parametrize(("capability", "nvrtc_major", "message"), [(61, 13, "sm_61"), (86, 99, "NVRTC 99")])
-def test_an_nvrtc_too_new_for_the_gpu_or_driver_names_the_remedy(
-    cuda_standin, monkeypatch, capability, nvrtc_major, message
-):
-    cuda_standin.set("capability", capability)
-    monkeypatch.setattr("cuda.bindings.nvrtc.nvrtcVersion", lambda: (0, nvrtc_major, 0))
-    with pytest.raises(crossbuf.Unsupported, match=f"{message}.*cuda-bindings"):
-        crossbuf.device("cuda")._context.load_kernel("", "none")

@@ -2,6 +2,7 @@
 
 import pytest
 
+import crossbuf
 from tests.support.processes import output_of
 
 PROGRAM = """
@@ -22,3 +23,16 @@ print(crossbuf.device(%s).name, bool(cu.cuDevicePrimaryCtxGetState(0)[2]))
 @pytest.mark.parametrize(("arguments", "ordinal"), [("stream", 1), ("'cuda', near='opengl'", 0)])
 def test_finding_a_device_makes_no_context(cuda_standin, arguments, ordinal):
     assert output_of(PROGRAM % arguments) == f"CUDA stand-in {ordinal} False"
+
+
+@pytest.mark.parametrize("ordinal", [0, 1])
+def test_torchs_default_stream_is_its_own_gpus_whichever_is_current(api, standin, monkeypatch, ordinal):
+    """This torch is a CPU build, so its stream is a fake."""
+    import torch
+
+    stream = type("Stream", (), {"__module__": "torch.cuda", "cuda_stream": 0})()
+    stream.device = torch.device("cuda", ordinal)
+    monkeypatch.setattr(torch.cuda, "Stream", type(stream))
+    monkeypatch.setattr(torch.version, "hip", "6.2" if api == "hip" else None)
+    with crossbuf.device(f"{api}:{1 - ordinal}")._context.current():
+        assert crossbuf.device(stream) == crossbuf.device(f"{api}:{ordinal}") != crossbuf.device(api)

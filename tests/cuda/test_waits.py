@@ -9,14 +9,8 @@ import crossbuf
 from tests.conformance.checks import any_route, same
 from tests.support.party import SHAPE, pattern
 from tests.support.stage import Case
-from tests.support.table import ROWS
 
 pytestmark = any_route
-
-
-@pytest.fixture(params=[api for api in ("cuda", "hip") if api in ROWS])
-def api(request):
-    return request.param
 
 
 @pytest.fixture
@@ -110,3 +104,24 @@ def test_a_copy_to_the_host_times_out_behind_a_stream_that_hangs(parties, buffer
     monkeypatch.setenv("CROSSBUF_TIMEOUT", "0.05")
     with parties[0].stalled(), pytest.raises(TimeoutError):
         buffer.read()
+
+
+def test_no_surface_is_kept_from_one_map_to_the_next(stage, cuda_standin):
+    """Every other map of the stand-in repeats the array's handle."""
+    scene = stage.scene(Case("opengl", "cuda", "mutable-image"))
+    cuda_standin.reset_counts()
+    for seed in range(4):
+        scene.resource.write(scene.guest.new(pattern(seed)), flip=True)
+        same(scene.read_at_home(), pattern(seed)[::-1])
+    crossbuf.stats()
+    assert cuda_standin.calls()["cuSurfObjectCreate"] == 4 and cuda_standin.live()["surface"] == 1
+
+
+def test_freeing_waits_even_when_memory_has_run_out(parties, api, standin):
+    buffer = crossbuf.buffer(SHAPE, np.uint8, home=parties[0].spec)
+    buffer.write(pattern(1))
+    seen = parties[1].start_reading(buffer.native)
+    standin.fail("cuMemAlloc" if api == "cuda" else "hipMalloc", 2, times=-1)
+    buffer.close()
+    assert f"{api} memory" not in {kind for kind, count in crossbuf.stats().items() if count}
+    same(seen(), pattern(1))

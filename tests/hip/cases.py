@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import crossbuf
+from crossbuf._apis.hip import faults
 from crossbuf._arrays import dlpack
 from crossbuf._core import handles
 from tests.conformance.checks import any_route, live_objects, same, takes_turns
@@ -60,6 +61,10 @@ def calls_of(standin, action):
     return {call: count for call, count in standin.calls().items() if call != "hipGetDevice"}
 
 
+# A block asks about a graph capture at each end, and its wait relaxes the capture mode.
+FOR_CAPTURE = {"hipStreamIsCapturing": 2, "hipThreadExchangeStreamCaptureMode": 2}
+
+
 def empty_block(scene):
     with scene.access():
         pass
@@ -71,15 +76,15 @@ def test_a_warm_registered_hand_over_is_a_map_a_wait_and_an_unmap(scene, hip_sta
     # The stand-in answers the second poll of a wait.
     assert calls.pop("hipStreamQuery") <= 2
     query = {} if scene.raw else {"hipGraphicsResourceGetMappedPointer": 1}
-    assert calls == {"hipGraphicsMapResources": 1, "hipGraphicsUnmapResources": 1, **query}
+    assert calls == {"hipGraphicsMapResources": 1, "hipGraphicsUnmapResources": 1, **query, **FOR_CAPTURE}
 
 
 @over([Case("vulkan", "hip")])
 def test_a_warm_external_hand_over_is_one_wait(scene, hip_standin):
-    assert calls_of(hip_standin, lambda: empty_block(scene)) == {"hipStreamQuery": 1}
+    assert calls_of(hip_standin, lambda: empty_block(scene)) == {"hipStreamQuery": 1, **FOR_CAPTURE}
 
 
-@pytest.mark.parametrize(("backend", "reason"), [({"backend": "egl"}, "EGL"), ({}, "one OpenGL context")])
+@pytest.mark.parametrize(("backend", "reason"), [({"backend": "egl"}, "EGL"), ({}, "another OpenGL context")])
 def test_a_context_that_hip_cannot_serve_takes_the_next_route(stage, hip_standin, backend, reason):
     (guest,) = stage.parties("hip")
     hip_standin.reset_counts()
@@ -307,3 +312,24 @@ def test_a_failed_call_is_the_reason_for_another_route_and_leaves_nothing(stage,
     scene.resource.close()
     assert live_objects() == {}
     assert not {"graphics_resource", "array_view", "external_memory"} & set(runtime.standin.live())
+
+
+def test_a_batch_of_more_objects_than_one_unmap_can_count(stage):
+    home, guest = stage.parties("opengl", "hip")
+    theirs = [home.context.buffer(pattern(0)) for _ in range(257)]
+    shared = [stage.cleanup.enter_context(crossbuf.share(buffer, shape=SHAPE)) for buffer in theirs]
+    with crossbuf.access(shared, "hip") as arrays:
+        for index in (0, 254, 255, 256):
+            guest.fill(arrays[index], pattern(index))
+    assert {resource.route("hip").name for resource in shared} == {"registered"}
+    for index in (0, 254, 255, 256):
+        assert theirs[index].read() == pattern(index).tobytes()
+
+
+def test_the_table_of_faults_follows_the_release(stage):
+    home, guest = stage.parties("vulkan-semaphores", "hip")
+    found = crossbuf.device("hip")._context.faults
+    assert (faults.IMAGE_COPY_IGNORES_OFFSET in found) == (RUNTIME.major == 5)
+    assert (faults.UNMAP_COUNTS_IN_8_BITS in found) == (RUNTIME.major == 7)
+    with crossbuf.buffer(SHAPE, "uint8", home=home.spec, guests=[guest.spec]) as buffer:
+        assert str(faults.NO_SEMAPHORES) in str(buffer.route(guest.spec))

@@ -7,6 +7,7 @@ import cffi
 import pytest
 
 from crossbuf._apis.hip import declarations
+from crossbuf._apis.streamed import capture
 from crossbuf._apis.streamed import driver as shared
 from crossbuf._cli import glx
 from tests.bindings.headers import refuted, signature_claim
@@ -41,7 +42,7 @@ _SEMAPHORE_TYPES = {
 _FORMATS = {f"u{size}": f"UNSIGNED_INT{8 * size}" for size in (1, 2, 4)}
 _FORMATS |= {f"i{size}": f"SIGNED_INT{8 * size}" for size in (1, 2, 4)} | {"f2": "HALF", "f4": "FLOAT"}
 # Debian 12 has HIP 5.2, which crossbuf refuses. Its headers are otherwise 5.7's, as far as crossbuf looks.
-NOT_IN_5_2 = {"hipStreamGetDevice", "hipExternalMemoryDedicated"}
+NOT_IN_5_2 = {"hipStreamGetDevice", "hipArray3DGetDescriptor", "hipExternalMemoryDedicated"}
 
 
 def _members(kind, path="", start=0):
@@ -73,6 +74,9 @@ def _numbers(major):
         (f"HIP_AD_FORMAT_{_FORMATS[element]}", value) for element, value in shared.ARRAY_FORMATS.items()
     )
     yield "hipErrorInvalidValue", shared.INVALID_VALUE
+    yield "hipStreamCaptureModeRelaxed", capture.RELAXED
+    yield "hipErrorStreamCaptureUnsupported", capture.CAPTURE_ERRORS[0]
+    yield "hipErrorCapturedEvent", capture.CAPTURE_ERRORS[-1]
     yield "hipErrorNotReady", shared.NOT_READY
     yield "hipHostMallocPortable", shared.HOST_PORTABLE
     yield from ((name, shared.HOST_MAPPED) for name in ("hipHostMallocMapped", "hipHostRegisterMapped"))

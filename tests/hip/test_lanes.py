@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.reliability.apart import passes_apart
 from tests.standins import hip
 from tests.standins.hip.releases import MAJORS
 from tests.support.processes import output_of
@@ -25,10 +26,11 @@ def with_display(*arguments, **variables):
 @pytest.mark.parametrize("major", MAJORS)
 def test_version(major):
     """The versions differ in their structures, which `cases.py` reaches, so one runs the whole suite."""
-    suite = ["tests/conformance", "tests/cuda/test_waits.py", "-k", "hip"]
-    chosen = suite if major == max(MAJORS) else ["-k", "not torch"]
-    options = ["-q", "--tb=short", "-p", "no:cacheprovider", "-p", "tests.hip.lane"]
-    with_display("-m", "pytest", *options, "tests/hip/cases.py", *chosen, TEST_HIP_MAJOR=str(major))
+    suite = ["tests/conformance", "tests/cuda", "-k", "hip"]
+    chosen = suite if major == max(MAJORS) else ["tests/cuda/test_capture.py", "-k", "hip and not torch"]
+    passes_apart(
+        "-p", "tests.hip.lane", "tests/hip/cases.py", *chosen, display=True, TEST_HIP_MAJOR=str(major)
+    )
 
 
 def test_registration_fails_until_gl_devices_are_listed_and_users_never_know():

@@ -102,3 +102,25 @@ def test_hiprtc_compiles_every_kernel_and_reports_errors():
     hip_6 = runtime_6()
     output = output_of(loading(hip_6) + _COMPILE.replace("MAJOR", "6" if hip_6 else "5"))
     assert "undeclared identifier 'nonsense'" in output
+
+
+@pytest.mark.parametrize(
+    ("minor", "installed", "first"),
+    [
+        (13, ["hiprtc07013.dll"], "hiprtc07013.dll"),
+        (14, ["hiprtc0714.dll", "hiprtc0715.dll"], "hiprtc0714.dll"),
+        (1, ["hiprtc0701.dll", "hiprtc07013.dll"], "hiprtc0701.dll"),
+        (
+            0,
+            ["hiprtc0702.dll", "hiprtc07010.dll", "hiprtc-builtins0702.dll", "hiprtc0604.dll"],
+            "hiprtc07010.dll",
+        ),
+    ],
+)
+def test_windows_has_two_ways_to_name_the_compiler(monkeypatch, tmp_path, minor, installed, first):
+    monkeypatch.setattr(libraries, "_folder", lambda: tmp_path)
+    # The runtime's own version may be on the search path, and in no folder that crossbuf knows.
+    assert (first in libraries._compilers_on_windows(7, minor)) == bool(minor)
+    for name in installed:
+        (tmp_path / name).touch()
+    assert next(name for name in libraries._compilers_on_windows(7, minor) if name in installed) == first

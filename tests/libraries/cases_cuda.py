@@ -20,7 +20,7 @@ from .ordering import DATA, check_stream_order
 
 
 @pytest.fixture
-def party(cuda_standin):
+def party():
     Device(0).set_current()
     with ExitStack() as cleanup:
         yield CudaParty(cleanup, own_stream=True)
@@ -47,7 +47,7 @@ def test_numba_records_keep_their_fields(party, vertices):
     assert_array_equal(target.values(), records)
 
 
-def test_devices_and_streams_are_specs(party):
+def test_devices_and_streams_are_specs(cuda_standin, party):
     assert crossbuf.device(cuda.gpus[1]) == crossbuf.device(Device(1)) == crossbuf.device("cuda:1")
     for stream in (cuda.stream(), Device(0).create_stream()):
         assert crossbuf.device(stream).native == int(stream.handle)

@@ -31,7 +31,7 @@ cupy = sys.modules["cupy"] = SimpleNamespace(
     ),
 )
 warp = sys.modules["warp"] = SimpleNamespace(
-    **{name: fake_class("warp", name) for name in ("array", "Device")}
+    **{name: fake_class("warp", name) for name in ("array", "Device", "Stream")}
 )
 jax = sys.modules["jax"] = SimpleNamespace(
     Array=fake_class("jax", "Array"),
@@ -69,6 +69,23 @@ def test_fake_warp_copies_run_on_the_devices_stream(cuda_standin, party, vertice
     device.is_primary = False
     with pytest.raises(crossbuf.Unsupported, match="primary"):
         crossbuf.device(device)
+
+
+def test_fake_default_streams_are_those_of_their_own_gpu(party):
+    cupy.cuda.Device.id = 0
+    second = warp.Device(is_cpu=False, is_primary=True, ordinal=1)
+    for stream in (
+        warp.Stream(device=second, cuda_stream=None),
+        cupy.cuda.ExternalStream(ptr=0, device_id=1),
+    ):
+        assert crossbuf.device(stream) == crossbuf.device("cuda:1")
+
+
+def test_fake_cupy_asks_the_driver_about_an_external_stream(party):
+    cupy.cuda.Device.id = 1
+    assert crossbuf.device(cupy.cuda.ExternalStream(ptr=party.stream, device_id=-1)) == crossbuf.device(
+        party.spec
+    )
 
 
 def test_fake_jax_is_told_the_stream_and_the_host_does_not_wait(cuda_standin, party, vertices):

@@ -23,6 +23,7 @@ _CREATES = re.compile(
 # These free, restore or look up something, and so have no memory to run out of.
 _INFALLIBLE = re.compile(
     r"^clRe(lease|tain)|MemRelease|Free|Destroy|Delete|Unregister|cuMemUnmap|cuCtx|DeviceSynchronize|Info$|Error|[GS]etDevice$"
+    r"|IsCapturing|CaptureMode|GetDescriptor|GetAddressRange"
     r"|^gl(X|Get(?!.*(Image|SubData))|Is|Bind|PixelStore|Enable|Disable|Flush|Finish|MemoryBarrier|Clamp|Check"
     r"|.*Parameter|Object.*Label)"
 )

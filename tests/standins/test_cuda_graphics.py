@@ -323,3 +323,15 @@ def test_hand_overs_leave_memory_flat(gpu, context):
 
     settled = hand_over(100)
     assert hand_over(10_000) - settled < 100_000
+
+
+def test_a_repeated_array_handle_does_not_revive_its_surface(gpu, context):
+    resource = register_image(gpu, context.texture((2, 2), 4, bytes(16)).glo, TEXTURE_2D, SURFACE)
+    handles = []
+    for _ in range(2):
+        with mapped(resource):
+            handles.append(int(array_of(resource)))
+            surface = gpu.surface(handles[-1])
+    with mapped(resource):
+        assert handles[0] != handles[1] == int(array_of(resource))
+        gpu.refused(gpu.launch("invert", [2, 2], surface), 700, "destroyed or unmapped")

@@ -10,20 +10,20 @@ from .._arrays.strided import Strided
 from .._core.protocol import Context, Queue
 
 
-def _context(ordinal: int) -> Any:
-    return _apis.load("hip" if cupy.cuda.runtime.is_hip else "cuda").numbered(ordinal)
+def _api() -> Any:
+    return _apis.load("hip" if cupy.cuda.runtime.is_hip else "cuda")
 
 
 def device(spec: Any) -> tuple[Context, Queue] | None:
     """A `cupy.cuda.Device` stands for the stream that is current on it."""
     if isinstance(spec, cupy.cuda.Device):
-        context, stream = _context(spec.id), cupy.cuda.get_current_stream(spec.id)
-    elif isinstance(spec, cupy.cuda.Stream | cupy.cuda.ExternalStream):
-        # The default streams belong to no one device.
-        context, stream = _context(cupy.cuda.Device().id if spec.device_id < 0 else spec.device_id), spec
-    else:
+        context = _api().numbered(spec.id)
+        return context, context.queue_for(cupy.cuda.get_current_stream(spec.id).ptr)
+    if not isinstance(spec, cupy.cuda.Stream | cupy.cuda.ExternalStream):
         return None
-    return context, context.queue_for(stream.ptr)
+    # CuPy knows no device for its default streams, nor for an external one unless it was told.
+    ordinal = cupy.cuda.Device().id if spec.device_id < 0 else spec.device_id
+    return _api().context_of_stream(spec.ptr, ordinal)  # type: ignore[no-any-return]
 
 
 def describe(array: Any, stream: object) -> Strided | None:

@@ -25,7 +25,7 @@ def device(spec: Any) -> tuple[Context, Queue] | None:
     # ROCm's builds call their devices "cuda" too.
     api = "hip" if torch.version.hip else "cuda"
     if isinstance(spec, torch.cuda.Stream):
-        return _apis.load(api).context_of_stream(spec)  # type: ignore[no-any-return]
+        return _apis.load(api).context_of_stream(spec, spec.device.index)  # type: ignore[no-any-return]
     if not isinstance(spec, torch.device):
         return None
     if spec.type == "cpu":

@@ -1,4 +1,4 @@
-"""Warp's arrays and devices. Its streams have `__cuda_stream__`."""
+"""Warp's arrays, devices and streams."""
 
 from typing import Any
 
@@ -14,14 +14,16 @@ from .._core.protocol import Context, Queue
 
 def device(spec: Any) -> tuple[Context, Queue] | None:
     """A Warp device stands for the stream that is current on it."""
-    if not isinstance(spec, warp.Device):
+    if not isinstance(spec, warp.Device | warp.Stream):
         return None
-    if spec.is_cpu:
+    where = spec if isinstance(spec, warp.Device) else spec.device
+    if where.is_cpu:
         return HOST, None
-    if not spec.is_primary:
-        raise Unsupported(f"Warp's device {spec} is a CUDA context other than its GPU's primary one.")
-    context = _apis.load("cuda").numbered(spec.ordinal)
-    return context, context.queue_for(spec.stream.cuda_stream or 0)
+    if not where.is_primary:
+        raise Unsupported(f"Warp's device {where} is a CUDA context other than its GPU's primary one.")
+    stream = spec.stream if spec is where else spec
+    context = _apis.load("cuda").numbered(where.ordinal)
+    return context, context.queue_for(stream.cuda_stream or 0)
 
 
 def describe(array: Any, stream: object) -> Strided | None:

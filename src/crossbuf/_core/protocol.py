@@ -105,6 +105,8 @@ class Context(ABC):
     graphics = False
     # The host itself, which addresses any host memory and has no image type.
     is_host = False
+    # Whether a queue can be set to capture its work into a graph, and run none of it.
+    captures_graphs = False
     # The driver has destroyed the context and, with it, its objects.
     lost = False
     default_queue: Queue = None
@@ -198,6 +200,9 @@ class Context(ABC):
     def queue_for(self, stream: object) -> Queue:
         """The queue that a user's `stream=` names."""
         raise ValueError(f"{self.api} has no streams to choose from: leave out stream=.")
+
+    def refuse_capture(self, queue: Queue) -> None:  # noqa: B027
+        """Raise `StateError` if the queue is capturing. `wait`, `order` and `allocate` do so themselves."""
 
     def native(self, queue: Queue) -> Any:
         return queue

@@ -96,6 +96,11 @@ class _Group:
         self.natives: list[Any] = []
         self._links: list[Link] = []
 
+    def refuse_capture(self) -> None:
+        """The members have the same queues, so one member's checks stand for all."""
+        for step in next(filter(None, (handover.capture_checks for _, handover in self.members)), ()):
+            step()
+
     def lend(self) -> None:
         turn, links, natives = self.turn, self._links, self.natives
         for state, handover in self.members:
@@ -128,6 +133,7 @@ class _Group:
                 target.expire(native, queue)
         finally:
             self._links[0].check_ends()
+            self.refuse_capture()
             reclaim(self._links, self.turn)
         for state, _ in self.members:
             state.unfinished = None
@@ -154,6 +160,8 @@ class Batch:
                 state.claim(claim, checked)
                 checked = state.context
             groups = self._grouped(states)
+            for group in groups:
+                group.refuse_capture()
             timed = self._wait is not None or self._signal is not None
             for state in states:
                 if timed or state.outside:

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._core.errors import Unsupported
 from .._core.protocol import Context, Memory, Queue, Step
+from .._routes.captures import capture_checks
 from .._routes.link import Link
 from .._routes.share import Turn
 
@@ -45,7 +46,7 @@ class Handover(Passage):
     A batch does the lending and reclaiming for many links at once instead.
     """
 
-    __slots__ = ("checks", "closed", "group", "opened")
+    __slots__ = ("capture_checks", "checks", "closed", "group", "opened")
 
     def __init__(self, state: "State", guest: Context, queue: Queue, mode: str, raw: bool) -> None:
         reads, writes = MODES[mode]
@@ -62,6 +63,11 @@ class Handover(Passage):
         self.checks: list[Step] = []
         if guest is not state.context and not guest.is_host:
             self.checks.append(link.check_guest if guest.graphics else guest.check)
+        # A guest that gets the home's own memory needs only its queue ordered, which makes its own check.
+        direct = guest is state.context and not link.twin
+        self.capture_checks = [] if direct else capture_checks(state.context, guest, self.turn)
+        self.checks += self.capture_checks
+        self.reclaim[:0] = self.capture_checks
         self.opened: list[Step] = [partial(_poison, link.target, queue)] if debug and not reads else []
         self.closed: list[Step] = [partial(_poison, link.target, queue)] if debug else []
         self.lend += self.opened

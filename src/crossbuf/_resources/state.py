@@ -14,6 +14,7 @@ from .._core.handles import COUNTER_KINDS, Handle
 from .._core.layout import Layout, ShapeLike
 from .._core.protocol import Context, Memory, Step, free_all
 from .._routes import allocation, planner
+from .._routes.captures import capture_checks
 from .._routes.link import Link, reclaim
 from .._routes.outside import Outside, Timepoint
 from .._routes.route import Route
@@ -144,6 +145,7 @@ class State:
     def _leave(self) -> None:
         if self._visit and self.outside:
             self.context.check()
+            self.context.refuse_capture(self.home._queue)
             try:
                 self.outside.leave(*self._visit)
             finally:
@@ -153,6 +155,7 @@ class State:
         """Take the resource from the parties that share it by handle, until `release`."""
         if self.outside:
             signal = _timepoint(signal, "signal")
+            self.context.refuse_capture(self.home._queue)
             self.outside.enter(_timepoint(wait, "wait"), signal, leader.outside if leader else None)
             self._visit = (signal,)
         elif wait is not None or signal is not None:
@@ -178,6 +181,8 @@ class State:
         if self.unfinished:
             link, turn, lent = self.unfinished
             link.guest.check()
+            for step in capture_checks(self.context, link.guest, turn):
+                step()
             try:
                 if lent:
                     lent[0].expire(lent[1], turn.queue)
@@ -261,6 +266,9 @@ class State:
 
     def _plan(self, guest: Context, queue: Any) -> Link:
         turn = Turn(self.home._queue, queue)
+        if guest is not self.context:
+            for step in capture_checks(self.context, guest, turn):
+                step()
         link = self._links[guest] = planner.plan(
             self.memory, guest, turn, may_stage=self.require is None, stable=self.stable
         )

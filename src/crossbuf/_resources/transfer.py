@@ -96,6 +96,8 @@ def _on_device(state: State, array: Strided, plan: Plan, stream: object, writing
     assert converter is not None
     queue = array.queue if stream is None else context.queue_for(stream)
     link = state.link(context, queue)
+    if state.context.captures_graphs and state.context is not context:
+        state.context.refuse_capture(state.home._queue)
     converter.begin(array, queue)
     whole = converter.borrow(array, layout) if plan.plain and plan.box == layout.whole else None
     if whole and isinstance(link.share, Staged):

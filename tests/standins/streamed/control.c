@@ -82,6 +82,8 @@ static bool set(const char *setting) {
         {"integrated", &options.integrated},     {"hang", &options.hang},
         {"capability", &options.capability},     {"patience_ms", &options.patience_ms},
         {"lazy_signals", &options.lazy_signals}, {"version", &options.version},
+        {"short_mappings", &options.short_mappings}, {"narrow_arrays", &options.narrow_arrays},
+        {"half_elements", &options.half_elements},   {"half_channels", &options.half_channels},
     };
     char name[32], value[128];
     if (sscanf(setting, "%31[^=]=%127s", name, value) != 2) return false;

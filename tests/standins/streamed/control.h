@@ -39,6 +39,7 @@ enum {
 
 typedef struct {
     int no_device, gl_error, integrated, hang, lazy_signals, capability, patience_ms, version;
+    int short_mappings, narrow_arrays, half_elements, half_channels;
     bool has_uuid;
     unsigned char uuid[16];
 } Options;

@@ -79,5 +79,5 @@ def load_kernel(context: "CudaContext", source: str, name: str) -> Any:
             f"CUDA {driver}. {remedy}"
         )
     image = code_for(source, architecture)
-    with context.current():
+    with context.current(), context.relaxed():
         return create(cu.cuModuleGetFunction, create(cu.cuModuleLoadData, image), name.encode())

@@ -1,5 +1,6 @@
 """A CUDA device's primary context."""
 
+import threading
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,7 @@ from ..streamed.context import StreamedContext
 from .binding import call, create, cu, failure
 from .driver import DRIVER
 from .external import CudaImporter
+from .faults import FAULTS
 from .registration import CudaRegistrar
 from .surfaces import SurfaceConverter
 
@@ -17,7 +19,7 @@ _ALREADY_CURRENT = nullcontext()
 
 
 def _luid(device: int) -> bytes | None:
-    """None for a GPU that Windows' graphics do not use. cuda-bindings would cut it at a zero byte."""
+    """None for a GPU that Windows' graphics do not use. See `faults.LUID_CUT_SHORT`."""
     library = open_library(("nvcuda.dll",), "Install NVIDIA's driver.")
     direct = Functions("cu", {"DeviceGetLuid": "int(char *, unsigned *, int)"}, symbols_of(library))
     luid = ffi.new("char[8]")
@@ -37,9 +39,12 @@ class _Pushed:
 
 class CudaContext(StreamedContext):
     api = "cuda"
+    known_faults = FAULTS
 
     def __init__(self, ordinal: int) -> None:
         super().__init__(DRIVER, ordinal)
+        self._retained = 0
+        self._retaining = threading.Lock()
         self.device = call(cu.cuDeviceGet, ordinal)
         self.name = call(cu.cuDeviceGetName, 256, self.device).split(b"\0")[0].decode()
         self.uuid = bytes(call(cu.cuDeviceGetUuid, self.device).bytes)
@@ -53,7 +58,9 @@ class CudaContext(StreamedContext):
     @cached_property
     def handle(self) -> int:
         """Retained on first use, since a context takes much memory, and kept until exit."""
-        return int(create(cu.cuDevicePrimaryCtxRetain, self.device))
+        with self._retaining, self.relaxed():
+            self._retained = self._retained or int(create(cu.cuDevicePrimaryCtxRetain, self.device))
+        return self._retained
 
     def current(self) -> AbstractContextManager[None]:
         code, current = cu.cuCtxGetCurrent()

@@ -20,8 +20,8 @@ def choose(near: Context | None) -> Context:
     return DEVICES.choose(near)
 
 
-def context_of_stream(stream: object) -> tuple[CudaContext, int]:
-    context, handle = DEVICES.context_of_stream(stream)
+def context_of_stream(stream: object, ordinal: int | None = None) -> tuple[CudaContext, int]:
+    context, handle = DEVICES.context_of_stream(stream, ordinal)
     with context.current():
         if int(call(cu.cuStreamGetCtx, handle)) != context.handle:
             raise Unsupported("The stream belongs to a CUDA context other than its device's primary one.")

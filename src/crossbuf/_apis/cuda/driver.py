@@ -8,6 +8,7 @@ from ..._arrays import dlpack
 from ..._core import handles
 from ..._core.errors import null_handle
 from ..streamed import driver as shared
+from ..streamed.capture import CAPTURE_ERRORS
 from ..streamed.driver import NOT_READY, ArrayShape, Opaque, Place
 from .binding import call, create, cu, failure, initialise
 
@@ -20,6 +21,7 @@ _MEMORY_TYPES = {
     kind: getattr(cu.CUmemorytype, f"CU_MEMORYTYPE_{kind.upper()}") for kind in ("Host", "Device", "Array")
 }
 _DEVICE_ORDINAL = cu.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+_CAPTURE_MODES = {int(mode): mode for mode in cu.CUstreamCaptureMode}
 
 
 def _checked(function: Any) -> Any:
@@ -56,7 +58,7 @@ def _semaphore_operation(function: Any, new_parameters: Any) -> Any:
 
 
 class CudaDriver(shared.Driver):
-    api, title = "cuda", "CUDA"
+    api, title, prefix = "cuda", "CUDA", "cu"
     dlpack_device = dlpack.CUDA
     default_stream = shared.LEGACY_STREAM
 
@@ -112,11 +114,20 @@ class CudaDriver(shared.Driver):
             raise failure(cu.cuStreamQuery, code)
         return not code
 
+    def is_capturing(self, stream: int) -> bool:
+        code, status = cu.cuStreamIsCapturing(stream)
+        return int(code) in CAPTURE_ERRORS if code else bool(status)
+
+    def exchange_capture_mode(self, mode: int) -> int:
+        code, previous = cu.cuThreadExchangeStreamCaptureMode(_CAPTURE_MODES[mode])
+        return mode if code else int(previous)
+
     def new_event(self) -> Opaque:
         return create(cu.cuEventCreate, cu.CUevent_flags.CU_EVENT_DISABLE_TIMING)
 
-    def event_pending(self, event: Opaque) -> bool:
-        return cu.cuEventQuery(event)[0] == NOT_READY  # type: ignore[no-any-return]
+    def event_pending(self, event: Opaque, stream: int) -> bool:
+        code = int(cu.cuEventQuery(event)[0])
+        return code == NOT_READY or code in CAPTURE_ERRORS
 
     def allocate(self, size: int) -> int:
         return int(create(cu.cuMemAlloc, size))
@@ -129,6 +140,14 @@ class CudaDriver(shared.Driver):
 
     def new_array(self, shape: ArrayShape) -> Opaque:
         return create(cu.cuArray3DCreate, _array_description(shape))
+
+    def shape_of_array(self, array: Opaque) -> ArrayShape | None:
+        code, description = cu.cuArray3DGetDescriptor(array)
+        return None if code else shared.described_shape(description)
+
+    def size_of_allocation(self, address: int) -> int | None:
+        code, _, size = cu.cuMemGetAddressRange(address)
+        return None if code else int(size)
 
     def copy_bytes(self, source: Place, target: Place, size: int, stream: int) -> None:
         function = _LINEAR_COPIES[source.kind, target.kind]
@@ -155,13 +174,13 @@ class CudaDriver(shared.Driver):
         flags = cu.CUgraphicsRegisterFlags.CU_GRAPHICS_REGISTER_FLAGS_SURFACE_LDST
         return int(create(cu.cuGraphicsGLRegisterImage, name, target, flags))
 
-    def mapped_address(self, resource: int) -> int:
-        code, pointer, _ = cu.cuGraphicsResourceGetMappedPointer(resource)
+    def mapped_range(self, resource: int) -> tuple[int, int]:
+        code, pointer, size = cu.cuGraphicsResourceGetMappedPointer(resource)
         if code:
             raise failure(cu.cuGraphicsResourceGetMappedPointer, code)
         if not (address := int(pointer)):
             raise null_handle("cuda", "cuGraphicsResourceGetMappedPointer")
-        return address
+        return address, size
 
     def mapped_array(self, resource: int) -> Opaque:
         return create(cu.cuGraphicsSubResourceGetMappedArray, resource, 0, 0)

@@ -14,12 +14,12 @@ class SurfaceConverter(KernelConverter):
         return True
 
     def _surface(self, image: Array) -> tuple[int, Lease]:
-        # A registered image may swap its array at each map.
-        if image.dependent is None or image.dependent[0] != int(image.handle):
+        if image.dependent is None:
             description = cu.CUDA_RESOURCE_DESC()
             description.resType = cu.CUresourcetype.CU_RESOURCE_TYPE_ARRAY
             description.res.array.hArray = image.handle
-            surface = int(create(cu.cuSurfObjectCreate, description))
+            with self._context.relaxed():
+                surface = int(create(cu.cuSurfObjectCreate, description))
             lease = self._context.lease("surface", partial(call, cu.cuSurfObjectDestroy), surface)
-            image.dependent = int(image.handle), surface, lease
-        return image.dependent[1:]
+            image.dependent = surface, lease
+        return image.dependent

@@ -34,7 +34,7 @@ class _Exporter(Exporter):
         self._size = size
 
     def export(self, kind: str) -> Handle:
-        with self._memory.context.current():
+        with self._memory.context.current(), self._memory.context.relaxed():
             descriptor = int(call(cu.cuMemExportToShareableHandle, self._allocation, _DESCRIPTOR, 0))
         return describe(handles.owning(Handle(kind, descriptor, self._size)), self._memory)
 
@@ -61,26 +61,27 @@ def _map(context: "CudaContext", allocation: Any, size: int) -> tuple[int, Lease
 
 def allocate(context: "CudaContext", layout: Layout, stream: int) -> Linear:
     check_size(context, layout)
+    context.refuse_capture(stream)
     wanted = cu.CUmemAllocationProp()
     wanted.type, wanted.requestedHandleTypes = (
         cu.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED,
         _DESCRIPTOR,
     )
     _locate(wanted.location, context)
-    with context.current():
+    with context.current(), context.relaxed():
         smallest = cu.CUmemAllocationGranularity_flags.CU_MEM_ALLOC_GRANULARITY_MINIMUM
         # Importers may need a few spare bytes.
         size = round_up(layout.nbytes + 16, call(cu.cuMemGetAllocationGranularity, wanted, smallest))
         allocation = create(cu.cuMemCreate, size, wanted, 0)
         with closed_on_failure(Linear(context, layout, *_map(context, allocation, size))) as memory:
             call(cu.cuMemsetD8Async, memory.offset, 0, size, stream)
-            context.wait(stream)
+            context.wait_while_current(stream)
     memory.exporter = _Exporter(memory, allocation, size)
     return memory
 
 
 def import_memory(context: "CudaContext", handle: Handle, layout: Layout) -> Linear:
-    with context.current():
+    with context.current(), context.relaxed():
         # Unlike `cuImportExternalMemory`, this leaves the descriptor with its caller.
         allocation = create(cu.cuMemImportFromShareableHandle, handle.value, _DESCRIPTOR)
         address, lease = _map(context, allocation, handle.size)

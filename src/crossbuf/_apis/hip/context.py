@@ -12,6 +12,7 @@ from ..streamed.driver import PER_THREAD_STREAM
 from . import declarations as c
 from .driver import HipDriver, load
 from .external import HipImporter
+from .faults import ELEMENTS_MISREPORTED, FAULTS
 from .registration import HipRegistrar
 
 _ALREADY_CURRENT = nullcontext()
@@ -32,6 +33,7 @@ class _Switched:
 
 class HipContext(StreamedContext):
     api = "hip"
+    known_faults = FAULTS
     calls: HipDriver
     pci: tuple[int, int, int, int]
 
@@ -42,6 +44,8 @@ class HipContext(StreamedContext):
         calls.call(c.properties_call(calls.major), properties, ordinal)
         self.name = ffi.string(properties.name).decode(errors="replace")
         self.driver = f"HIP {calls.major}.{calls.minor}.{calls.patch}"
+        self.release = calls.release
+        self.reports_elements = ELEMENTS_MISREPORTED not in self.faults
         self.architecture = ffi.string(properties.gcnArchName).decode()
         # It is zero on Linux.
         luid = bytes(ffi.buffer(properties.luid)) if calls.major > 5 else b""
@@ -79,7 +83,7 @@ class HipContext(StreamedContext):
             raise missing_extra("platformdirs", "hip", "Converting a HIP array") from error
 
         code = code_for(source, self.architecture)
-        with self.current():
+        with self.current(), self.relaxed():
             module = self.calls.create("ModuleLoadData", code)
             return self.calls.create("ModuleGetFunction", module, name.encode())
 

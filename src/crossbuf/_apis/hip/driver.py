@@ -1,5 +1,6 @@
 """The shared logic's calls, on HIP's runtime."""
 
+import threading
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
@@ -8,11 +9,13 @@ import cffi
 
 from ..._arrays import dlpack
 from ..._core import handles
-from ..._core.errors import DriverError, Unsupported, null_handle
+from ..._core.errors import DriverError, Error, Unsupported, null_handle
 from ..._core.ffi import Functions, ffi, symbols_of
 from ..streamed import driver as shared
+from ..streamed.capture import CAPTURE_ERRORS, capturing
 from ..streamed.driver import NOT_READY, ArrayShape, Place
 from . import declarations as c
+from . import faults
 from .libraries import open_runtime
 
 _CHANNEL_KINDS = {
@@ -42,7 +45,7 @@ def _semaphore_operation(verb: str) -> Any:
 
 
 class HipDriver(shared.Driver):
-    api, title = "hip", "HIP"
+    api, title, prefix = "hip", "HIP", "hip"
     dlpack_device = dlpack.ROCM
     # The handle 1 means the same only from HIP 6.2.
     default_stream = 0
@@ -56,7 +59,8 @@ class HipDriver(shared.Driver):
             version[0] // 10**5 % 100,
             version[0] % 10**5,
         )
-        if not (5, 7) <= (self.major, self.minor) < (8, 0):
+        self.release = self.major, self.minor
+        if not (5, 7) <= self.release < (8, 0):
             raise Unsupported(
                 f"HIP {self.major}.{self.minor} is installed, and crossbuf knows the structures of "
                 "HIP 5.7, 6 and 7 only. Install one of those."
@@ -67,15 +71,24 @@ class HipDriver(shared.Driver):
         types.cdef(c.structures(self.major))
         self.new = types.new
         self._memory_types = c.memory_types(self.major)
+        self._query_spoils_capture = faults.QUERY_SPOILS_LATER_CAPTURE.affects(self)
 
-    def failure(self, name: str, code: int) -> DriverError:
+    def failure(self, name: str, code: int) -> Error:
         # Else torch's next check would find the error, and take it for its own.
         self.hip.GetLastError()
+        if code in CAPTURE_ERRORS:
+            return capturing(self.title, f"The driver refuses hip{name}")
         return DriverError("hip", "hip" + name, code, ffi.string(self.hip.GetErrorName(code)).decode())
 
     def call(self, name: str, *arguments: object) -> None:
         if code := getattr(self.hip, name)(*arguments):
             raise self.failure(name, code)
+
+    def _attempt(self, name: str, *arguments: object) -> int:
+        """The code of a call whose failure is an answer, and no error."""
+        if code := getattr(self.hip, name)(*arguments):
+            self.hip.GetLastError()
+        return int(code)
 
     def create(self, name: str, *arguments: object) -> int:
         """The handle or pointer that the function gives through its first parameter, which is not null."""
@@ -145,14 +158,25 @@ class HipDriver(shared.Driver):
             raise self.failure("StreamQuery", code)
         return not code
 
+    def is_capturing(self, stream: int) -> bool:
+        status = ffi.new("int *")
+        code = self._attempt("StreamIsCapturing", stream, status)
+        return code in CAPTURE_ERRORS if code else bool(status[0])
+
+    def exchange_capture_mode(self, mode: int) -> int:
+        exchanged = ffi.new("int *", mode)
+        self._attempt("ThreadExchangeStreamCaptureMode", exchanged)
+        return int(exchanged[0])
+
     def new_event(self) -> int:
         return self.create("EventCreateWithFlags", c.hipEventDisableTiming)
 
-    def event_pending(self, event: int) -> bool:
-        code: int = self.hip.EventQuery(event)
-        if code:
-            self.hip.GetLastError()
-        return code == NOT_READY
+    def event_pending(self, event: int, stream: int) -> bool:
+        # The null stream cannot capture.
+        if stream and self._query_spoils_capture and self.is_capturing(stream):
+            return True
+        code = self._attempt("EventQuery", event)
+        return code == NOT_READY or code in CAPTURE_ERRORS
 
     def allocate(self, size: int) -> int:
         return self.create("Malloc", size)
@@ -164,12 +188,8 @@ class HipDriver(shared.Driver):
         return self.create("HostGetDevicePointer", host, 0)
 
     def check_arrays(self) -> None:
-        # The repair came in 6.1.2, whose version number does not say which 6.1 it is.
-        if (self.major, self.minor) < (6, 2):
-            raise Unsupported(
-                f"HIP {self.major}.{self.minor} may copy the wrong bytes between an image and the middle of "
-                "an allocation, so crossbuf uses its images only from HIP 6.2"
-            )
+        if faults.IMAGE_COPY_IGNORES_OFFSET.affects(self):
+            raise Unsupported(str(faults.IMAGE_COPY_IGNORES_OFFSET))
 
     def new_array(self, shape: ArrayShape) -> int:
         self.check_arrays()
@@ -177,13 +197,22 @@ class HipDriver(shared.Driver):
         shared.describe_array(description, shape)
         return self.create("Array3DCreate", description)
 
+    def shape_of_array(self, array: int) -> ArrayShape | None:
+        description = self.new("HIP_ARRAY3D_DESCRIPTOR *")
+        failed = self._attempt("Array3DGetDescriptor", description, array)
+        return None if failed else shared.described_shape(description)
+
+    def size_of_allocation(self, address: int) -> int | None:
+        size = ffi.new("size_t *")
+        return None if self._attempt("MemGetAddressRange", ffi.new("uintptr_t *"), size, address) else size[0]
+
     def copy_bytes(self, source: Place, target: Place, size: int, stream: int) -> None:
         self.call("MemcpyAsync", target.handle, source.handle, size, c.hipMemcpyDefault, stream)
 
     def box_copy(self, fields: dict[str, Any], source_kind: str, target_kind: str) -> Callable[[int], None]:
         copy, types = self.new("HIP_MEMCPY3D *", fields), self._memory_types
         copy.srcMemoryType, copy.dstMemoryType = types[source_kind], types[target_kind]
-        # HIP 6.1 takes a pinned target for device memory, and looks for its address there.
+        # See `faults.PINNED_TARGET_MISREAD`.
         copy.dstDevice = copy.dstDevice or copy.dstHost
         return partial(self.call, "DrvMemcpy3DAsync", copy)
 
@@ -196,11 +225,12 @@ class HipDriver(shared.Driver):
         return self.create("GraphicsGLRegisterBuffer", name, 0)
 
     def register_image(self, name: int, target: int) -> int:
-        # Older releases take the surface flag for OpenCL's read-only one.
+        # See `faults.REGISTER_FLAGS_MISREAD`.
         return self.create("GraphicsGLRegisterImage", name, target, 0)
 
-    def mapped_address(self, resource: int) -> int:
-        return self.create("GraphicsResourceGetMappedPointer", ffi.new("size_t *"), resource)
+    def mapped_range(self, resource: int) -> tuple[int, int]:
+        size = ffi.new("size_t *")
+        return self.create("GraphicsResourceGetMappedPointer", size, resource), size[0]
 
     def mapped_array(self, resource: int) -> int:
         return self.create("GraphicsSubResourceGetMappedArray", resource, 0, 0)
@@ -236,5 +266,15 @@ class HipDriver(shared.Driver):
 
 
 @cache
-def load() -> HipDriver:
+def _load() -> HipDriver:
     return HipDriver(open_runtime())
+
+
+_loading = threading.Lock()
+
+
+@cache
+def load() -> HipDriver:
+    """Threads that come here together get one driver."""
+    with _loading:
+        return _load()

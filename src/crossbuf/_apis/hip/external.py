@@ -11,6 +11,7 @@ from ..._core.lease import Lease
 from ..._core.protocol import Memory
 from ..streamed.external import WINDOWS_MEMORY, Importer
 from ..streamed.memory import Array, Linear
+from .faults import NO_SEMAPHORES
 
 if TYPE_CHECKING:
     from .context import HipContext
@@ -19,9 +20,15 @@ if TYPE_CHECKING:
 class HipImporter(Importer):
     # On Linux HIP takes every descriptor for a dma-buf, which the opaque ones of AMD's drivers are.
     memory_imports = WINDOWS_MEMORY if handles.WINDOWS else (handles.OPAQUE, handles.DMA_BUF)
-    # Timelines are declared but refused. On Linux so is every semaphore, by some builds with an abort.
-    semaphore_imports = (handles.D3D12_FENCE, *handles.BINARY_KINDS) if handles.WINDOWS else ()
     _context: "HipContext"
+
+    def __init__(self, context: "HipContext") -> None:
+        super().__init__(context)
+        if NO_SEMAPHORES in context.faults:
+            self.semaphore_lack = str(NO_SEMAPHORES)
+        else:
+            # Timelines are declared but refused.
+            self.semaphore_imports = (handles.D3D12_FENCE, *handles.BINARY_KINDS)
 
     def import_memory(self, handle: Handle, layout: Layout, queue: int) -> Memory:
         if is_tiled(handle):
@@ -31,7 +38,7 @@ class HipImporter(Importer):
         return super().import_memory(handle, layout, queue)
 
     def _linear(self, imported: int, lease: Lease, handle: Handle, layout: Layout) -> Linear:
-        # HIP's copies take a mapping for the allocation's start, whatever its offset.
+        # See `faults.MAPPING_OFFSET_IGNORED`.
         context, calls = self._context, self._calls
         start = calls.imported_buffer(imported, 0, handle.offset + max(layout.nbytes, 1))
         return Linear(

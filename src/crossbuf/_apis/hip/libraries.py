@@ -55,14 +55,19 @@ def open_runtime() -> Any:
     )
 
 
+def _compilers_on_windows(major: int, minor: int) -> list[str]:
+    """The runtime's own version, and then the SDK's from the newest: the driver brings only the runtime.
+
+    HIP 7.10 to 7.13 put a zero before a minor version of two digits too, as in hiprtc07013.dll.
+    """
+    folder, stem = _folder(), f"hiprtc{major:02}"
+    minors = [path.stem.removeprefix(stem) for path in folder.glob(f"{stem}*.dll")] if folder else []
+    others = sorted(filter(str.isdecimal, minors), key=int, reverse=True)
+    return [f"{stem}{digits}.dll" for digits in dict.fromkeys([f"{minor:02}", f"0{minor}", *others])]
+
+
 def open_compiler(runtime: Any, major: int, minor: int) -> Any:
-    if WINDOWS:
-        # The driver brings the runtime and the SDK the compiler, so their minor versions may differ.
-        folder = _folder()
-        others = sorted(folder.glob(f"hiprtc{major:02}??.dll"), reverse=True) if folder else []
-        names = [f"hiprtc{major:02}{minor:02}.dll", *(path.name for path in others)]
-    else:
-        names = [f"libhiprtc.so.{major}"]
+    names = _compilers_on_windows(major, minor) if WINDOWS else [f"libhiprtc.so.{major}"]
     try:
         return _open(names, "Converting a HIP array needs hipRTC: install ROCm, or on Windows the HIP SDK.")
     except Unsupported:

@@ -6,42 +6,53 @@ from typing import TYPE_CHECKING, ClassVar
 
 from ..._core.errors import DriverError, Unsupported
 from ..._core.ffi import ffi
+from ..._core.gl_symbols import expose_gl
 from ..._core.handles import WINDOWS
 from ..._core.natives import GL_RENDERBUFFER
 from ..._core.protocol import Context, Memory
 from ..streamed.memory import Array, DeviceMemory
 from ..streamed.registration import GLRegistrar
+from . import faults
 from .declarations import hipGLDeviceListAll
 
 if TYPE_CHECKING:
     from .context import HipContext
 
 _REMEDY = "run OpenGL on that GPU too (with Mesa, choose it by DRI_PRIME)"
-# HIP reads a buffer's size as a GLint.
 _LARGEST_BUFFER = 2**31 - 1
+_MOST_IN_AN_UNMAP = 255
+_MESA_LIBRARIES = ("libGL.so.1", "libGLX_mesa.so.0")
+_MESA_SYMBOLS = ("MesaGLInteropGLXQueryDeviceInfo", "MesaGLInteropGLXExportObject")
 
 
 class HipRegistrar(GLRegistrar):
     # A map calls glFinish, and an unmap waits for the stream.
     blocks = release_waits = True
     _context: "HipContext"
-    # The first hipGLGetDevices joins the current device and GL context for good, even if it fails.
+    # The device and the GL context of the first hipGLGetDevices.
     _joined: ClassVar[tuple[Context, Context] | None] = None
     _joining = threading.Lock()
 
     def obstacle(self, graphics: Context) -> str | None:
         context = self._context
-        if graphics.gl_handles is None or graphics.gl_handles.system == "egl":
-            return "HIP cannot register objects of an EGL context; create the context with GLX"
+        assert graphics.gl_handles is not None
+        if (system := graphics.gl_handles.system) not in ("glx", "wgl"):
+            return f"HIP cannot register objects of an {system.upper()} context; create the context with GLX"
         apart = f"{graphics} and {context} are different devices; {_REMEDY}"
         if self._known_apart(graphics):
             return apart
+        if faults.NEEDS_GLOBAL_MESA in context.faults and (
+            missing := expose_gl(_MESA_LIBRARIES, _MESA_SYMBOLS)
+        ):
+            return (
+                f"{faults.NEEDS_GLOBAL_MESA}; no library here has {missing[0]}, so install Mesa's GLX driver"
+            )
         with self._joining:
             device, joined = HipRegistrar._joined = HipRegistrar._joined or (context, graphics)
         if joined is not graphics:
-            return "HIP registers objects of one OpenGL context per process, and another came first"
+            return f"{faults.ONE_GL_CONTEXT}; another OpenGL context came first"
         if device is not context:
-            return f"HIP shares with OpenGL on one device per process, and {device} came first"
+            return f"{faults.ONE_GL_CONTEXT}; {device} came first"
         try:
             return None if context.ordinal in self._devices_for_gl() else apart
         except DriverError as error:
@@ -58,7 +69,7 @@ class HipRegistrar(GLRegistrar):
         calls = self._context.calls
         # The capacity also limits the devices that are searched.
         devices, count = ffi.new("int[]", calls.device_count()), ffi.new("unsigned *")
-        with self._context.current():
+        with self._context.current(), self._context.relaxed():
             calls.call("GLGetDevices", count, devices, len(devices), hipGLDeviceListAll)
         return list(devices[0 : count[0]])
 
@@ -69,7 +80,7 @@ class HipRegistrar(GLRegistrar):
         if target:
             self._context.calls.check_arrays()
         if not target and memory.layout.nbytes > _LARGEST_BUFFER:
-            raise Unsupported("HIP registers only buffers smaller than 2 GiB")
+            raise Unsupported(str(faults.BUFFER_SIZE_IN_32_BITS))
         # HIP looks at the object from a GL context of its own.
         memory.context.finish(memory.context.default_queue)
         return super().register(memory)
@@ -79,10 +90,12 @@ class HipRegistrar(GLRegistrar):
         if view.dependent is None:
             super()._find_array(view)
             lease = self._context.lease("array", self._calls.destroy_array, view.handle, view.lease)
-            view.dependent = view.handle, view.handle, lease
+            view.dependent = view.handle, lease
 
     def release(self, views: Sequence[Memory], queue: int) -> None:
         with self._context.current():
             # The unmap's own wait has no time limit, and ignores Ctrl-C.
             self._context.wait_while_current(queue)
-            self._pass(self._calls.unmap, views, queue, mapped=False)
+            # See `faults.UNMAP_COUNTS_IN_8_BITS`.
+            for start in range(0, len(views), _MOST_IN_AN_UNMAP):
+                self._pass(self._calls.unmap, views[start : start + _MOST_IN_AN_UNMAP], queue, mapped=False)

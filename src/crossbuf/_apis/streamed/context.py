@@ -1,28 +1,35 @@
 """One device, as the array libraries use it."""
 
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from functools import partial
 
+from ..._core.errors import DriverError
 from ..._core.ffi import address, ffi
 from ..._core.hostmem import array_at
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
 from ..._core.protocol import Context, Memory
 from ..._core.waiting import wait_until
+from .capture import Capturing, Relaxed, capturing
 from .convert import KernelConverter
 from .driver import HOST_PORTABLE, Driver, Opaque
 from .host import PinnedSharing
 from .memory import DeviceMemory, allocate_array, allocate_linear, box_copy
 from .streams import Events, as_stream
 
-# Users' work on any stream may still use these. Drivers wait before freeing, but do not promise to.
+# Users' work on any stream may still use these. Not every call that frees one waits for it.
 _SEEN_BY_USERS = ("memory", "pinned memory", "host registration", "array")
 
 
 class StreamedContext(Context):
     converter: KernelConverter
     host_sharing: PinnedSharing
+    captures_graphs = True
+    # Whether the driver tells the truth about the type of an array's elements.
+    reports_elements = True
 
     def __init__(self, calls: Driver, ordinal: int) -> None:
         super().__init__()
@@ -30,12 +37,23 @@ class StreamedContext(Context):
         self.ordinal = ordinal
         self.default_queue = calls.default_stream
         self.events = Events(self)
+        # Frees that have to wait for the end of a graph capture.
+        self._postponed: deque[Callable[[], None]] = deque()
         self.converter = KernelConverter(self)
         self.host_sharing = PinnedSharing(self)
 
     @abstractmethod
     def current(self) -> AbstractContextManager[None]:
         """Current for a `with` block, after which the thread has what it had."""
+
+    def relaxed(self) -> Relaxed:
+        """For calls that a graph capture on any other stream would otherwise forbid."""
+        return Relaxed(self.calls)
+
+    def refuse_capture(self, queue: int) -> None:
+        with self.current():
+            if self.calls.is_capturing(queue):
+                raise capturing(self.calls.title, f"crossbuf cannot use stream {queue:#x} of {self}")
 
     @abstractmethod
     def total_memory(self) -> int: ...
@@ -66,12 +84,22 @@ class StreamedContext(Context):
         owner: Context | None = None,
     ) -> Lease:
         def free() -> None:
-            with self.current():
+            with self.current(), self.relaxed():
                 if kind in _SEEN_BY_USERS:
-                    self.calls.synchronize_device()
+                    self._wait_for_all_streams()
                 destroy(handle)
 
         return Lease(owner or self, f"{self.api} {kind}", free, *needs)
+
+    def _wait_for_all_streams(self) -> None:
+        """Synchronising the device would spoil any graph capture on it. A free waits too, and spoils none."""
+        try:
+            scrap = self.calls.allocate(1)
+        except DriverError:
+            # Memory has run out, so freeing matters more than a capture that may not exist.
+            self.calls.synchronize_device()
+        else:
+            self.calls.free(scrap)
 
     def queue_for(self, stream: object) -> int:
         return as_stream(stream, self.calls)
@@ -85,7 +113,7 @@ class StreamedContext(Context):
 
     def allocate_staging(self, nbytes: int) -> Bytes:
         size = max(nbytes, 1)
-        with self.current():
+        with self.current(), self.relaxed():
             pinned = self.calls.allocate_host(size, HOST_PORTABLE)
         return array_at(pinned, (size,), owner=self.lease("pinned memory", self.calls.free_host, pinned))
 
@@ -95,15 +123,20 @@ class StreamedContext(Context):
             box_copy(self.calls, source.place(box), target.place(box), source.layout, box)(queue)
 
     def wait(self, queue: int) -> None:
+        self.refuse_capture(queue)
         with self.current():
             self.wait_while_current(queue)
 
     def wait_while_current(self, queue: int) -> None:
+        """The caller has seen that the stream is not capturing."""
         done = self.calls.stream_done
-        wait_until(lambda: done(queue), self)
+        with self.relaxed():
+            wait_until(lambda: done(queue), self)
 
     def order(self, first: int, then: int) -> None:
         if first != then:
+            self.refuse_capture(first)
+            self.refuse_capture(then)
             self.events.order(first, then)
 
     def copies_to_images(self, image: Memory) -> bool:
@@ -113,7 +146,21 @@ class StreamedContext(Context):
         self.events.let_go()
         if self.lost or self.retired:
             super().check()
+        elif self._postponed:
+            self.collect()
+
+    def retire(self, free: Callable[[], None]) -> None:
+        super().retire(partial(self._free_or_postpone, free))
+
+    def _free_or_postpone(self, free: Callable[[], None]) -> None:
+        try:
+            free()
+        except Capturing:
+            self._postponed.append(free)
 
     def collect(self) -> None:
         self.events.let_go()
+        with suppress(IndexError):
+            for _ in range(len(self._postponed)):
+                self.retire(self._postponed.popleft())
         super().collect()

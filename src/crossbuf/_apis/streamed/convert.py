@@ -1,5 +1,6 @@
 """Runs the conversion kernel on device arrays."""
 
+import threading
 from array import array as array_of
 from collections.abc import Callable
 from functools import lru_cache, partial
@@ -28,6 +29,7 @@ class KernelConverter(Converter):
     def __init__(self, context: "StreamedContext") -> None:
         self._context = context
         self._kernels: dict[Macros, Any] = {}
+        self._compiling = threading.Lock()
         self._prepared = lru_cache(maxsize=512)(self._prepare)
 
     def _surface(self, image: Array) -> tuple[int, Lease]:
@@ -59,7 +61,9 @@ class KernelConverter(Converter):
     ) -> tuple[Callable[[int, int], None], Bytes]:
         context, launch = self._context, specialise(step, _DIALECT, array_start, resource_start, image)
         if launch.macros not in self._kernels:
-            self._kernels[launch.macros] = context.load_kernel(source_code(launch.macros), "convert")
+            with self._compiling:
+                if launch.macros not in self._kernels:
+                    self._kernels[launch.macros] = context.load_kernel(source_code(launch.macros), "convert")
         start = partial(context.calls.launch, self._kernels[launch.macros], launch.groups, launch.group_size)
         return start, np.frombuffer(launch.parameters, np.uint8)
 
@@ -72,6 +76,12 @@ class KernelConverter(Converter):
                     raise ValueError(
                         f"The array reaches 0x{pointer:x}, which is not memory of {self._context}."
                     )
+
+    def begin(self, array: Strided, queue: int) -> None:
+        if array.queue == queue:
+            self._context.refuse_capture(queue)
+        else:
+            self._context.order(array.queue, queue)
 
     def finish(self, array: Strided, queue: int) -> None:
         self._context.events.hold(array.owner, queue)

@@ -54,10 +54,10 @@ class Devices(Generic[AnyContext]):
             raise ValueError(f"0x{pointer:x} is not an address that {context.calls.title} knows.")
         return self.numbered(ordinal)
 
-    def context_of_stream(self, stream: object) -> tuple[AnyContext, int]:
-        context = self.current()
+    def context_of_stream(self, stream: object, ordinal: int | None = None) -> tuple[AnyContext, int]:
+        """A default stream has one handle on every device: it is `ordinal`'s, or else the current one's."""
+        context = self.current() if ordinal is None else self.numbered(ordinal)
         handle = as_stream(stream, context.calls)
-        # The default streams are the current device's.
         if handle > PER_THREAD_STREAM:
             context = self.numbered(context.calls.device_of_stream(handle))
         return context, handle

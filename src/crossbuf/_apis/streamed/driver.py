@@ -31,6 +31,7 @@ SEMAPHORE_TYPES = {
     "timeline-win32": 10,
 }
 ARRAY_FORMATS = {"u1": 0x1, "u2": 0x2, "u4": 0x3, "i1": 0x8, "i2": 0x9, "i4": 0xA, "f2": 0x10, "f4": 0x20}
+_ELEMENTS = {number: element for element, number in ARRAY_FORMATS.items()}
 
 
 class Place(NamedTuple):
@@ -62,6 +63,14 @@ def describe_array(description: Any, shape: ArrayShape) -> None:
     description.NumChannels = shape.channels
 
 
+def described_shape(description: Any) -> ArrayShape:
+    """The reverse of `describe_array`. `element` is empty for a format that crossbuf never asks for."""
+    element = _ELEMENTS.get(int(description.Format), "")
+    return ArrayShape(
+        description.Width, description.Height, description.Depth, element, description.NumChannels
+    )
+
+
 def describe_handle(description: Any, kind: str, value: int) -> None:
     if kind in handles.FD_KINDS:
         description.handle.fd = value
@@ -75,6 +84,8 @@ class Driver(ABC):
     api: str
     # The API's name in messages.
     title: str
+    # What the names of its functions start with.
+    prefix: str
     dlpack_device: int
     # The handle of the legacy default stream.
     default_stream: int
@@ -103,6 +114,14 @@ class Driver(ABC):
     def stream_done(self, stream: int) -> bool: ...
 
     @abstractmethod
+    def is_capturing(self, stream: int) -> bool:
+        """Whether work on the stream would join or spoil a graph capture. False after a failure."""
+
+    @abstractmethod
+    def exchange_capture_mode(self, mode: int) -> int:
+        """Set the thread's mode, and return the one that it had. It does not raise."""
+
+    @abstractmethod
     def new_event(self) -> Opaque: ...
 
     @abstractmethod
@@ -112,8 +131,8 @@ class Driver(ABC):
     def wait_for_event(self, stream: int, event: Opaque, flags: int) -> None: ...
 
     @abstractmethod
-    def event_pending(self, event: Opaque) -> bool:
-        """False after a failure too."""
+    def event_pending(self, event: Opaque, stream: int) -> bool:
+        """For an event recorded on `stream`. True while a capture hides the answer; False after a failure."""
 
     @abstractmethod
     def allocate(self, size: int) -> int: ...
@@ -141,6 +160,14 @@ class Driver(ABC):
 
     @abstractmethod
     def destroy_array(self, array: Opaque) -> None: ...
+
+    @abstractmethod
+    def shape_of_array(self, array: Opaque) -> ArrayShape | None:
+        """None if the driver will not say."""
+
+    @abstractmethod
+    def size_of_allocation(self, address: int) -> int | None:
+        """None if the driver will not say."""
 
     @abstractmethod
     def fill(self, address: int, byte: int, size: int, stream: int) -> None: ...
@@ -175,7 +202,8 @@ class Driver(ABC):
     def unmap(self, count: int, resources: int, stream: int) -> None: ...
 
     @abstractmethod
-    def mapped_address(self, resource: int) -> int: ...
+    def mapped_range(self, resource: int) -> tuple[int, int]:
+        """The address and the size."""
 
     @abstractmethod
     def mapped_array(self, resource: int) -> Opaque: ...

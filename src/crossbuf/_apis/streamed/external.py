@@ -9,8 +9,9 @@ from ..._core.external import ExternalSharing, Point, Semaphore, is_tiled
 from ..._core.handles import Handle
 from ..._core.layout import Layout
 from ..._core.lease import Lease
-from ..._core.protocol import Memory
+from ..._core.protocol import Memory, closed_on_failure
 from .driver import Opaque
+from .inspection import check_array, check_mapped_size
 from .memory import Array, Linear, array_shape
 
 if TYPE_CHECKING:
@@ -31,10 +32,17 @@ class Importer(ExternalSharing):
         context, calls = self._context, self._calls
         if is_tiled(handle) and (handle.tiling != "optimal" or layout.channels == 3):
             raise Unsupported(f"{calls.title} imports only optimally tiled images, of 1, 2 or 4 channels")
-        with context.current():
+        with context.current(), context.relaxed():
             imported = calls.import_memory(handle)
             lease = context.lease("import", calls.destroy_import, imported)
-            return (self._array if is_tiled(handle) else self._linear)(imported, lease, handle, layout)
+            if is_tiled(handle):
+                with closed_on_failure(self._array(imported, lease, handle, layout)) as array:
+                    check_array(array, "ExternalMemoryGetMappedMipmappedArray")
+                return array
+            with closed_on_failure(self._linear(imported, lease, handle, layout)) as linear:
+                size = calls.size_of_allocation(linear.offset)
+                check_mapped_size(linear, size, "ExternalMemoryGetMappedBuffer")
+            return linear
 
     def _linear(self, imported: Opaque, lease: Lease, handle: Handle, layout: Layout) -> Linear:
         context, calls = self._context, self._calls
@@ -49,7 +57,7 @@ class Importer(ExternalSharing):
         return Array(context, layout, calls.first_level(levels), levels_lease)
 
     def import_semaphore(self, handle: Handle) -> Semaphore:
-        with self._context.current():
+        with self._context.current(), self._context.relaxed():
             semaphore = self._calls.import_semaphore(handle)
         lease = self._context.lease("semaphore", self._calls.destroy_semaphore, semaphore)
         return Semaphore(handle.kind, semaphore, lease)
@@ -67,4 +75,5 @@ class Importer(ExternalSharing):
         if signal:
             self._queue(self._calls.signal_semaphore, signal, queue)
         else:
-            self._context.wait(queue)
+            with self._context.current():
+                self._context.wait_while_current(queue)

@@ -28,7 +28,7 @@ class PinnedSharing(HostSharing):
 
     def allocate(self, layout: Layout, queue: int) -> Memory:
         context, size = self._context, max(layout.nbytes, 1)
-        with context.current():
+        with context.current(), context.relaxed():
             address = context.calls.allocate_host(size, HOST_MAPPED)
             lease = context.lease("pinned memory", context.calls.free_host, address)
             memory = Linear(context, layout, context.calls.device_address(address), lease)
@@ -40,7 +40,7 @@ class PinnedSharing(HostSharing):
         if not stable:
             raise Unsupported("a GPU cannot keep hold of memory that is mapped anew for each block")
         context, address = self._context, address_of(host)
-        with context.current():
+        with context.current(), context.relaxed():
             context.calls.register_host(address, host.size, HOST_MAPPED)
             lease = context.lease("host registration", context.calls.unregister_host, address, host)
             memory = Linear(context, layout, context.calls.device_address(address), lease)

@@ -49,6 +49,8 @@ class DeviceMemory(Memory):
         # For a registered object: its handle, and whether it is mapped.
         self.resource = 0
         self.mapped = False
+        # Whether what the driver mapped has been compared with the layout.
+        self.inspected = False
 
     @abstractmethod
     def place(self, box: Box) -> Place: ...
@@ -62,7 +64,7 @@ class DeviceMemory(Memory):
     def _transfer(self, source: Place, target: Place, box: Box, stream: int) -> None:
         # Behind other work a copy could block, or outlive the host memory after a timeout.
         self.context.wait(stream)
-        with self.context.current():
+        with self.context.current(), self.context.relaxed():
             box_copy(self.context.calls, source, target, self.layout, box)(stream)
             self.context.calls.synchronize(stream)
 
@@ -102,8 +104,8 @@ class Array(DeviceMemory):
     ) -> None:
         super().__init__(context, layout, lease)
         self.handle = handle
-        # A driver object that must go first: the array that it was made for, its handle and its lease.
-        self.dependent: tuple[int, int, Lease] | None = None
+        # The handle and lease of a driver object that was made from the image, and so must go first.
+        self.dependent: tuple[int, Lease] | None = None
 
     def place(self, box: Box) -> Place:
         return Place("Array", self.handle)
@@ -113,7 +115,7 @@ class Array(DeviceMemory):
 
     def close(self) -> None:
         if self.dependent is not None:
-            self.dependent[2].release()
+            self.dependent[1].release()
         super().close()
 
 
@@ -127,12 +129,13 @@ def allocate_linear(
 ) -> Linear:
     size = max(layout.nbytes, 1)
     check_size(context, layout)
-    with context.current():
+    context.refuse_capture(stream)
+    with context.current(), context.relaxed():
         address = context.calls.allocate(size)
         memory = Linear(context, layout, address, context.lease("memory", context.calls.free, address))
         if zeroed:
             context.calls.fill(address, 0, size, stream)
-            context.wait(stream)
+            context.wait_while_current(stream)
     return memory
 
 
@@ -145,6 +148,6 @@ def array_shape(calls: Driver, layout: Layout) -> ArrayShape:
 
 
 def allocate_array(context: "StreamedContext", layout: Layout) -> Array:
-    with context.current():
+    with context.current(), context.relaxed():
         handle = context.calls.new_array(array_shape(context.calls, layout))
     return Array(context, layout, handle, context.lease("array", context.calls.destroy_array, handle))

@@ -8,6 +8,7 @@ from ..._core.capabilities import Registrar
 from ..._core.errors import Unsupported
 from ..._core.natives import GL_TEXTURE_2D, GL_TEXTURE_3D, GL_TEXTURE_RECTANGLE
 from ..._core.protocol import Memory
+from .inspection import check_array, check_mapped_size
 from .memory import Array, DeviceMemory, Linear
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ class GLRegistrar(Registrar):
         name, target, leases = memory.gl_object()
         if target and target not in self.targets:
             raise Unsupported(f"{calls.title} does not map a cube face or an array texture as one image")
-        with context.current():
+        with context.current(), context.relaxed():
             resource = calls.register_image(name, target) if target else calls.register_buffer(name)
         # Unregistering is a GL call too, so the GL context owns the lease.
         lease = context.lease("registration", calls.unregister, resource, *leases, owner=memory.context)
@@ -42,10 +43,24 @@ class GLRegistrar(Registrar):
             for view in self._pass(self._calls.map, views, queue, True):
                 if view.image:
                     self._find_array(view)
+                    size = 0
                 else:
-                    view.offset = self._calls.mapped_address(view.resource)
+                    view.offset, size = self._calls.mapped_range(view.resource)
+                # The first map is the one that planning makes.
+                if not view.inspected:
+                    self._inspect(view, size)
+
+    def _inspect(self, view: DeviceMemory, mapped_size: int) -> None:
+        if isinstance(view, Array):
+            with self._context.relaxed():
+                check_array(view, "GraphicsSubResourceGetMappedArray")
+        else:
+            check_mapped_size(view, mapped_size, "GraphicsResourceGetMappedPointer")
+        view.inspected = True
 
     def _find_array(self, view: Array) -> None:
+        # Nothing promises that a surface object outlives an unmap, even if this map gives the same handle.
+        view.dependent = None
         view.handle = self._calls.mapped_array(view.resource)
 
     def release(self, views: Sequence[Any], queue: int) -> None:

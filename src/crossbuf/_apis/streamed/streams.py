@@ -33,7 +33,7 @@ class Events:
         self._context = context
         self._calls = context.calls
         self._idle: list[Opaque] = []
-        self._in_flight: deque[tuple[Opaque, object]] = deque()
+        self._in_flight: deque[tuple[Opaque, int, object]] = deque()
         self._polling = threading.Lock()
 
     def _record(self, stream: int) -> Opaque:
@@ -53,13 +53,13 @@ class Events:
     def hold(self, objects: object, stream: int) -> None:
         """Keep `objects` alive until the stream's work so far is done."""
         with self._context.current():
-            self._in_flight.append((self._record(stream), objects))
+            self._in_flight.append((self._record(stream), stream, objects))
 
     def let_go(self) -> None:
         if self._in_flight and not self._context.lost and self._polling.acquire(blocking=False):
             try:
-                with self._context.current():
-                    while self._in_flight and not self._calls.event_pending(self._in_flight[0][0]):
+                with self._context.current(), self._context.relaxed():
+                    while self._in_flight and not self._calls.event_pending(*self._in_flight[0][:2]):
                         self._idle.append(self._in_flight.popleft()[0])
             finally:
                 self._polling.release()

@@ -6,6 +6,7 @@
 #include <cudaGL.h>
 #pragma GCC visibility pop
 
+#include "../../streamed/core/capture.h"
 #include "../../streamed/core/memory.h"
 
 extern bool initialized;
@@ -18,9 +19,10 @@ CUcontext context_of(int device);
 Status find_stream(CUstream handle, int current, int required, Stream **stream);
 Status shape_from(const CUDA_ARRAY3D_DESCRIPTOR *descriptor, Shape *shape);
 
-#define ENTER_INITIALIZED \
-    ENTER;                \
-    if (!initialized) return CUDA_ERROR_NOT_INITIALIZED
+#define ENTER_INITIALIZED                                \
+    ENTER;                                               \
+    if (!initialized) return CUDA_ERROR_NOT_INITIALIZED; \
+    TRY(capture_allows_call())
 
 /* Declares `device`, that of the current context. */
 #define ENTER_CONTEXT  \

@@ -20,19 +20,6 @@ CUresult cuStreamCreateWithPriority(CUstream *handle, unsigned flags, int priori
     return cuStreamCreate(handle, flags);
 }
 
-CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus *status) {
-    ENTER_INITIALIZED;
-    NOT_NULL(status);
-    *status = CU_STREAM_CAPTURE_STATUS_NONE;
-    return CUDA_SUCCESS;
-}
-
-/* Nothing is ever captured, so the mode has no effect. */
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
-    ENTER_INITIALIZED;
-    return CUDA_SUCCESS;
-}
-
 /* Unlike a real library, this one is a module of the context that was current when it was loaded. */
 CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *jit_options,
                            void **jit_values, unsigned jit_count, CUlibraryOption *library_options,
@@ -63,7 +50,7 @@ static CUresult unmodelled(void) {
     __attribute__((visibility("default"), alias("unmodelled"))) CUresult only_##name(void) __asm__(#name);
 
 NAMED(cuCtxFromGreenCtx) NAMED(cuDevResourceGenerateDesc) NAMED(cuDeviceGetMemPool)
-NAMED(cuGraphChildGraphNodeGetGraph) NAMED(cuGraphDestroy) NAMED(cuGraphExecDestroy) NAMED(cuGraphExecUpdate)
+NAMED(cuGraphChildGraphNodeGetGraph) NAMED(cuGraphExecUpdate)
 NAMED(cuGraphInstantiateWithParams) NAMED(cuGraphNodeFindInClone) NAMED(cuGraphNodeSetParams)
 NAMED(cuGraphReleaseUserObject) NAMED(cuGraphRetainUserObject) NAMED(cuGreenCtxCreate)
 NAMED(cuGreenCtxDestroy) NAMED(cuGreenCtxStreamCreate) NAMED(cuIpcOpenEventHandle) NAMED(cuLaunchHostFunc)

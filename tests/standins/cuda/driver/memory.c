@@ -15,7 +15,8 @@ CUresult cuMemFree(CUdeviceptr pointer) {
     Memory *memory = memory_starting_at(pointer, ALLOCATED);
     if (!memory) memory = memory_starting_at(pointer, FROM_EXTERNAL);
     REQUIRE(memory, INVALID_VALUE, "%#llx is not the start of a live allocation", pointer);
-    return object_destroy(memory);
+    TRY(object_destroy(memory));
+    return host_wait_device(device);
 }
 
 static Status allocate_pinned(int device, void **pointer, size_t size) {

@@ -4,8 +4,8 @@
 Status find_stream(CUstream handle, int current, int required, Stream **stream) {
     if (!handle || handle == CU_STREAM_LEGACY) *stream = stream_legacy(current);
     else if (handle == CU_STREAM_PER_THREAD) *stream = stream_per_thread(current);
-    else return object_get(STREAM, handle, required, (void **)stream);
-    return OK;
+    else TRY(object_get(STREAM, handle, required, (void **)stream));
+    return capture_allows_stream(*stream);
 }
 
 #define ENTER_ANY_STREAM(handle) \

@@ -91,15 +91,15 @@ API(hipDeviceGetPCIBusId, (char *text, int size, int ordinal), (text, size, ordi
 
 hipError_t hipDeviceSynchronize(void) {
     ENTER;
-    return remember(host_wait_device(device));
+    return remember(capture_allows_call() ?: host_wait_device(device));
 }
 
 static Status find_any_stream(hipStream_t handle, int required, Stream **stream) {
     bool legacy = !handle || (handle == (hipStream_t)1 && version() >= 60200000);
     if (legacy) *stream = stream_legacy(device);
     else if (handle == hipStreamPerThread) *stream = stream_per_thread(device);
-    else return object_get(STREAM, handle, required, (void **)stream);
-    return OK;
+    else TRY(object_get(STREAM, handle, required, (void **)stream));
+    return capture_allows_stream(*stream);
 }
 
 Status find_stream(hipStream_t handle, Stream **stream) { return find_any_stream(handle, device, stream); }
@@ -155,5 +155,7 @@ API(hipEventRecord, (hipEvent_t mark, hipStream_t handle), (mark, handle)) {
 
 API(hipEventQuery, (hipEvent_t mark), (mark)) {
     FIND(Event, event, EVENT, mark, ANY_DEVICE);
+    if (HIP_VERSION_MAJOR > 5)
+        TRY(capture_spoil(event->mark.stream, CAPTURED_EVENT, "the event's stream has begun to capture"));
     return host_poll(event, event->mark);
 }

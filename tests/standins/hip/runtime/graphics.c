@@ -3,6 +3,17 @@
 
 #include "runtime.h"
 
+#ifdef _WIN32
+static bool finds_interop(void) { return true; }
+#else
+#include <dlfcn.h>
+
+static bool finds_interop(void) {
+    return dlsym(RTLD_DEFAULT, "MesaGLInteropGLXQueryDeviceInfo") &&
+           dlsym(RTLD_DEFAULT, "MesaGLInteropGLXExportObject");
+}
+#endif
+
 /* What the first hipGLGetDevices found. `context` stays null if it failed. */
 static struct {
     bool tried;
@@ -19,6 +30,7 @@ API(hipGLGetDevices, (unsigned *count, int *devices, unsigned capacity, hipGLDev
     joined.tried = true;
     REQUIRE(context && !gl_is_egl(), INVALID_VALUE, "no GLX context is current, and HIP will not try again");
     if (first) joined.device = device, joined.context = device == GRAPHICS_DEVICE ? context : NULL;
+    REQUIRE(finds_interop(), UNKNOWN, "Mesa's interop symbols are not global, so HIP would crash here");
     REQUIRE(list == hipGLDeviceListAll, NOT_SUPPORTED, "the stand-in has no list %d", list);
     REQUIRE(capacity >= DEVICE_COUNT, INVALID_VALUE, "a capacity of %u leaves devices unsearched", capacity);
     if (!is_joined()) return INVALID_VALUE;
@@ -69,6 +81,7 @@ API(hipGraphicsMapResources, (int count, hipGraphicsResource_t *handles, hipStre
 API(hipGraphicsUnmapResources, (int count, hipGraphicsResource_t *handles, hipStream_t handle),
     (count, handles, handle)) {
     ON_STREAM(handle);
+    REQUIRE(HIP_VERSION_MAJOR < 7 || count < 256, UNKNOWN, "HIP counts the resources in 8 bits");
     TRY(host_wait(stream_end(stream)));
     return graphics_unmap(count, (void **)handles, stream);
 }

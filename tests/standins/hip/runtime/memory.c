@@ -22,7 +22,15 @@ API(hipMalloc, (void **pointer, size_t size), (pointer, size)) {
 }
 
 API(hipFree, (void *pointer), (pointer)) {
-    return destroy(pointer, memory_starting_at((uintptr_t)pointer, FROM_EXTERNAL) ? FROM_EXTERNAL : ALLOCATED);
+    TRY(destroy(pointer, memory_starting_at((uintptr_t)pointer, FROM_EXTERNAL) ? FROM_EXTERNAL : ALLOCATED));
+    return host_wait_device(device);
+}
+
+/* HIP gives no start for memory that it did not allocate. */
+API(hipMemGetAddressRange, (hipDeviceptr_t *start, size_t *size, hipDeviceptr_t pointer), (start, size, pointer)) {
+    Memory *memory = memory_at((uintptr_t)pointer);
+    if (!memory) return NOT_FOUND;
+    return *start = memory->origin == ALLOCATED ? (void *)memory->address : NULL, *size = memory->size, OK;
 }
 
 API(hipHostMalloc, (void **pointer, size_t size, unsigned flags), (pointer, size, flags)) {
@@ -89,6 +97,16 @@ Status find_array(hipArray_t handle, Memory **array) {
     REQUIRE(view->owner->alive, INVALID_HANDLE, "the array's image is gone");
     if (view->owner->kind == MIPMAPPED_ARRAY) return mipmap_level((Mipmap *)view->owner, 0, array);
     return view_of_resource(view->owner, array);
+}
+
+/* The format is always that of bytes, as the real one is for a registered image of half floats. */
+API(hipArray3DGetDescriptor, (HIP_ARRAY3D_DESCRIPTOR *out, hipArray_t handle), (out, handle)) {
+    Memory *array;
+    TRY(find_array(handle, &array));
+    Shape shape = array->shape;
+    *out = (HIP_ARRAY3D_DESCRIPTOR){shape.width, shape.height, at_least_one(shape.depth),
+                                    HIP_AD_FORMAT_UNSIGNED_INT8, shape.format.channels};
+    return OK;
 }
 
 API(hipArrayDestroy, (hipArray_t handle), (handle)) {

@@ -8,6 +8,7 @@
 #endif
 #pragma GCC visibility pop
 
+#include "../../streamed/core/capture.h"
 #include "../../streamed/core/memory.h"
 
 extern __thread int device; /* The thread's current one. */
@@ -24,6 +25,7 @@ hipError_t remember(Status status);
         static Call *call;                                                \
         Status status = call_begin(&call, #name);                         \
         if (!status && options.no_device) status = NO_DEVICE;             \
+        if (!status) status = capture_allows_call();                      \
         return remember(status ?: name##_body(call, UNPACK arguments));   \
     }                                                                     \
     static Status name##_body(Call *call_, UNPACK parameters)

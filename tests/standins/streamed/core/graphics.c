@@ -91,6 +91,7 @@ Status graphics_map(unsigned count, void *const *handles, Stream *stream) {
             resource->written[level] = discard;
         }
         resource->mapped = true;
+        resource->map_count++;
         mark_assign(&resource->usable, stream_end(stream));
     }
     return OK;
@@ -158,7 +159,11 @@ Status graphics_array(Resource *resource, unsigned index, unsigned level, Memory
     char *bytes = resource->bytes[level] + index * (extent.size / extent.depth);
     Shape shape = {extent.width, extent.height, volume ? extent.depth : 0, gl->format,
                    .surface = resource->surface};
-    if (!(*array = existing_view(resource, ARRAY, bytes)))
-        *array = restrict_view(array_view(resource, FROM_GRAPHICS, bytes, &shape), resource, level);
+    if ((*array = existing_view(resource, ARRAY, bytes))) return OK;
+    *array = restrict_view(array_view(resource, FROM_GRAPHICS, bytes, &shape), resource, level);
+    if (index || level) return OK;
+    /* A driver may give a new handle or the old one, so maps take turns. The array is new either way. */
+    if (resource->map_count % 2 && resource->last_array) (*array)->object.handle = resource->last_array;
+    resource->last_array = (*array)->object.handle;
     return OK;
 }

@@ -12,6 +12,8 @@ typedef struct {
     Intent intent;
     bool surface, mapped;
     Mark usable;
+    unsigned map_count;
+    void *last_array; /* The handle that the first layer's first level had in the map before. */
     char *bytes[MAX_LEVELS];
     bool written[MAX_LEVELS];
 } Resource;

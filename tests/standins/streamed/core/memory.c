@@ -98,6 +98,7 @@ Status memory_register(int device, void *host, size_t size, Memory **memory) {
 }
 
 Memory *memory_view(void *owner, Origin origin, char *bytes, size_t size, const char *label) {
+    if (options.short_mappings && origin != FROM_ALLOCATION) size--;
     uintptr_t address = address_take(size + 256, PAGE) + (uintptr_t)bytes % 256;
     Memory *memory = object_child(LINEAR, sizeof *memory, owner, label);
     describe(memory, origin, bytes, size)->address = address;
@@ -142,7 +143,11 @@ Memory *memory_starting_at(uintptr_t address, Origin origin) {
 }
 
 Memory *array_view(void *owner, Origin origin, char *bytes, const Shape *shape) {
-    return describe_array(object_child(ARRAY, sizeof(Memory), owner, NULL), origin, bytes, shape);
+    Shape made = *shape;
+    if (options.narrow_arrays) made.width--;
+    if (options.half_elements) made.format.bytes /= 2;
+    if (options.half_channels) made.format.channels /= 2;
+    return describe_array(object_child(ARRAY, sizeof(Memory), owner, NULL), origin, bytes, &made);
 }
 
 void memory_touch(Memory *memory, bool write) {

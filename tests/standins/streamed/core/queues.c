@@ -1,4 +1,5 @@
 #include "queues.h"
+#include "capture.h"
 
 #include <stdlib.h>
 
@@ -23,6 +24,13 @@ void mark_assign(Mark *held, Mark mark) {
     *held = mark;
 }
 
+static void pop_work(Stream *stream) {
+    Work *work = stream->first_work;
+    stream->first_work = work->next;
+    stream->done = work->position;
+    work_free(work);
+}
+
 static void pop_dependency(Stream *stream) {
     Dependency *dependency = stream->first_dependency;
     stream->first_dependency = dependency->next;
@@ -30,10 +38,7 @@ static void pop_dependency(Stream *stream) {
     free(dependency);
 }
 
-static void pop_work(Stream *stream) {
-    Work *work = stream->first_work;
-    stream->first_work = work->next;
-    stream->done = work->position;
+void work_free(Work *work) {
     for (int i = 0; i < work->use_count; i++) {
         work->uses[i]->queued--;
         release(work->uses[i]);
@@ -189,6 +194,7 @@ void work_use(Work *work, void *object) {
 }
 
 void work_submit(Work *work, Stream *stream) {
+    if (capture_takes(work, stream)) return;
     join_implicitly(stream);
     work->position = next_position(stream);
     *(stream->first_work ? &stream->last_work->next : &stream->first_work) = work;

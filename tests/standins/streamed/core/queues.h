@@ -52,6 +52,7 @@ Mark stream_end(Stream *stream);
 void *work_new(size_t size, void (*run)(Work *));
 void work_use(Work *work, void *object);
 void work_submit(Work *work, Stream *stream);
+void work_free(Work *work);
 
 Event *event_create(int device);
 void event_record(Event *event, Stream *stream);
