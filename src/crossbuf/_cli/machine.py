@@ -26,6 +26,15 @@ Record = dict[str, Any]
 FORMAT = 1
 KINDS = ("buffer", "image")
 BROKEN = ("failed", "crashed", "hung")
+TITLES = {
+    "cpu": "CPU",
+    "opengl": "OpenGL",
+    "vulkan": "Vulkan",
+    "d3d12": "Direct3D 12",
+    "cuda": "CUDA",
+    "hip": "HIP",
+    "opencl": "OpenCL",
+}
 _PACKAGES = (
     "numpy",
     "cffi",
@@ -70,6 +79,12 @@ class Case(NamedTuple):
 
 def api_of(spec: str) -> str:
     return spec.partition(":")[0]
+
+
+def usual_apis() -> list[str]:
+    """The APIs, the CPU aside, that a machine with this operating system may have."""
+    foreign = {"win32": (), "darwin": ("d3d12", "cuda", "hip")}.get(sys.platform, ("d3d12",))
+    return [api for api in _apis.NAMES if api != "cpu" and api not in foreign]
 
 
 @cache
@@ -117,7 +132,10 @@ def plan(case: Case) -> Record:
         warnings.catch_warnings(action="ignore", category=crossbuf.FallbackWarning),
         case.resource(SHAPE) as resource,
     ):
-        route = resource.route(case.devices()[1])
+        return route_record(resource.route(case.devices()[1]))
+
+
+def route_record(route: crossbuf.Route) -> Record:
     return vars(route) | {"rejected": dict(route.rejected)}
 
 

@@ -19,7 +19,7 @@ _COMMAND = (sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"
 
 
 class Mismatch(Error):
-    """A check found other bytes than it expected."""
+    """A check found other bytes, or another outcome, than it expected."""
 
 
 class Setback(Exception):

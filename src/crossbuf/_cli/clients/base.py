@@ -38,7 +38,7 @@ def pattern(seed: int, shape: tuple[int, ...] = SHAPE) -> Host:
 
 
 class BaseClient(ABC):
-    """`native` is a resource's `native`, what a block yields, or the result of `array`."""
+    """`native` is a resource's `native`, what a block yields, or the result of `array` or `texture`."""
 
     def __init__(self, device: crossbuf.Device) -> None:
         self.device = device
@@ -62,6 +62,10 @@ class BaseClient(ABC):
     def array(self, data: Host) -> AbstractContextManager[Any]:
         """A copy of `data` as the API's users would hold it, if it `has_arrays`."""
         raise crossbuf.Unsupported(f"{self.device.api} has no arrays.")
+
+    def texture(self) -> AbstractContextManager[Any]:
+        """An RGBA8 image of `SHAPE` that a graphics program made for itself, as `share` takes it."""
+        raise crossbuf.Unsupported(f"{self.device.api} has no textures.")
 
     @property
     def has_arrays(self) -> bool:

@@ -1,5 +1,6 @@
-"""CUDA and HIP, on their thin bindings."""
+"""What the clients of CUDA and HIP have in common."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -9,8 +10,8 @@ from typing import Any
 import crossbuf
 
 from ..._apis.streamed.context import StreamedContext
-from ..._apis.streamed.driver import LEGACY_STREAM, Place
-from ..._core.ffi import ffi
+from ..._apis.streamed.driver import LEGACY_STREAM
+from ..._core.ffi import address, ffi
 from .base import HEIGHT, SLOW_WORD, WIDTH, BaseClient, Host
 
 _SOURCE = f"""
@@ -23,43 +24,62 @@ extern "C" __global__ void fill(uint *words, uint seed, uint rounds) {{
 """
 
 
-class Client(BaseClient):
+class StreamedClient(BaseClient):
+    """A subclass makes the driver's calls on `_stream`. The device is current during each."""
+
     def __init__(self, device: crossbuf.Device) -> None:
         super().__init__(device)
         assert isinstance(device._context, StreamedContext)
         self._context = device._context
-        self._calls = device._context.calls
-        self._stream = device._queue
+        self._stream = device.native
+
+    @abstractmethod
+    def _allocate(self, nbytes: int) -> int: ...
+
+    @abstractmethod
+    def _free(self, pointer: int) -> None: ...
+
+    @abstractmethod
+    def _copy(self, target: int, source: int, nbytes: int, *, to_device: bool) -> None: ...
+
+    @abstractmethod
+    def _launch(self, kernel: Any, blocks: int, threads: int, arguments: int) -> None: ...
+
+    @abstractmethod
+    def _busy(self) -> bool: ...
+
+    @abstractmethod
+    def _synchronize(self) -> None: ...
 
     @cached_property
     def _fill(self) -> Any:
         return self._context.load_kernel(_SOURCE, "fill")
 
-    def _copy(self, source: Place, target: Place, size: int) -> None:
-        with self._context.current():
-            self._calls.copy_bytes(source, target, size, self._stream)
-            self._calls.synchronize(self._stream)
-
     def upload(self, native: Any, data: Host) -> None:
-        self._copy(Place("Host", data.ctypes.data), Place("Device", native.ptr), data.nbytes)
+        with self._context.current():
+            self._copy(native.ptr, data.ctypes.data, data.nbytes, to_device=True)
+            self._synchronize()
 
     def download(self, native: Any, out: Host) -> None:
-        self._copy(Place("Device", native.ptr), Place("Host", out.ctypes.data), out.nbytes)
+        with self._context.current():
+            self._copy(out.ctypes.data, native.ptr, out.nbytes, to_device=False)
+            self._synchronize()
 
     def start_fill(self, native: Any, seed: int, rounds: int) -> bool:
         pointer, numbers = ffi.new("uintptr_t *", native.ptr), ffi.new("unsigned[2]", (seed, rounds))
-        self._context.launch(self._fill, HEIGHT, WIDTH, self._stream, pointer, numbers, numbers + 1)
+        kernel, arguments = self._fill, ffi.new("void *[]", (pointer, numbers, numbers + 1))
         with self._context.current():
-            return not self._calls.stream_done(self._stream)
+            self._launch(kernel, HEIGHT, WIDTH, address(arguments))
+            return self._busy()
 
     def finish(self) -> None:
         with self._context.current():
-            self._calls.synchronize(self._stream)
+            self._synchronize()
 
     @contextmanager
     def array(self, data: Host) -> Iterator[Any]:
         with self._context.current():
-            pointer = self._calls.allocate(data.nbytes)
+            pointer = self._allocate(data.nbytes)
             try:
                 interface = {
                     "version": 3,
@@ -72,5 +92,5 @@ class Client(BaseClient):
                 self.upload(array, data)
                 yield array
             finally:
-                self.finish()
-                self._calls.free(pointer)
+                self._synchronize()
+                self._free(pointer)

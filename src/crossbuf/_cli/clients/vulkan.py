@@ -1,105 +1,208 @@
-"""Vulkan's transfer commands. crossbuf only allocates their buffers and submits them."""
+"""Vulkan's transfer commands, on the queue of crossbuf's device."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import crossbuf
 
-from ..._apis.vulkan import VulkanContext
 from ..._apis.vulkan import generated as c
-from ..._apis.vulkan.binding import call, create, struct
-from ..._apis.vulkan.buffers import Buffer, allocate_buffer
-from ..._core.layout import buffer_layout
-from ..._core.vulkan_natives import VulkanBuffer
-from .base import BaseClient, Host, pattern
+from ..._apis.vulkan.binding import NULL, call, create, device_functions, instance_functions, struct
+from ..._core.hostmem import array_at
+from .base import HEIGHT, WIDTH, BaseClient, Host, pattern
 
 # With no shader to loop in, a fill is delayed by clearing a scratch buffer again and again.
 _SCRATCH_BYTES = 8 << 20
 _ROUNDS_PER_CLEAR = 256
+_FOREVER = (1 << 64) - 1
+_FORMAT_R8G8B8A8_UNORM = 37
+_COHERENT = c.MEMORY_PROPERTY_HOST_VISIBLE_BIT | c.MEMORY_PROPERTY_HOST_COHERENT_BIT
+# The properties that memory should have, best first.
+_ON_HOST = (_COHERENT | c.MEMORY_PROPERTY_HOST_CACHED_BIT, _COHERENT)
+_ON_DEVICE = (c.MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0)
+_ANY_ACCESS = c.ACCESS_MEMORY_READ_BIT | c.ACCESS_MEMORY_WRITE_BIT
+_ALL_COMMANDS = c.PIPELINE_STAGE_ALL_COMMANDS_BIT
 
 
-def _mapping(buffer: Buffer, nbytes: int) -> Host:
-    assert buffer.host is not None
-    return buffer.host[:nbytes]
+class _HostBuffer(NamedTuple):
+    handle: int
+    bytes: Host
 
 
 class Client(BaseClient):
+    """Its buffers last until the process ends."""
+
     def __init__(self, device: crossbuf.Device) -> None:
         super().__init__(device)
-        assert isinstance(device._context, VulkanContext)
-        self._context = device._context
-        self._vk, self._submitter = self._context.vk, self._context.submitter
-        self._staging: dict[int, Buffer] = {}
-        self._patterns: dict[int, Buffer] = {}
-        # The fences of fills, which are kept until `finish`.
-        self._fences: list[int] = []
+        assert isinstance(device, crossbuf.VulkanDevice)
+        vk_instance = instance_functions(device.instance)
+        self._device, self._queue = device.device, device.queue
+        self._vk = device_functions(vk_instance, self._device)
+        self._memory = struct("VkPhysicalDeviceMemoryProperties")
+        vk_instance.GetPhysicalDeviceMemoryProperties(device.physical_device, self._memory)
+        self._pool = self._create("CommandPool", queueFamilyIndex=device.queue_family)
+        # By size, and for a fill by seed too, since fills are left running.
+        self._staging: dict[tuple[int, int | None], _HostBuffer] = {}
+        # The command buffer and the fence of each submission that the host has not waited for.
+        self._pending: list[tuple[int, int]] = []
 
     def staging(self, nbytes: int) -> Host:
-        return _mapping(self._staging_buffer(nbytes), nbytes)
+        return self._host_buffer(nbytes).bytes
 
     def upload(self, native: Any, data: Host) -> None:
-        staging = self.staging(data.nbytes)
-        if data.ctypes.data != staging.ctypes.data:
-            staging[:] = data.reshape(-1)
-        self._copy(self._staging_buffer(data.nbytes), native, data, inward=True)
-        self.finish()
+        staging = self._host_buffer(data.nbytes)
+        if data.ctypes.data != staging.bytes.ctypes.data:
+            staging.bytes[:] = data.reshape(-1)
+        self._submit(self._copying(staging.handle, native, data, inward=True))
+        self._await_pending()
 
     def download(self, native: Any, out: Host) -> None:
-        staging = self.staging(out.nbytes)
-        self._copy(self._staging_buffer(out.nbytes), native, out, inward=False)
-        self.finish()
-        if out.ctypes.data != staging.ctypes.data:
-            out[...] = staging.reshape(out.shape)
+        staging = self._host_buffer(out.nbytes)
+        self._submit(self._copying(staging.handle, native, out, inward=False))
+        self._await_pending()
+        if out.ctypes.data != staging.bytes.ctypes.data:
+            out[...] = staging.bytes.reshape(out.shape)
 
     def start_fill(self, native: Any, seed: int, rounds: int) -> bool:
-        vk, device, data = self._vk, self._context.device, pattern(seed)
-        if seed not in self._patterns:
-            self._patterns[seed] = self._allocate(data.nbytes, host_visible=True)
-            _mapping(self._patterns[seed], data.nbytes)[:] = data.reshape(-1)
-        fence = create(vk, "vkCreateFence", device, struct("VkFenceCreateInfo"), 0)
-        self._fences.append(fence)
-        self._submitter.submit([self._clear] * (rounds // _ROUNDS_PER_CLEAR))
-        self._copy(self._patterns[seed], native, data, inward=True)
-        call(vk, "vkQueueSubmit", self.device.native, 0, struct("VkSubmitInfo"), fence)
-        return bool(vk.WaitForFences(device, 1, [fence], 1, 0))
+        data = pattern(seed)
+        source = self._host_buffer(data.nbytes, seed)
+        source.bytes[:] = data.reshape(-1)
+        scratch = self._scratch
+
+        def clear(commands: int) -> None:
+            self._vk.CmdFillBuffer(commands, scratch, 0, c.WHOLE_SIZE, 0)
+
+        delay = [clear] * (rounds // _ROUNDS_PER_CLEAR)
+        fence = self._submit(*delay, self._copying(source.handle, native, data, inward=True))
+        return bool(self._vk.WaitForFences(self._device, 1, [fence], 1, 0))
 
     def finish(self) -> None:
+        self._await_pending()
         # Like the other APIs' calls, this returns at once if there is no work. An empty submission would not.
-        if self._fences or not self._submitter.idle:
-            self._submitter.submit([], host_waits=True)
-        while self._fences:
-            self._vk.DestroyFence(self._context.device, self._fences.pop(), 0)
+        context: Any = self.device._context
+        if not context.submitter.idle:
+            context.wait(None)
 
-    def _allocate(self, nbytes: int, *, host_visible: bool) -> Buffer:
-        return allocate_buffer(self._context, buffer_layout(nbytes, "uint8"), host_visible=host_visible)
+    @contextmanager
+    def texture(self) -> Iterator[crossbuf.VulkanImage]:
+        vk, needs = self._vk, struct("VkMemoryRequirements2")
+        usage = c.IMAGE_USAGE_SAMPLED_BIT | c.IMAGE_USAGE_TRANSFER_SRC_BIT | c.IMAGE_USAGE_TRANSFER_DST_BIT
+        image = self._create(
+            "Image",
+            imageType=c.IMAGE_TYPE_2D,
+            format=_FORMAT_R8G8B8A8_UNORM,
+            extent=(WIDTH, HEIGHT, 1),
+            mipLevels=1,
+            arrayLayers=1,
+            samples=c.SAMPLE_COUNT_1_BIT,
+            usage=usage,
+        )
+        vk.GetImageMemoryRequirements2(
+            self._device, struct("VkImageMemoryRequirementsInfo2", image=image), needs
+        )
+        memory = self._allocate(needs.memoryRequirements, _ON_DEVICE)
+        call(vk, "vkBindImageMemory", self._device, image, memory, 0)
+        to_general = struct(
+            "VkImageMemoryBarrier",
+            dstAccessMask=_ANY_ACCESS,
+            newLayout=c.IMAGE_LAYOUT_GENERAL,
+            srcQueueFamilyIndex=c.QUEUE_FAMILY_IGNORED,
+            dstQueueFamilyIndex=c.QUEUE_FAMILY_IGNORED,
+            image=image,
+            subresourceRange=(c.IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1),
+        )
+        self._submit(
+            lambda commands: vk.CmdPipelineBarrier(
+                commands, _ALL_COMMANDS, _ALL_COMMANDS, 0, 0, NULL, 0, NULL, 1, to_general
+            )
+        )
+        yield crossbuf.VulkanImage(self.device, image, (WIDTH, HEIGHT), _FORMAT_R8G8B8A8_UNORM)
+        self.finish()
+        vk.DestroyImage(self._device, image, 0)
+        vk.FreeMemory(self._device, memory, 0)
 
-    def _staging_buffer(self, nbytes: int) -> Buffer:
-        if nbytes not in self._staging:
-            self._staging[nbytes] = self._allocate(nbytes, host_visible=True)
-        return self._staging[nbytes]
+    def _create(self, kind: str, **members: Any) -> int:
+        return create(self._vk, f"vkCreate{kind}", self._device, struct(f"Vk{kind}CreateInfo", **members), 0)
+
+    def _allocate(self, needs: Any, wishes: tuple[int, ...]) -> int:
+        types = self._memory.memoryTypes[0 : self._memory.memoryTypeCount]
+        index = next(
+            index
+            for wish in wishes
+            for index, kind in enumerate(types)
+            if needs.memoryTypeBits >> index & 1 and kind.propertyFlags & wish == wish
+        )
+        info = struct("VkMemoryAllocateInfo", allocationSize=needs.size, memoryTypeIndex=index)
+        return create(self._vk, "vkAllocateMemory", self._device, info, 0)
+
+    def _buffer(self, nbytes: int, wishes: tuple[int, ...]) -> tuple[int, int]:
+        """A new buffer, and its memory."""
+        usage = c.BUFFER_USAGE_TRANSFER_SRC_BIT | c.BUFFER_USAGE_TRANSFER_DST_BIT
+        buffer, needs = self._create("Buffer", size=nbytes, usage=usage), struct("VkMemoryRequirements2")
+        info = struct("VkBufferMemoryRequirementsInfo2", buffer=buffer)
+        self._vk.GetBufferMemoryRequirements2(self._device, info, needs)
+        memory = self._allocate(needs.memoryRequirements, wishes)
+        call(self._vk, "vkBindBufferMemory", self._device, buffer, memory, 0)
+        return buffer, memory
+
+    def _host_buffer(self, nbytes: int, seed: int | None = None) -> _HostBuffer:
+        if (nbytes, seed) not in self._staging:
+            buffer, memory = self._buffer(nbytes, _ON_HOST)
+            address = create(self._vk, "vkMapMemory", self._device, memory, 0, c.WHOLE_SIZE, 0)
+            self._staging[nbytes, seed] = _HostBuffer(buffer, array_at(address, (nbytes,)))
+        return self._staging[nbytes, seed]
 
     @cached_property
-    def _clear(self) -> int:
-        self._scratch = scratch = self._allocate(_SCRATCH_BYTES, host_visible=False)
-        return scratch.between_barriers(
-            lambda commands: self._vk.CmdFillBuffer(commands, scratch.handle, 0, c.WHOLE_SIZE, 0)
-        )
+    def _scratch(self) -> int:
+        return self._buffer(_SCRATCH_BYTES, _ON_DEVICE)[0]
 
-    def _copy(self, buffer: Buffer, native: Any, like: Host, *, inward: bool) -> None:
+    def _copying(self, buffer: int, native: Any, like: Host, *, inward: bool) -> Callable[[int], None]:
         vk = self._vk
 
         def copy(commands: int) -> None:
-            if isinstance(native, VulkanBuffer):
-                ends = (buffer.handle, native.handle) if inward else (native.handle, buffer.handle)
+            if isinstance(native, crossbuf.VulkanBuffer):
+                ends = (buffer, native.handle) if inward else (native.handle, buffer)
                 vk.CmdCopyBuffer(commands, *ends, 1, [(0, 0, like.nbytes)])
                 return
             height, width, _ = like.shape
             region = [(0, 0, 0, (c.IMAGE_ASPECT_COLOR_BIT, 0, 0, 1), (0, 0, 0), (width, height, 1))]
             if inward:
-                vk.CmdCopyBufferToImage(commands, buffer.handle, native.handle, native.layout, 1, region)
+                vk.CmdCopyBufferToImage(commands, buffer, native.handle, native.layout, 1, region)
             else:
-                vk.CmdCopyImageToBuffer(commands, native.handle, native.layout, buffer.handle, 1, region)
+                vk.CmdCopyImageToBuffer(commands, native.handle, native.layout, buffer, 1, region)
 
-        commands = buffer.between_barriers(copy)
-        self._submitter.submit([commands])
-        self._submitter.discard(commands)
+        return copy
+
+    def _submit(self, *steps: Callable[[int], None]) -> int:
+        """Record and submit `steps`, each between barriers. Return the fence that they signal."""
+        vk = self._vk
+        info = struct("VkCommandBufferAllocateInfo", commandPool=self._pool, commandBufferCount=1)
+        commands = create(vk, "vkAllocateCommandBuffers", self._device, info)
+        call(vk, "vkBeginCommandBuffer", commands, struct("VkCommandBufferBeginInfo"))
+        self._barrier(commands)
+        for step in steps:
+            step(commands)
+            self._barrier(commands)
+        call(vk, "vkEndCommandBuffer", commands)
+        fence = self._create("Fence")
+        batch = struct("VkSubmitInfo", commandBufferCount=1, pCommandBuffers=[commands])
+        call(vk, "vkQueueSubmit", self._queue, 1, batch, fence)
+        self._pending.append((commands, fence))
+        return fence
+
+    def _barrier(self, commands: int) -> None:
+        barrier = struct(
+            "VkMemoryBarrier",
+            srcAccessMask=c.ACCESS_MEMORY_WRITE_BIT,
+            dstAccessMask=_ANY_ACCESS | c.ACCESS_HOST_READ_BIT,
+        )
+        later = _ALL_COMMANDS | c.PIPELINE_STAGE_HOST_BIT
+        self._vk.CmdPipelineBarrier(commands, _ALL_COMMANDS, later, 0, 1, barrier, 0, NULL, 0, NULL)
+
+    def _await_pending(self) -> None:
+        while self._pending:
+            commands, fence = self._pending.pop()
+            call(self._vk, "vkWaitForFences", self._device, 1, [fence], 1, _FOREVER)
+            self._vk.DestroyFence(self._device, fence, 0)
+            self._vk.FreeCommandBuffers(self._device, self._pool, 1, [commands])
