@@ -42,6 +42,7 @@ SIGNATURES = {
     "Enable": "void(unsigned)",
     "FenceSync": "uintptr_t(unsigned, unsigned)",
     "Finish": "void(void)",
+    "Flush": "void(void)",
     "FramebufferRenderbuffer": "void(unsigned, unsigned, unsigned, unsigned)",
     "FramebufferTexture2D": "void(unsigned, unsigned, unsigned, unsigned, int)",
     "GenBuffers": _NAMES,
@@ -83,6 +84,7 @@ _COVERING_TRIANGLE = """
 void main() { gl_Position = vec4(gl_VertexID == 1 ? 3 : -1, gl_VertexID == 2 ? 3 : -1, 0, 1); }
 """
 _DEPTH_STEPS = 8192
+_TWO_WORDS = np.zeros(2, np.uint32)
 _FILL = f"""
 uniform uint seed, rounds;
 out vec4 colour;
@@ -113,6 +115,7 @@ class Client(BaseClient):
         self._framebuffer = self._generate("Framebuffers")
         self._carrier = self._generate("Buffers")
         self._programs: dict[str, int] = {}
+        self._has_drawn = False
 
     def upload(self, native: Any, data: Host) -> None:
         gl, address = self._gl, data.ctypes.data
@@ -188,7 +191,16 @@ class Client(BaseClient):
         return np.arange(seed, seed + HEIGHT * WIDTH, dtype=np.float32).reshape(HEIGHT, WIDTH) / _DEPTH_STEPS
 
     def finish(self) -> None:
-        self._gl.Finish()
+        gl = self._gl
+        if self._has_drawn:
+            # SwiftShader, under Zink, reports a draw as finished early unless a transfer follows it.
+            self._has_drawn = False
+            gl.Flush()
+            for target in (COPY_READ_BUFFER, COPY_WRITE_BUFFER):
+                gl.BindBuffer(target, self._carrier)
+            gl.BufferData(COPY_READ_BUFFER, 8, _TWO_WORDS.ctypes.data, DYNAMIC_COPY)
+            gl.CopyBufferSubData(COPY_READ_BUFFER, COPY_WRITE_BUFFER, 0, 4, 4)
+        gl.Finish()
 
     @contextmanager
     def texture(self) -> Iterator[crossbuf.GLTexture]:
@@ -242,6 +254,7 @@ class Client(BaseClient):
             gl.Uniform1ui(gl.GetUniformLocation(program, name), value)
         gl.Viewport(0, 0, WIDTH, HEIGHT)
         gl.DrawArrays(TRIANGLES, 0, 3)
+        self._has_drawn = True
 
     def _link(self, fragment: str) -> int:
         gl = self._gl
