@@ -149,7 +149,7 @@ def _environments() -> dict[str, dict[str, str]]:
     }
 
 
-def _compact(report: dict) -> str:
+def compact(report: dict) -> str:
     """JSON with a line for each result, so that a change reads well."""
     results = ",\n  ".join(map(json.dumps, report["results"]))
     rest = json.dumps({key: value for key, value in report.items() if key != "results"}, indent=1)
@@ -170,13 +170,13 @@ def run_selftests() -> None:
         # Stand-ins report a broken contract on standard error, though the bytes were right.
         if run.returncode or run.stderr:
             sys.exit(f"{run.stdout}{run.stderr}\nselftest failed for {name}, whose report is left as it was.")
-        (REPORTS / f"{name}.json").write_text(_compact(json.loads(run.stdout)))
+        (REPORTS / f"{name}.json").write_text(compact(json.loads(run.stdout)))
 
     from tests.windows.reports import reports
 
     print("Running selftest under Wine")
     for name, report in reports().items():
-        (REPORTS / f"{name}.json").write_text(_compact(report))
+        (REPORTS / f"{name}.json").write_text(compact(report))
 
 
 def main() -> None:

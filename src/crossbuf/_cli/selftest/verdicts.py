@@ -1,7 +1,8 @@
 """Tells a route that this machine lacks from one that is broken. All of this runs in the worker.
 
 The planner takes a lesser route when a driver call fails, which keeps a user's program running. Here the
-same event is a failure. A route counts as absent only if it has an obstacle, or for one of `REFUSALS`.
+same event is a failure. A route counts as absent only if it has an obstacle, or is refused for a
+driver's known fault or for one of `REFUSALS`.
 """
 
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ import crossbuf
 from ... import _apis
 from ..._core.protocol import Context
 from ..._routes import planner
-from ..._routes.external import semaphore_maker
+from ..._routes.semaphores import semaphore_maker
 from ..._routes.share import Aliasing
 from .. import machine
 from ..machine import Case, Record
@@ -25,8 +26,6 @@ REFUSALS = {
     "external": ("nor another API on its GPU exports",),
     "mapped": (
         "lacks GL_AMD_pinned_memory",
-        "the Vulkan device does not have",
-        "only in units larger than a page",
         "Direct3D 12 shares with the host only memory that it allocated itself",
         "a probe showed that",
     ),
@@ -94,7 +93,7 @@ def hiding_no_error(*devices: crossbuf.Device) -> Iterator[None]:
 
 def check_semaphores(route: Record, home: crossbuf.Device, guest: crossbuf.Device) -> None:
     if route["name"] == "external" and route["blocks"] and semaphore_maker(home._context, guest._context):
-        raise Mismatch(f"the host waits, though both drivers take semaphores. {route['detail']}".strip())
+        raise Mismatch(f"both drivers take semaphores, and yet the host waits: {route['wait_reason']}")
 
 
 def plan(case: Case) -> Record:
@@ -108,7 +107,8 @@ def plan(case: Case) -> Record:
         name = case.route or ""
         reason = str(error).partition(f"\n  not {name}: ")[2].partition("\n  not ")[0] or str(error)
         obstructed = name in _obstructed(home._context, guest._context)
-        if obstructed or any(words in reason for words in REFUSALS.get(name, ())):
+        faults = map(str, (*home._context.faults, *guest._context.faults))
+        if obstructed or any(words in reason for words in (*REFUSALS.get(name, ()), *faults)):
             raise crossbuf.Unsupported(reason) from None
         raise Mismatch(f"nothing stands in the route's way, and yet {reason}") from None
     check_semaphores(route, home, guest)
