@@ -3,6 +3,8 @@
 - Between that and a call that reads or writes the object comes a barrier with the call's bit.
 - Before another party gets the memory comes a barrier, and after it whatever the route orders by.
 - A semaphore's signal is flushed, since the other API cannot do that.
+- Between a semaphore's wait and a transfer between an object that it names and host memory comes a host wait.
+  Drivers do such transfers on the host, and heed only their own work.
 """
 
 import moderngl
@@ -22,10 +24,8 @@ _BY_TARGET = {
     **dict.fromkeys(("BufferSubData", "GetBufferSubData", "MapBufferRange"), 1),
     "CopyBufferSubData": 2,
 }
-_ON_TEXTURES = (
-    *("TexSubImage", "TextureSubImage", "GetTexImage", "GetTextureImage", "GetTextureSubImage"),
-    *("CopyImageSubData", "GenerateMipmap"),
-)
+_TEXEL_TRANSFERS = ("TexSubImage", "TextureSubImage", "GetTexImage", "GetTextureImage", "GetTextureSubImage")
+_ON_TEXTURES = (*_TEXEL_TRANSFERS, "CopyImageSubData", "GenerateMipmap")
 _ON_FRAMEBUFFERS = ("ReadPixels", "BlitFramebuffer")
 # The watcher does not tell one image from another.
 _IMAGE = "image"
@@ -41,6 +41,22 @@ def _update_bit(key):
     return GL.TEXTURE_UPDATE_BARRIER_BIT if key == _IMAGE else GL.BUFFER_UPDATE_BARRIER_BIT
 
 
+def _transferred_by_host(call, arguments):
+    """The object that a call moves to or from host memory, if any."""
+    if call in _BY_NAME and not call.startswith("Copy"):
+        return "buffer", arguments[0]
+    if call in _BY_TARGET and not call.startswith("Copy"):
+        return "buffer", int(numbers(arguments[0])[0])
+    if not call.startswith(_TEXEL_TRANSFERS):
+        return None
+    if numbers(GL.PIXEL_PACK_BUFFER_BINDING if call.startswith("Get") else GL.PIXEL_UNPACK_BUFFER_BINDING)[0]:
+        return None
+    if "Texture" in call:
+        return "texture", arguments[0]
+    binding = GL.TEXTURE_BINDING_3D if arguments[0] == GL.TEXTURE_3D else GL.TEXTURE_BINDING_2D
+    return "texture", int(numbers(binding)[0])
+
+
 class GLWatcher(Watcher):
     prefix = "gl"
 
@@ -52,8 +68,12 @@ class GLWatcher(Watcher):
         self._fences: dict[int, dict] = {}
         self._owed_at: dict[str, dict] = {"host wait": {}, "finish": {}, "signal": {}}
         self._unflushed_signal = False
+        # The buffers and textures that semaphore waits have named, and the same as they stood at each fence.
+        self._awaited: set[tuple[str, int]] = set()
+        self._awaited_at: dict[int, set] = {}
 
     def see(self, call, arguments, result):
+        self._follow_semaphore_waits(call, arguments, result)
         if call == "MemoryBarrier":
             self._owed = {key: bits & ~arguments[0] for key, bits in self._owed.items()}
         elif call == "FenceSync":
@@ -68,6 +88,18 @@ class GLWatcher(Watcher):
             self._unflushed_signal = False
         for key, bit in self._accesses(call, arguments):
             self.require(not self._owed.get(key, 0) & bit, f"gl{call} follows a shader with no barrier")
+
+    def _follow_semaphore_waits(self, call, arguments, result):
+        if call == "WaitSemaphoreEXT":
+            for kind, count, names in (("buffer", *arguments[1:3]), ("texture", *arguments[3:5])):
+                self._awaited |= {(kind, names[index]) for index in range(count)}
+        elif call == "FenceSync":
+            self._awaited_at[result] = set(self._awaited)
+        elif call == "ClientWaitSync" and result in (GL.ALREADY_SIGNALED, GL.CONDITION_SATISFIED):
+            self._awaited -= self._awaited_at.pop(arguments[0], set())
+        elif self._awaited:
+            early = _transferred_by_host(call, arguments) in self._awaited
+            self.require(not early, f"gl{call} follows a semaphore's wait with no host wait")
 
     def _accesses(self, call, arguments):
         if call.startswith(_ON_TEXTURES):

@@ -14,12 +14,14 @@ from .party import SHAPE, Party
 COPY_WRITE_BUFFER, TEXTURE_2D, RGBA8, MAP_READ_WRITE = 0x8F37, 0x0DE1, 0x8058, 0x3
 # A lane whose driver has storage buffers only as an extension lowers this.
 VERSION = 430
-_VERTEX = """#version 330
-void main() { gl_Position = vec4(gl_VertexID % 2 * 4 - 1, gl_VertexID / 2 * 4 - 1, 0, 1); }
-"""
-_FRAGMENT = """#version 330
+_HEADER = """#version 330
 #extension GL_ARB_shader_storage_buffer_object : require
 #extension GL_ARB_shading_language_420pack : require
+"""
+_VERTEX = """
+void main() { gl_Position = vec4(gl_VertexID % 2 * 4 - 1, gl_VertexID / 2 * 4 - 1, 0, 1); }
+"""
+_FRAGMENT = """
 layout(binding = 0) uniform sampler2D picture;
 layout(std430, binding = 0) buffer Source { uint source[]; };
 layout(std430, binding = 1) buffer Target { uint target[]; };
@@ -39,6 +41,11 @@ _BODIES = {
 }
 
 
+def shaders(image):
+    """The vertex and fragment shaders of a slow copy, without their headers."""
+    return _VERTEX, _FRAGMENT.replace("BODY", _BODIES[image])
+
+
 @functools.cache
 def _lasting_context(key):
     context = moderngl.create_standalone_context(require=VERSION, backend="egl")
@@ -50,8 +57,8 @@ def _lasting_context(key):
 @functools.cache
 def _drawing(key, image):
     context = _lasting_context(key)
-    fragment = _FRAGMENT.replace("BODY", _BODIES[image])
-    return context.vertex_array(context.program(vertex_shader=_VERTEX, fragment_shader=fragment), [])
+    vertex, fragment = (_HEADER + source for source in shaders(image))
+    return context.vertex_array(context.program(vertex_shader=vertex, fragment_shader=fragment), [])
 
 
 class GLParty(Party):
