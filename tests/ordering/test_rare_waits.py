@@ -123,6 +123,8 @@ def test_a_frame_is_given_back_only_once_its_home_is_done_with_it(watch, stage, 
         crossbuf.publish("camera", SHAPE, "u1", home="cpu", kind="buffer") as feed,
         crossbuf.subscribe("camera", home=reader.spec) as viewer,
     ):
+        if viewer.route.copies:
+            pytest.skip("the home works on a copy of each frame")
         for seed in range(3):
             feed.write(pattern(seed))
             with viewer.next(PATIENCE) as frame:
