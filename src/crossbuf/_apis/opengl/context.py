@@ -51,7 +51,7 @@ class GLContext(Context):
         # The names that those waits listed, whose memory another API may still be using.
         self.awaited_buffers: set[int] = set()
         self.awaited_textures: set[int] = set()
-        self._signals_early = faults.SWIFTSHADER_SIGNALS_EARLY in self.faults
+        self._fences_need_work = faults.ZINK_FENCES_NO_FLUSHED_WORK in self.faults
         self.has_rasterizer_discard = faults.MESA_LACKS_RASTERIZER_DISCARD not in self.faults
         self.external = GLExternalSharing(self)
         self.host_sharing = GLHostSharing(self)
@@ -142,7 +142,7 @@ class GLContext(Context):
             self._barrier()
 
     def wait(self, queue: Queue = None) -> None:
-        if prepared := self.semaphore_pending or self._signals_early:
+        if prepared := self.semaphore_pending or self._fences_need_work:
             self._start_a_batch()
         barrier, new_fence, client_wait, delete = self._waiting
         if barrier:
@@ -161,10 +161,7 @@ class GLContext(Context):
             self.semaphore_pending = False
 
     def _start_a_batch(self) -> None:
-        """Queue work for a fence to follow. See MESA_FENCES_NO_EMPTY_BATCH and SWIFTSHADER_SIGNALS_EARLY."""
-        if self._signals_early:
-            # Within one batch, Zink may move the copy ahead of the draws.
-            self.gl.Flush()
+        """Queue work for a fence to follow: see MESA_FENCES_NO_EMPTY_BATCH, ZINK_FENCES_NO_FLUSHED_WORK."""
         with Changes(self.gl, "glCopyBufferSubData") as changes:
             changes.bind(c.COPY_READ_BUFFER, self._scratch)
             changes.bind(c.COPY_WRITE_BUFFER, self._scratch)

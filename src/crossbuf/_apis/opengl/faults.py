@@ -70,16 +70,16 @@ ZINK_WAITS_ONLY_ONCE = DriverFault(
 ZINK_HOST_ACCESS_IGNORES_SEMAPHORES = DriverFault(
     who="Zink",
     symptom="lets glGetBufferSubData and glBufferSubData overtake a semaphore's wait",
-    source="Mesa's zink_buffer_map, which waits only for Zink's own work, and runs on 22.3 and 25.0",
+    source="Mesa's zink_buffer_map, which waits only for Zink's own work, and a run on 25.0",
     response="waits on the host",
     affects=_is_zink,
 )
-SWIFTSHADER_SIGNALS_EARLY = DriverFault(
-    who="Zink on SwiftShader",
-    symptom="passes a fence or glFinish while the last draws are still running",
-    source="SwiftShader's Queue::submitQueue, which signals semaphores before it waits for draws, and a run",
-    response="queues a small copy first, whose barrier waits for them",
-    affects=lambda context: _is_zink(context) and "SwiftShader" in context.name,
+ZINK_FENCES_NO_FLUSHED_WORK = DriverFault(
+    who="Zink before Mesa 25",
+    symptom="passes a fence or glFinish at once if the work before it has been flushed",
+    source="Mesa 22.3's zink_flush, which records no submit count then, and runs; 25.0 records it",
+    response="queues a small copy before each fence",
+    affects=lambda context: _is_zink(context) and _mesa_major(context) < 25,
 )
 ANGLE_IMPORTS_ONLY_2D_TEXTURES = DriverFault(
     who="ANGLE",
@@ -97,7 +97,7 @@ FAULTS = (
     MESA_LACKS_RASTERIZER_DISCARD,
     ZINK_WAITS_ONLY_ONCE,
     ZINK_HOST_ACCESS_IGNORES_SEMAPHORES,
-    SWIFTSHADER_SIGNALS_EARLY,
+    ZINK_FENCES_NO_FLUSHED_WORK,
     ANGLE_IMPORTS_ONLY_2D_TEXTURES,
 )
 # With any of these, the driver's semaphores are not used.
