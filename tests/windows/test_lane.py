@@ -14,7 +14,16 @@ INSIDE, PAIRS = "tests/windows/inside", "tests/conformance/test_every_pair.py"
 FEEDS = "tests/feeds"
 ONLY_ON_STANDINS = [
     f"{INSIDE}/test_{name}.py"
-    for name in ("shared_handles", "heaps", "d3d12_waits", "vulkan_images", "opencl_handles", "example")
+    for name in (
+        "shared_handles",
+        "heaps",
+        "d3d12_waits",
+        "vulkan_images",
+        "opencl_handles",
+        "example",
+        "conversion",
+        "compute_standins",
+    )
 ]
 # The conformance tests that need nothing of Linux's: by file, how their names begin.
 PORTABLE = {
@@ -28,6 +37,13 @@ PORTABLE = {
         *("a_block_that_ends", "a_thread_without", "a_resource_dropped", "a_guest_that_hangs"),
         *("a_home_that_hangs", "a_timeout"),
     ),
+}
+OF_STREAMS = {
+    "streams": (
+        *("a_block_orders", "a_dlpack", "write_and_read_run", "write_waits", "a_warm_cuda"),
+        *("a_conversion_is", "an_array_lives"),
+    ),
+    "driver_errors": ("a_failed_creation", "a_failed_hand_over"),
 }
 STANDINS = {"WINDOWS_STANDINS": "1"}
 
@@ -44,9 +60,19 @@ def test_on_wines_drivers():
     passes(INSIDE, PAIRS, *(f"--ignore={path}" for path in ONLY_ON_STANDINS))
 
 
+def conformance(tests, condition="", **variables):
+    chosen = " or ".join(f"test_{start}" for starts in tests.values() for start in starts)
+    passes(
+        *(f"tests/conformance/test_{name}.py" for name in tests), "-k", f"({chosen}){condition}", **variables
+    )
+
+
 def test_the_rest_of_the_conformance_suite():
-    chosen = " or ".join(f"test_{start}" for starts in PORTABLE.values() for start in starts)
-    passes(*(f"tests/conformance/test_{name}.py" for name in PORTABLE), "-k", chosen)
+    conformance(PORTABLE)
+
+
+def test_the_rest_of_the_conformance_suite_with_cuda_and_hip():
+    conformance(PORTABLE | OF_STREAMS, " and (cuda or hip)", **STANDINS)
 
 
 def test_on_the_stand_ins():

@@ -114,6 +114,8 @@ def python(arguments: Sequence[str], variables: Mapping[str, str] = {}) -> subpr
     built = libraries.of_parties(vulkan)
     if (inherited | dict(variables)).get("WINDOWS_STANDINS"):
         built += libraries.of_standins(vulkan)
+        # crossbuf's cache of kernels names the stand-in compiler's files, so it goes with them.
+        inherited["WIN_PD_OVERRIDE_LOCAL_APPDATA"] = windows_path(built[-1].parent)
     paths = {
         "WINDOWS_LIBRARIES": ";".join(map(windows_path, built)),
         "WINEPATH": windows_path(PYTHON / "Library" / "bin"),

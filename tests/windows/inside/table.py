@@ -46,7 +46,7 @@ if STANDINS:
     ROWS["cuda"] = _row("cuda", lambda stage: CudaParty(stage.cleanup))
     ROWS["hip"] = _row("hip", lambda stage: HipParty(stage.cleanup, _hip), only_with=_GRAPHICS)
     ROWS["cuda-stream"] = _row(
-        "cuda", lambda stage: CudaParty(stage.cleanup, own_stream=True), only_with=("d3d12",)
+        "cuda", lambda stage: CudaParty(stage.cleanup, own_stream=True), only_with=("opengl", "d3d12")
     )
     ROWS["hip-stream"] = _row(
         "hip", lambda stage: HipParty(stage.cleanup, _hip, own_stream=True), only_with=("d3d12",)

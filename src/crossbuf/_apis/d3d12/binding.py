@@ -27,13 +27,6 @@ def library(name: str) -> Functions:
     )
 
 
-@cache
-def implementation() -> str:
-    """Wine gives a GPU's name even to a driver that runs on the CPU, so reports must tell it apart."""
-    wine = symbols_of(open_library(("ntdll.dll",), ""))("wine_get_version")
-    return "Wine, which may make up the adapter's name" if wine else "Windows"
-
-
 def check(call: str, result: int) -> None:
     if result < 0:
         code = result & 0xFFFFFFFF

@@ -9,8 +9,9 @@ from ..._core.layout import Box, Layout
 from ..._core.lease import Lease
 from ..._core.protocol import Context, Memory, Queue
 from .allocation import allocate
-from .binding import Com, implementation
+from .binding import Com
 from .external import D3D12ExternalSharing
+from .faults import FAULTS, MADE_UP_ADAPTER
 from .host import D3D12HostSharing
 from .memory import D3D12Memory
 from .queues import Submitter
@@ -25,11 +26,14 @@ class Adapter(NamedTuple):
 class D3D12Context(Context):
     api = "d3d12"
     graphics = True
+    known_faults = FAULTS
 
     def __init__(self, adapter: Adapter, open_device: Callable[[bytes], tuple[Com, Com]]) -> None:
         super().__init__()
         self.name, self.luid, self.software = adapter
-        self.driver = implementation()
+        self.driver = (
+            "Wine, which may make up the adapter's name" if MADE_UP_ADAPTER.affects(self) else "Windows"
+        )
         self._open_device = partial(open_device, adapter.luid)
         self._opened: tuple[Com, Com] | None = None
         self._opening = threading.Lock()

@@ -12,6 +12,7 @@ from ..._core.protocol import Memory, Queue
 from . import declarations as c
 from .allocation import allocate, import_heap, import_resource, shared_handle
 from .binding import Com
+from .faults import NO_SHARED_HANDLES, under_wine
 from .queues import wait_for
 
 if TYPE_CHECKING:
@@ -31,12 +32,12 @@ class D3D12ExternalSharing(ExternalSharing):
 
     @cached_property
     def lack(self) -> str:  # type: ignore[override]
-        """No query tells whether handles can be made, and under Wine they cannot."""
+        """No query tells whether handles can be made."""
         try:
             with self._new_fence() as fence:
                 shared_handle(self._context, fence, D3D12_FENCE).close()
         except (Unsupported, DriverError) as error:
-            return f"this Direct3D 12 makes no shared handles: {error}"
+            return f"{NO_SHARED_HANDLES if under_wine() else 'this Direct3D 12 makes no shared handles'}: {error}"
         return ""
 
     def allocate(
