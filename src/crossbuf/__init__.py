@@ -18,6 +18,7 @@ from ._core.errors import (
 )
 from ._core.handles import Handle
 from ._core.natives import GLBuffer, GLFramebuffer, GLRenderbuffer, GLTexture
+from ._core.untraced import hide_from_tracer as _hide_from_tracer
 from ._resources.create import buffer, image, stats
 from ._resources.device import Device
 from ._resources.devices import device, devices, egl_index
@@ -99,6 +100,8 @@ _LAZY = {
 for _name in set(__all__).difference(_LAZY):
     globals()[_name].__module__ = __name__
 
+_hide_from_tracer()
+
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
@@ -106,6 +109,7 @@ if not TYPE_CHECKING:
             raise AttributeError(f"module 'crossbuf' has no attribute {name!r}")
         found = globals()[name] = getattr(importlib.import_module(_LAZY[name], __name__), name)
         found.__module__ = __name__
+        _hide_from_tracer()
         return found
 
 

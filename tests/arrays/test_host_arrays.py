@@ -119,7 +119,7 @@ def test_a_read_only_dlpack_array_is_written_but_not_filled(zeros):
         ({"bits": 8}, TypeError, "8 bits"),
         ({"bits": 128}, TypeError, "128 bits"),
         ({"ndim": 99}, ValueError, "not 99"),
-        ({"device_type": 8}, crossbuf.Unsupported, "device type 8"),
+        ({"device_type": 8}, crossbuf.Unsupported, "device type 8.*Move it"),
     ],
 )
 def test_unreadable_dlpack_arrays_are_refused(filled, fields, error, cause):

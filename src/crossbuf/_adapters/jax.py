@@ -20,7 +20,9 @@ def device(spec: Any) -> tuple[Context, Queue] | None:
     if spec.platform == "cpu":
         return HOST, None
     if spec.platform != "gpu":
-        raise Unsupported(f"crossbuf cannot reach JAX's {spec.platform} device.")
+        raise Unsupported(
+            f"crossbuf cannot reach JAX's {spec.platform} device. `write` takes its arrays, through the host."
+        )
     api = _apis.load("hip" if "rocm" in spec.client.platform_version else "cuda")
     context = api.numbered(spec.local_hardware_id)
     return context, context.default_queue
@@ -39,9 +41,13 @@ def describe(array: Any, stream: object) -> Strided | None:
         raise StateError("This JAX array has been deleted, or donated to a computation.")
     if len(array.devices()) > 1:
         raise ValueError("This JAX array lies on several devices. Move it to one with jax.device_put.")
-    # Of JAX's protocols, only DLPack orders the array's computation before a stream.
-    exporter = SimpleNamespace(__dlpack__=array.__dlpack__, __dlpack_device__=array.__dlpack_device__)
-    described = protocols.describe(exporter, stream)
+    (where,) = array.devices()
+    if where.platform in ("cpu", "gpu"):
+        # Of JAX's protocols, only DLPack orders the array's computation before a stream.
+        exporter = SimpleNamespace(__dlpack__=array.__dlpack__, __dlpack_device__=array.__dlpack_device__)
+        described = protocols.describe(exporter, stream)
+    else:
+        described = protocols.describe_copy(array, f"JAX's {where.platform} device")
     assert described is not None
     # Its capsule does not say so.
     described.read_only = "JAX arrays are immutable; leave out out=, and pass the result to JAX"

@@ -1,6 +1,7 @@
 """Arrays that no adapter knows: NumPy's, and those with DLPack, an array interface or a buffer."""
 
 from collections.abc import Callable
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
@@ -104,11 +105,40 @@ def _from_dlpack(array: Any, stream: object) -> Strided:
         context = _apis.load(_GPU_APIS[kind]).numbered(ordinal)
         queue = context.default_queue if stream is None else context.dlpack_stream(context.queue_for(stream))
     else:
-        raise Unsupported(f"crossbuf cannot reach arrays on DLPack device type {int(kind)}.")
+        return describe_copy(array, f"DLPack device type {int(kind)}")
     imported = dlpack.consume(array, queue)
     described = Strided(context, None, *imported[:4], (imported.capsule, array), queue)
     described.bfloat16, described.read_only = imported.bfloat16, None if imported.writable else _FLAGGED
     return described
+
+
+def describe_copy(array: Any, device: str) -> Strided:
+    """For an array on a device that crossbuf has no API for: a host copy, assigned back if it is written."""
+    copy = _copy_to_host(array, device)
+    described = describe_numpy(copy)
+    described.copied_from = device
+    if hasattr(array, "__setitem__"):
+        described.on_written = partial(array.__setitem__, ..., copy)
+    else:
+        described.read_only = f"it is on {device}, and has no item assignment"
+    return described
+
+
+def _copy_to_host(array: Any, device: str) -> NDArray[Any]:
+    """Libraries refuse a protocol with errors of many kinds, so each protocol is tried."""
+    ways: list[Callable[[Any], Any]] = [partial(np.from_dlpack, device="cpu"), memoryview]
+    if hasattr(array, "__array__"):
+        ways.append(np.asarray)
+    refusals = []
+    for way in ways:
+        try:
+            return np.array(way(array))
+        except (AttributeError, BufferError, RuntimeError, TypeError, ValueError) as error:
+            refusals.append(str(error))
+    raise Unsupported(
+        f"crossbuf cannot reach {device}, and this {type(array).__name__} will not copy itself to the host "
+        f"({'; '.join(refusals)}). Move it there with its own library, and pass that."
+    )
 
 
 def _from_cuda_interface(array: Any) -> Strided:

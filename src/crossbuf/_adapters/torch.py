@@ -18,6 +18,7 @@ _NAMES = (
 )
 _DTYPES = {getattr(torch, name): np.dtype(name) for name in _NAMES if hasattr(torch, name)}
 _DTYPES[torch.bfloat16] = np.dtype(np.uint16)
+_REQUIRES_GRAD = "it requires grad; pass out.detach(), or a tensor that does not"
 
 
 def device(spec: Any) -> tuple[Context, Queue] | None:
@@ -31,7 +32,10 @@ def device(spec: Any) -> tuple[Context, Queue] | None:
     if spec.type == "cpu":
         return HOST, None
     if spec.type != "cuda":
-        raise Unsupported(f"crossbuf cannot reach torch's {spec.type} device.")
+        raise Unsupported(
+            f"crossbuf cannot reach torch's {spec.type} device. `write` and `read(out=)` take its tensors, "
+            'through the host; for a block, use "cpu".'
+        )
     gpus = _apis.load(api)
     context = gpus.choose(None) if spec.index is None else gpus.numbered(spec.index)
     in_use = torch.cuda.is_initialized()
@@ -45,8 +49,11 @@ def describe(tensor: Any, stream: object) -> Strided | None:
         raise TypeError("A sparse or nested tensor has no strides. Make it dense first.")
     if tensor.dtype not in _DTYPES:
         raise TypeError(f"crossbuf cannot convert {tensor.dtype}. Cast the tensor to a standard dtype.")
+    place = tensor.device
+    if place.type not in ("cpu", "cuda"):
+        return _describe_copy(tensor)
     dtype = _DTYPES[tensor.dtype]
-    where = device(tensor.device)
+    where = device(place)
     assert where is not None
     # These two give the tensor itself unless its sign or conjugation is still pending.
     values = tensor.resolve_conj().resolve_neg()
@@ -63,7 +70,26 @@ def describe(tensor: Any, stream: object) -> Strided | None:
     described.bfloat16 = tensor.dtype == torch.bfloat16
     described.on_written = partial(torch.autograd.graph.increment_version, tensor)
     if tensor.requires_grad:
-        described.read_only = "it requires grad; pass out.detach(), or a tensor that does not"
+        described.read_only = _REQUIRES_GRAD
     elif values is not tensor:
         described.read_only = "it is a negated or conjugated view"
     return described
+
+
+def _describe_copy(tensor: Any) -> Strided:
+    """For a tensor on a device that crossbuf has no API for, such as `mps` or `xpu`."""
+    if tensor.is_meta:
+        raise Unsupported("A tensor on torch's meta device has no values.")
+    copy = tensor.detach().to("cpu", copy=True).resolve_conj().resolve_neg()
+    described = describe(copy, None)
+    assert described is not None
+    described.copied_from = f"torch's {tensor.device.type} device"
+    described.on_written = partial(_copy_back, tensor, copy)
+    described.read_only = _REQUIRES_GRAD if tensor.requires_grad else None
+    return described
+
+
+def _copy_back(tensor: Any, copy: Any) -> None:
+    # `read` fills a tensor that was made in inference mode, and torch allows that only in the same mode.
+    with torch.inference_mode(tensor.is_inference()):
+        tensor.copy_(copy)

@@ -28,6 +28,8 @@ class Strided:
     # NumPy has no such dtype: `dtype` is then uint16.
     bfloat16: bool = False
     on_written: Callable[[], None] | None = None
+    # If this is a copy on the host: the device, which crossbuf cannot reach, that has the user's array.
+    copied_from: str | None = None
     # If `data` is a part of another buffer object: that object, and where in it the part starts.
     parent: tuple[Any, int] | None = None
 

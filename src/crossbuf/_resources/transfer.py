@@ -1,6 +1,7 @@
 """`write` and `read`."""
 
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
@@ -14,9 +15,12 @@ from .._core.protocol import Memory, Queue
 from .._routes.link import Link
 from .._routes.share import Turn
 from .._routes.staged import Staged
+from .fallback import warn_of_fallback
 from .state import State
 
 _BYTE = np.dtype(np.uint8)
+# The resources that have warned of an array on a device that crossbuf cannot reach.
+_warned: WeakSet[State] = WeakSet()
 
 
 def describe(array: Any, stream: object) -> Strided:
@@ -56,6 +60,8 @@ def transfer(
     plan = plan_transfer(
         memory.layout, options, writing, array.shape, array.strides, array.dtype, array.bfloat16
     )
+    if array.copied_from:
+        _allow_copy_through_host(state, array.copied_from)
     if state.outside or wait is not None or signal is not None:
         state.take_turn(wait, signal)
     if not plan.passes:
@@ -66,6 +72,19 @@ def transfer(
         _on_device(state, array, plan, stream, writing)
     if array.on_written and not writing:
         array.on_written()
+
+
+def _allow_copy_through_host(state: State, device: str) -> None:
+    if state.require:
+        raise Unsupported(
+            f'crossbuf reaches {device} only through the host, which require="{state.require}" rules out.'
+        )
+    if state not in _warned:
+        _warned.add(state)
+        warn_of_fallback(
+            f"crossbuf has no API for {device}, so its arrays are copied through host memory, which is slow. "
+            'Pass require="on-device" to make this an error.'
+        )
 
 
 def _on_host(state: State, array: Strided, plan: Plan, writing: bool) -> None:

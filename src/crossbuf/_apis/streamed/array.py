@@ -8,6 +8,7 @@ from ..._arrays import dlpack
 from ..._arrays.strided import Strided
 from ..._core.errors import StateError
 from ..._core.layout import Layout, c_strides
+from ..._core.untraced import hide_from_tracer
 from .driver import LEGACY_STREAM
 
 if TYPE_CHECKING:
@@ -106,3 +107,6 @@ class DeviceArray:
         shape, dtype = self._layout.shape, self._layout.dtype
         strides = c_strides(shape, dtype.itemsize)
         return Strided(self._context, None, self.ptr, shape, strides, dtype, self, self._stream, True)
+
+
+hide_from_tracer()

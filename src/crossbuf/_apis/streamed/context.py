@@ -4,7 +4,6 @@ from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from functools import partial
 
 from ..._core.errors import DriverError
 from ..._core.ffi import address, ffi
@@ -150,7 +149,7 @@ class StreamedContext(Context):
             self.collect()
 
     def retire(self, free: Callable[[], None]) -> None:
-        super().retire(partial(self._free_or_postpone, free))
+        super().retire(lambda: self._free_or_postpone(free))
 
     def _free_or_postpone(self, free: Callable[[], None]) -> None:
         try:
