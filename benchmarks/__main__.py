@@ -2,11 +2,14 @@
 
 import argparse
 import json
+import math
 import os
 import sys
+import time
+from functools import partial
 from pathlib import Path
 
-from crossbuf._cli import bench
+from crossbuf._cli import bench, options
 from crossbuf._cli.main import INTERRUPTED
 from tools.support_table import level_of
 
@@ -26,6 +29,18 @@ def withhold_figures(report):
     ]
 
 
+def on_a_stand_in(report):
+    # The Vulkan stand-in is a layer, which leaves the device's name as it is.
+    layered = "STANDIN" in os.environ.get("VK_INSTANCE_LAYERS", "")
+    return layered or any(level_of(device) == "stand-in" for device in report["devices"])
+
+
+def _limited(listing, without, deadline, machine, effort):
+    for benchmark in listing(machine, effort):
+        if not any(name in benchmark.name for name in without):
+            yield benchmark._replace(measure=partial(catalogue.unless_late, deadline, benchmark.measure))
+
+
 def as_json(report):
     """A line for each result, so that a change reads well."""
     entries = [f'"{key}": {json.dumps(value)}' for key, value in report.items() if key != "results"]
@@ -43,7 +58,18 @@ def main():
         metavar="FILE",
         help="where the report goes (default: build/benchmarks.json)",
     )
+    parser.add_argument(
+        "--without",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="leave out benchmarks with this in their name; may be repeated",
+    )
+    parser.add_argument(
+        "--seconds", type=options.seconds, default=math.inf, help="start no benchmark after this long"
+    )
     arguments = parser.parse_args()
+    deadline = time.time() + arguments.seconds
     try:
         arguments.out.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -54,8 +80,12 @@ def main():
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (str(ROOT), os.environ.get("PYTHONPATH"))))
 
     conditions = {"cores": os.cpu_count(), "load": round(os.getloadavg()[0], 1)}
-    report = conditions | bench.gather(arguments, (catalogue.by_hand, *bench.CATALOGUES, catalogue.nvidia))
-    if any(level_of(device) == "stand-in" for device in report["devices"]):
+    listings = (catalogue.by_hand, *bench.CATALOGUES, catalogue.nvidia)
+    limited = [partial(_limited, listing, arguments.without, deadline) for listing in listings]
+    report = conditions | bench.gather(arguments, limited)
+    report["out_of_time"] = any(result.get("detail") == catalogue.LATE for result in report["results"])
+    report["partial"] |= report["out_of_time"] or bool(arguments.without)
+    if on_a_stand_in(report):
         withhold_figures(report)
     status = bench.finish(report, arguments)
     arguments.out.write_text(as_json(report))

@@ -1,6 +1,7 @@
 """This folder's benchmarks and their goals. Their modules are imported only in the worker."""
 
 import pkgutil
+import time
 from functools import partial
 
 import crossbuf
@@ -9,6 +10,13 @@ from crossbuf._cli.bench.transfers import GROUP
 from crossbuf._cli.machine import api_of
 
 BY_HAND, NVIDIA = "Beside the same calls by hand", "NVIDIA"
+LATE = "the time allowed ran out before its turn"
+
+
+def unless_late(deadline, measure, effort):
+    if time.time() > deadline:
+        raise crossbuf.Unsupported(LATE)
+    return measure(effort)
 
 
 def _measure(name, *arguments):

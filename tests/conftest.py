@@ -15,23 +15,27 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.parent.name != "windows")
 
 
+def _loaded(standin):
+    if standin is None:
+        pytest.skip("needs a stand-in")
+    return standin
+
+
 @pytest.fixture
 def cuda_standin():
-    if CUDA_STANDIN is None:
-        pytest.skip("needs the CUDA stand-in, and this machine has the real driver")
-    return CUDA_STANDIN
+    return _loaded(CUDA_STANDIN)
 
 
 @pytest.fixture
 def opencl_standin():
     """The stand-in GPU, which bare names do not see unless a test asks for this."""
-    OPENCL_STANDIN.set("hidden", False)
+    _loaded(OPENCL_STANDIN).set("hidden", False)
     return OPENCL_STANDIN
 
 
 @pytest.fixture
 def vulkan_standin():
-    return VULKAN_STANDIN
+    return _loaded(VULKAN_STANDIN)
 
 
 @pytest.fixture
@@ -56,11 +60,12 @@ def tidy_drivers(request, monkeypatch):
     for name in ("CROSSBUF_ROUTE", "CROSSBUF_DEBUG", "CROSSBUF_TIMEOUT"):
         monkeypatch.delenv(name, raising=False)
     standins = [standin for standin in (CUDA_STANDIN, OPENCL_STANDIN, VULKAN_STANDIN) if standin]
-    OPENCL_STANDIN.set("hidden", True)
+    if OPENCL_STANDIN:
+        OPENCL_STANDIN.set("hidden", True)
 
     def complaints():
         found = [message for standin in standins for message in standin.violations()]
-        return found + VULKAN_STANDIN.validation_messages()
+        return found + (VULKAN_STANDIN.validation_messages() if VULKAN_STANDIN else [])
 
     with no_leaks():
         yield

@@ -18,11 +18,18 @@ def live_objects():
     return {kind: count for kind, count in crossbuf.stats().items() if count}
 
 
+def on_a_gpu(stage, case):
+    """Whether a party that is usually llvmpipe's or PoCL's is a GPU's here."""
+    return any(
+        name in ("opengl", "opencl", "opencl-second-queue") and not crossbuf.device(party.spec).software
+        for name, party in zip(case[:2], stage.parties(*case[:2]), strict=True)
+    )
+
+
 def skip_on_a_gpu(stage, case):
     """For tests that count on the route that the software drivers give."""
-    for name, party in zip(case[:2], stage.parties(*case[:2]), strict=True):
-        if name in ("opengl", "opencl", "opencl-second-queue") and not crossbuf.device(party.spec).software:
-            pytest.skip(f"a GPU's driver gives {name} here")
+    if on_a_gpu(stage, case):
+        pytest.skip("expects the software drivers' routes; tests/hardware/cases_gpu.py has a GPU's")
 
 
 def guest_sees_home_writes(scene):

@@ -15,7 +15,8 @@ pytestmark = any_route
 
 
 def _driver_objects():
-    return CUDA_STANDIN and CUDA_STANDIN.live(), OPENCL_STANDIN.live(), _vulkan_objects()
+    counts = [standin.live() for standin in (CUDA_STANDIN, OPENCL_STANDIN) if standin]
+    return counts, VULKAN_STANDIN and _vulkan_objects()
 
 
 def _vulkan_objects():

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from crossbuf._cli.selftest.libraries import KINDS
 from tests.reliability.apart import passes_apart
@@ -19,6 +18,7 @@ pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
 # `make test` installs it there, since it has the import name of the package `arrayfire`.
 ARRAYFIRE_PY = Path(sys.prefix) / "arrayfire-py"
+HAS_AMD_GPU = Path("/dev/kfd").exists()
 
 
 def run_cases(name, **variables):
@@ -69,10 +69,10 @@ def test_selftest_on_the_arrayfire_stand_in(cuda_standin):
     assert len(outcomes) == 6, reason
 
 
-@pytest.mark.skipif(CUDA_STANDIN is not None and not Path("/dev/kfd").exists(), reason="needs a GPU")
+@pytest.mark.skipif(CUDA_STANDIN is not None and not HAS_AMD_GPU, reason="needs a GPU")
 @pytest.mark.parametrize("library", KINDS)
 def test_on_a_gpu(library):
-    api = "hip" if CUDA_STANDIN else "cuda"
+    api = "hip" if HAS_AMD_GPU else "cuda"
     # A library that is installed and does not start fails here.
     question = f"from crossbuf._cli.selftest.libraries import apis; print({api!r} in apis({library!r}))"
     answer = run_python(question)
@@ -85,6 +85,9 @@ def test_on_a_gpu(library):
 
 @pytest.mark.parametrize("backend", arrayfire.BACKENDS)
 def test_the_arrayfire_example_draws_its_picture(request, tmp_path, backend):
+    # `make hardware` runs this file's `test_on_a_gpu` without Pillow.
+    from PIL import Image
+
     if backend == "cuda":
         request.getfixturevalue("cuda_standin")
     picture = tmp_path / "knot.png"

@@ -7,9 +7,10 @@ import pyopencl as cl
 import pytest
 
 import crossbuf
-from tests.conformance.checks import any_route, skip_on_a_gpu
+from tests.conformance.checks import any_route, on_a_gpu
 from tests.opengl.raw import egl_context
 from tests.opengl.test_state import subjects
+from tests.support.drivers import CUDA_STANDIN
 from tests.support.opencl import CLParty, unordered_queue
 from tests.support.party import SHAPE, pattern
 from tests.support.stage import Case, over
@@ -69,12 +70,17 @@ BATCH = 5
 
 
 @pytest.fixture
-def make_scene(cuda_standin, watch, stage, case, monkeypatch):
-    skip_on_a_gpu(stage, case)
+def make_scene(watch, stage, case, monkeypatch):
+    every_route_exists = not on_a_gpu(stage, case) and CUDA_STANDIN
     monkeypatch.setenv("CROSSBUF_ROUTE", "" if ROUTES[case] == "direct" else ROUTES[case])
 
     def make():
-        scene = stage.scene(case)
+        try:
+            scene = stage.scene(case)
+        except crossbuf.Unsupported:
+            if every_route_exists:
+                raise
+            pytest.skip(f"these drivers have no {ROUTES[case]} route for {case}")
         assert scene.route().name == ROUTES[case]
         return scene
 

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from tests.standins import cuda, opencl
 
-from .drivers import CUDA_STANDIN
+from .drivers import CUDA_STANDIN, OPENCL_STANDIN
 
 
 def run_python(source: str, **variables: str) -> subprocess.CompletedProcess:
-    drivers = opencl.environment(hidden=True) | (cuda.environment() if CUDA_STANDIN else {})
+    drivers = opencl.environment(hidden=True) if OPENCL_STANDIN else {}
+    drivers |= cuda.environment() if CUDA_STANDIN else {}
     return subprocess.run(
         [sys.executable, "-c", textwrap.dedent(source)],
         env=os.environ | drivers | variables,

@@ -1,0 +1,105 @@
+"""The parts of a run, in order, each with its share of the time."""
+
+import json
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from crossbuf._cli.machine import BROKEN
+
+from .suites import run_suite
+from .supervision import supervise
+
+
+class Conditions(NamedTuple):
+    environment: Mapping[str, str]
+    # On the monotonic clock.
+    deadline: float
+    # The seconds after which one test or step counts as hung.
+    patience: float
+    quick: bool
+
+
+class Part(NamedTuple):
+    name: str
+    share: int
+    run: Callable[[Conditions], dict]
+    # The APIs without which it is left out.
+    needs: tuple[str, ...] = ()
+
+
+def _command(conditions, *words):
+    """Runs a command that prints a report of its own, which the part's record then holds unchanged."""
+    command = [sys.executable, "-m", *words, "--json", f"--timeout={conditions.patience}"]
+    ending = supervise(command, conditions.environment, conditions.deadline)
+    try:
+        report = json.loads(ending.output)
+    except ValueError:
+        status = "incomplete" if ending.how == "out of time" else "failed"
+        return {"status": status, "detail": ending.explanation()}
+    return {
+        "status": "passed" if ending.code == 0 else "failed",
+        "counts": Counter(result["status"] for result in report.get("results", ())),
+        "printed": ending.errors[-2000:],
+        "report": report,
+    }
+
+
+def _crossbuf(name, conditions):
+    return _command(conditions, "crossbuf", name)
+
+
+def _benchmarks(choice, conditions):
+    """`python -m benchmarks` runs those of `crossbuf bench` too, and withholds a stand-in's timings."""
+    remaining = conditions.deadline - time.monotonic()
+    # The benchmark that starts last needs time to end in.
+    seconds = remaining - min(conditions.patience, remaining / 3)
+    with tempfile.TemporaryDirectory() as folder:
+        options = f"--seconds={seconds:.1f}", f"--out={Path(folder, 'report.json')}"
+        record = _command(conditions, "benchmarks", choice, *options, *["--quick"] * conditions.quick)
+    report = record.get("report", {})
+    if report.get("out_of_time") and not any(record["counts"][status] for status in BROKEN):
+        record["status"] = "incomplete"
+    return record
+
+
+def _suite(arguments, conditions):
+    environment = _gl_beside_cuda(conditions) | conditions.environment
+    arguments = [*arguments, *["--sample"] * conditions.quick]
+    return run_suite(arguments, environment, conditions.deadline, conditions.patience)
+
+
+def _gl_beside_cuda(conditions):
+    """The variable that puts moderngl's contexts on CUDA's first GPU, which need not be EGL's first."""
+    command = [sys.executable, "-c", "import crossbuf; print(crossbuf.egl_index('cuda:0'))"]
+    deadline = min(conditions.deadline, time.monotonic() + conditions.patience)
+    index = supervise(command, conditions.environment, deadline).output.strip()
+    return {"GLCONTEXT_DEVICE_INDEX": index} if index.isdecimal() else {}
+
+
+# Their expectations are those of llvmpipe, PoCL and the stand-ins. `cases_gpu.py` has a GPU's.
+_FOR_SOFTWARE = ("expected_routes", "planted_faults")
+_CONFORMANCE = (
+    "tests/conformance",
+    *(f"--ignore=tests/conformance/test_{name}.py" for name in _FOR_SOFTWARE),
+)
+_ARRAYS = [f"tests/arrays/test_{name}.py" for name in ("buffers", "images", "values", "device_arrays")]
+_LIBRARIES = ("tests/libraries/test_libraries.py::test_on_a_gpu", "tests/libraries/cases_cuda.py")
+
+PARTS = (
+    Part("doctor", 30, partial(_crossbuf, "doctor")),
+    Part("selftest", 170, partial(_crossbuf, "selftest")),
+    Part(
+        "ordering", 40, partial(_suite, ("tests/hardware/cases_gpu.py", "tests/ordering")), needs=("opengl",)
+    ),
+    Part("conformance", 100, partial(_suite, _CONFORMANCE)),
+    Part("arrays", 40, partial(_suite, _ARRAYS)),
+    Part("libraries", 50, partial(_suite, _LIBRARIES), needs=("opengl",)),
+    Part("bench", 60, partial(_benchmarks, "--without=nvidia")),
+    Part("nvidia", 80, partial(_benchmarks, "nvidia"), needs=("opengl", "cuda")),
+)
