@@ -60,6 +60,18 @@ def test_a_device_that_only_serves_opengl_is_destroyed():
     assert printed_by(program, additions=True, gl_semaphores=True) == [NOTHING_LEFT]
 
 
+def test_a_device_behind_opengl_and_cuda_is_destroyed_though_an_array_is_never_freed(cuda_standin):
+    program = """
+        import ctypes, moderngl
+        context = moderngl.create_standalone_context(backend="egl")
+        kept = crossbuf.buffer(64, "u1", home="opengl", guests=["cuda"], exportable="opaque-fd")
+        with kept.access("cuda") as array:
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(array))
+        assert crossbuf.stats()["vulkan buffer"]
+    """
+    assert printed_by(program, discrete=True) == [NOTHING_LEFT]
+
+
 def test_a_users_device_is_left_to_its_user():
     program = """
         from tests.foreign.user_vulkan import Application
@@ -105,21 +117,41 @@ def test_a_finalizer_can_still_use_what_it_holds(held, use):
     assert printed_by(OPEN, program) == ["7", NOTHING_LEFT]
 
 
-@pytest.mark.parametrize("work", ["kept.read()", "array.copy()"])
+@pytest.mark.parametrize("work", ["image.read()", "array.copy()"])
 def test_nothing_is_destroyed_under_a_daemon_thread(work):
     program = f"""
         import threading
         with kept.access("cpu") as array:
             pass
-        started = threading.Event()
-        def spin(kept, array):
+        image, started = crossbuf.image((4, 4, 4), "u1", home="vulkan"), threading.Event()
+        def spin(image, array):
             while True:
                 {work}
                 started.set()
-        threading.Thread(target=spin, args=(kept, array), daemon=True).start()
+        threading.Thread(target=spin, args=(image, array), daemon=True).start()
         started.wait()
     """
     assert printed_by(OPEN, program) == [ALL_LEFT]
+
+
+@pytest.mark.parametrize(("work", "left"), [("None", NOTHING_LEFT), ("visit()", ALL_LEFT)])
+def test_a_daemon_thread_counts_only_if_it_has_called_vulkan(work, left):
+    """No memory is mapped here."""
+    program = f"""
+        import threading
+        kept, started = crossbuf.buffer(4, "u1", home="vulkan", exportable=True), threading.Event()
+        kept.export().close()
+        def visit():
+            with kept.access("vulkan"):
+                pass
+        def spin():
+            while True:
+                {work}
+                started.set()
+        threading.Thread(target=spin, daemon=True).start()
+        started.wait()
+    """
+    assert printed_by(program, discrete=True) == [left]
 
 
 def test_memory_is_not_freed_under_an_opencl_kernel():

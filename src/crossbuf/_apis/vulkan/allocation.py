@@ -18,6 +18,7 @@ from ..._core.lease import Lease
 from . import faults
 from . import generated as c
 from .binding import call, create, export_descriptor, struct
+from .lifetime import own_instance
 from .physical import MAPPABLE, MEMORY_TYPES
 
 if TYPE_CHECKING:
@@ -76,7 +77,8 @@ class Allocation:
         if self.memory_type is None or context.physical.memory_types[self.memory_type] & MAPPABLE != MAPPABLE:
             return None
         address = create(context.vk, "vkMapMemory", context.device, self.handle, 0, c.WHOLE_SIZE, 0)
-        return array_at(address + self.offset, (nbytes,), owner=self.lease)
+        owners = self.lease, own_instance(context.physical.instance)
+        return array_at(address + self.offset, (nbytes,), owner=owners)
 
     def export(self, kind: str, **details: Any) -> Handle:
         vk, device = self.context.vk, self.context.device

@@ -3,6 +3,7 @@
 import operator
 import sys
 from functools import cache, partial
+from threading import get_ident
 from typing import Any
 
 from ..._core.errors import DriverError, Unsupported, null_handle
@@ -27,6 +28,9 @@ _ERRORS = {
         "VK_ERROR_INVALID_EXTERNAL_HANDLE: the handle is of another kind, size, device or driver version"
     ),
 }
+
+# The threads that have called a driver, and so may still be inside it at exit.
+calling_threads: set[int] = set()
 
 
 @cache
@@ -55,6 +59,7 @@ def check(call: str, code: int) -> None:
 
 
 def call(vk: Functions, name: str, *arguments: object) -> None:
+    calling_threads.add(get_ident())
     check(name, getattr(vk, name[2:])(*arguments))
 
 

@@ -13,14 +13,14 @@ from ..._core.ffi import Functions
 from ..._core.layout import Box, Layout
 from ..._core.lease import Lease
 from ..._core.protocol import Context, Memory, Queue, refuse_if_inherited
-from .binding import device_functions
+from .binding import calling_threads, device_functions
 from .buffers import allocate_buffer
 from .external import VulkanExternalSharing
 from .faults import FAULTS
 from .host import VulkanHostSharing
 from .images import Image
 from .imaging import allocate_image
-from .lifetime import Children
+from .lifetime import Children, own_instance
 from .memory import VulkanMemory
 from .physical import PhysicalDevice
 from .queues import Submitter
@@ -75,8 +75,8 @@ class VulkanContext(Context):
 
     def _open(self) -> tuple[int, int]:
         device, queue = self._open_device()
-        if self.physical.anchor is not None:
-            self.physical.anchor.item().add_children(device, self._children)
+        if owner := own_instance(self.physical.instance):
+            owner.add_context(self, device, self._children)
             atexit.register(self.retired.clear)
         return device, queue
 
@@ -103,6 +103,7 @@ class VulkanContext(Context):
     def _destroy(self, key: object) -> None:
         if child := self._children.pop(key, None):
             destroy, handle, *_ = child
+            calling_threads.add(threading.get_ident())
             destroy(self.device, handle, 0)
 
     def lease(self, kind: str, destroy: Any, handle: int, *needs: object) -> Lease:

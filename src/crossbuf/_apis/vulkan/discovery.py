@@ -13,7 +13,7 @@ from ..._core.vulkan_natives import WANTED_EXTENSIONS
 from . import generated as c
 from .binding import NULL, create, device_functions, extension_names, instance_functions, listed, struct
 from .context import VulkanContext
-from .lifetime import OwnInstance, anchor_of
+from .lifetime import OwnInstance, own_instance
 from .physical import PhysicalDevice, packed_version
 
 _VERSION = packed_version(1, 2)
@@ -68,7 +68,8 @@ def _opener(
         device = create(physical.vk_instance, "vkCreateDevice", physical.handle, info, 0)
         vk, queue = device_functions(physical.vk_instance, device), ffi.new("uint64_t *")
         vk.GetDeviceQueue(device, family, 0, queue)
-        physical.anchor.item().add_device(vk, device, queue[0])
+        if owner := own_instance(physical.instance):
+            owner.add_device(vk, device, queue[0])
         return device, queue[0]
 
     return open_device
@@ -91,15 +92,16 @@ def discover() -> list[VulkanContext]:
     """The devices of a new instance."""
     refuse_if_inherited("vulkan")
     vk_instance, instance = _instance()
-    anchor = OwnInstance(vk_instance, instance).anchor()
+    owner = OwnInstance(vk_instance, instance)
     found = []
     for handle in listed(vk_instance.EnumeratePhysicalDevices, "uint64_t", instance):
         with suppress(Unsupported):
-            found.append(_own_context(PhysicalDevice(vk_instance, instance, handle, anchor)))
+            found.append(_own_context(PhysicalDevice(vk_instance, instance, handle)))
     if not found:
         raise Unsupported(
             "Vulkan has no device. Install your GPU's driver or, on Debian, mesa-vulkan-drivers."
         )
+    owner.keep_until_exit()
     return found
 
 
@@ -134,7 +136,7 @@ def users_context(
     vk_instance = instance_functions(instance)
     if physical_handle not in listed(vk_instance.EnumeratePhysicalDevices, "uint64_t", instance):
         raise ValueError("physical_device is not one of the instance's.")
-    physical = PhysicalDevice(vk_instance, instance, physical_handle, anchor_of(instance))
+    physical = PhysicalDevice(vk_instance, instance, physical_handle)
     if family >= len(physical.queue_families):
         raise ValueError(f"{physical.name} has no queue family {family}.")
     if not physical.queue_families[family] & _WORKING:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from threading import get_ident
 from typing import TYPE_CHECKING, Any
 
 from ..._core import handles
@@ -13,7 +14,7 @@ from ..._core.protocol import Memory, Queue, Step
 from ..._core.vulkan_natives import MEMORY_EXTENSION, SEMAPHORE_EXTENSION
 from ..._core.waiting import SLICE_NANOSECONDS, wait_until
 from . import generated as c
-from .binding import call, check, create, export_descriptor, struct
+from .binding import call, calling_threads, check, create, export_descriptor, struct
 from .buffers import allocate_buffer, import_buffer
 from .imaging import allocate_image, import_image
 from .memory import VulkanMemory
@@ -165,6 +166,7 @@ class VulkanExternalSharing(ExternalSharing):
             check("vkWaitSemaphores", code)
             return not code
 
+        calling_threads.add(get_ident())
         wait_until(reached, "The party that signals wait=")
 
     def signal_on_host(self, point: Point) -> None:

@@ -1,35 +1,37 @@
 """Destroys crossbuf's own instance at exit, after its devices and all that is on them.
 
 An `atexit` handler would come too soon: other handlers, finalizers and daemon threads may still use a
-device, and arrays may still point into its memory. All of those refer to the instance, so it is destroyed
-when the interpreter lets go of the last reference. If that never happens, it is left to the driver.
-
-By then the interpreter may have emptied any module, so what runs at that time uses no global name.
+device, and arrays may still point into its memory. So the instance is held by `sys`, the last module that
+the interpreter empties, and by each such array, and is destroyed when they have all let go of it.
+What runs at that time can use no global name, and no builtin.
 """
 
+import atexit
 import os
+import sys
+import threading
+import weakref
 from functools import partial
 from typing import Any
-from weakref import WeakValueDictionary
-
-import numpy as np
 
 from ..._core.ffi import Functions, ffi
+from ..._core.protocol import Context
 from . import generated as c
-from .binding import NULL, struct
+from .binding import NULL, calling_threads, struct
 
 _PATIENCE_NANOSECONDS = 1_000_000_000
+_HELD_AS = "_crossbuf_vulkan_instances"
 
 # Objects on one device, oldest first. Each has the function that destroys it, its handle, and then
 # whatever has to outlive it.
 Children = dict[object, tuple[Any, ...]]
 
-_anchors: WeakValueDictionary[int, Any] = WeakValueDictionary()
-
 
 class _OwnDevice:
-    def __init__(self, vk: Functions, handle: int, queue: int, children: list[Children]) -> None:
-        self._handle, self._children = handle, children
+    def __init__(self, vk: Functions, handle: int, queue: int) -> None:
+        self._handle = handle
+        # There can be several, since a user may wrap crossbuf's device as their own.
+        self.contexts: list[tuple[weakref.ref[Context], Children]] = []
         self._destroy, self._destroy_fence = vk.DestroyDevice, vk.DestroyFence
         self._fence = fence = ffi.new("uint64_t[1]")
         self._create_fence = partial(vk.CreateFence, handle, struct("VkFenceCreateInfo"), 0, fence)
@@ -43,51 +45,56 @@ class _OwnDevice:
 
     def destroy(self) -> None:
         self._destroy_fence(self._handle, self._fence[0], 0)
-        for children in self._children:
+        for reference, children in self.contexts:
+            if context := reference():
+                context.lost = True
             for destroy, child, *_ in children.values():
                 destroy(self._handle, child, 0)
         self._destroy(self._handle, 0)
 
 
 class OwnInstance:
-    """Whoever uses it holds its `anchor`."""
-
     def __init__(self, vk_instance: Functions, handle: int) -> None:
         self._handle, self._destroy = handle, vk_instance.DestroyInstance
         self._process, self._current_process = os.getpid(), os.getpid
-        self._devices: list[_OwnDevice] = []
-        # By device, one entry for each context on it. A user may wrap crossbuf's device as their own.
-        self._children: dict[int, list[Children]] = {}
+        self._devices: dict[int, _OwnDevice] = {}
+        self._calling_threads, self._current_thread = calling_threads, threading.get_ident
+        self._running_threads: set[int] = set()
+
+    def keep_until_exit(self) -> None:
+        vars(sys).setdefault(_HELD_AS, {})[self._handle] = self
+        # If this is itself an exit handler's doing, no new handler will be called.
+        self._note_running_threads()
+        atexit.register(self._note_running_threads)
+
+    def _note_running_threads(self) -> None:
+        self._running_threads = set(sys._current_frames())
 
     def add_device(self, vk: Functions, handle: int, queue: int) -> None:
-        self._devices.append(_OwnDevice(vk, handle, queue, self._children.setdefault(handle, [])))
+        self._devices[handle] = _OwnDevice(vk, handle, queue)
 
-    def add_children(self, device: int, children: Children) -> None:
-        """These go with `device`, if that is one of crossbuf's."""
-        if device in self._children:
-            self._children[device].append(children)
-
-    def anchor(self) -> Any:
-        """A reference that the cycle collector cannot see through, since NumPy's arrays take no part in it.
-
-        The collector runs the finalizers of a cycle in any order, and a user's may still need the device.
-        """
-        anchor = _anchors[self._handle] = np.array([self], object)
-        return anchor
+    def add_context(self, context: Context, device: int, children: Children) -> None:
+        """Its `children` go with `device`, if that is one of crossbuf's."""
+        if device in self._devices:
+            self._devices[device].contexts.append((weakref.ref(context), children))
 
     def __del__(self) -> None:
         # A forked child has only a copy of its parent's driver.
         if self._current_process() != self._process:
             return
+        # A daemon thread is stopped only once it returns from the driver.
+        if self._running_threads & self._calling_threads - {self._current_thread()}:
+            return
         # One device may be waiting for another, and nothing can be destroyed under work that hangs.
-        for device in self._devices:
+        for device in self._devices.values():
             if not device.falls_idle():
                 return
-        for device in self._devices:
+        for device in self._devices.values():
             device.destroy()
         self._destroy(self._handle, 0)
 
 
-def anchor_of(instance: int) -> Any:
-    """An array that holds the `OwnInstance` with this handle, or `None` if the instance is a user's."""
-    return _anchors.get(instance)
+def own_instance(handle: int) -> OwnInstance | None:
+    """`None` if the instance is a user's."""
+    instances: dict[int, OwnInstance] = getattr(sys, _HELD_AS, {})
+    return instances.get(handle)

@@ -51,9 +51,7 @@ def semaphore_type_info(kind: str) -> Any:
 
 
 class PhysicalDevice:
-    def __init__(self, vk_instance: Functions, instance: int, handle: int, anchor: Any = None) -> None:
-        """`anchor` keeps the instance alive, if that is crossbuf's own."""
-        self.anchor = anchor
+    def __init__(self, vk_instance: Functions, instance: int, handle: int) -> None:
         self.vk_instance = vk_instance
         self.instance = instance
         self.handle = handle

@@ -13,7 +13,7 @@ from ..._core.ffi import ffi
 from ..._core.handles import COUNTER_KINDS
 from ..._core.waiting import SLICE_NANOSECONDS, wait_until
 from . import generated as c
-from .binding import NULL, call, check, create, struct
+from .binding import NULL, call, calling_threads, check, create, struct
 
 if TYPE_CHECKING:
     from .context import VulkanContext
@@ -140,6 +140,7 @@ class Submitter:
         """One batch. `submitted` is called once the queue has it, since the host's wait may yet fail."""
         context, fence = self._context, None
         vk = context.vk
+        calling_threads.add(threading.get_ident())
         # The user's lock comes first: they may hold it when they call us.
         with context.lock, self._lock:
             key = (
