@@ -63,6 +63,8 @@ def test_the_usual_calls_start_no_vulkan(cuda_standin):
             ):
                 assert resource.route("cuda").name == "registered"
                 resource.close()
+            with crossbuf.image((8, 8, 4), "uint8", home="cuda", guests=["opengl"]) as image:
+                assert image.route("opengl").name == "registered"
             print("crossbuf._apis.vulkan" in sys.modules)
             """
         )

@@ -24,8 +24,6 @@ def test_semaphores_that_fail_are_not_promised(cuda_standin, stage, case, call):
     route = scene.route()
     assert (route.name, route.blocks) == ("external", True)
     assert call in route.wait_reason and route.wait_reason in str(route)
-    (link,) = scene.resource._state._links.values()
-    assert {failure.call for failure in link.failures} == {call}
     takes_turns(scene)
 
 

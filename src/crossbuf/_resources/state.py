@@ -1,15 +1,13 @@
 """A resource's memory and links, and the rules for touching them."""
 
 import os
-import sys
-import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
 from .._apis.cpu.context import HOST
-from .._core.errors import ContextError, DriverError, Error, FallbackWarning, StateError, Unsupported
+from .._core.errors import ContextError, DriverError, Error, StateError, Unsupported
 from .._core.handles import COUNTER_KINDS, Handle
 from .._core.layout import Layout, ShapeLike
 from .._core.protocol import Context, Memory, Step, free_all
@@ -22,11 +20,11 @@ from .._routes.share import Turn
 from .claims import Claim, seize
 from .device import Device
 from .devices import DeviceSpec, resolve
+from .fallback import warn_of_fallback
 from .handover import Handover, Passage
 
 # A program that makes a stream for each block must not fill memory.
 _MAX_HANDOVERS = 64
-_PACKAGE = os.path.dirname(os.path.dirname(__file__))
 Result = TypeVar("Result")
 
 
@@ -389,12 +387,9 @@ def _close_link(link: Link) -> None:
 
 
 def _warn_staged(home: Context, link: Link) -> None:
-    level, frame = 1, sys._getframe()
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
-        level, frame = level + 1, frame.f_back
     reasons = "".join(f"\n  not {name}: {reason}" for name, reason in link.rejected.items())
     message = (
         f"Data between {home} and {link.guest} is copied through host memory, which is slow.{reasons}\n"
         'Run `crossbuf doctor` for more, or pass require="on-device" to make this an error.'
     )
-    warnings.warn(message, FallbackWarning, stacklevel=level)
+    warn_of_fallback(message)

@@ -16,14 +16,18 @@ from .share import Aliasing, Turn
 _Routes = list[type[Aliasing]]
 
 
-def _open_routes(home: Context, guest: Context) -> _Routes:
-    forced = forced_route()
-    return [route for route in ROUTES if forced in (None, route.name) and not obstacle_to(route, home, guest)]
+def _open_routes(home: Context, guest: Context, layout: Layout) -> _Routes:
+    def is_open(route: type[Aliasing]) -> bool:
+        # An array reaches a texture by one copy on any route, so the home may as well register the texture.
+        reverse = route is Registered and layout.image and guest.graphics and not home.graphics
+        return not (obstacle_to(route, guest, home) if reverse else obstacle_to(route, home, guest))
+
+    return [route for route in ROUTES if forced_route() in (None, route.name) and is_open(route)]
 
 
 def _prefers_registering(home: Context, guest: Context, layout: Layout) -> bool:
     """For a guest that could import too. Registering starts no third API, and is the well-trodden way."""
-    if not Registered.would_block(home, guest):
+    if not (Registered.would_block(home, guest) or Registered.would_block(guest, home)):
         return True
     # If the host waits either way, an imported buffer needs no map, which in HIP leaks a little each time.
     return layout.image and not semaphore_maker(home, guest)
@@ -59,7 +63,7 @@ def allocate(
     exportable: bool | str,
     stable: bool,
 ) -> Memory:
-    possible = {guest: _open_routes(home, guest) for guest in guests if guest is not home}
+    possible = {guest: _open_routes(home, guest, layout) for guest in guests if guest is not home}
     routes = _choose_routes(home, layout, possible, must_import=bool(exportable) or stable)
     memory = _allocate_for(routes, home, layout, queue, exportable)
     # Only now can a guest that fails to register still be given memory that it can import.

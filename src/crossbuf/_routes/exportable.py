@@ -128,6 +128,8 @@ def _take_over(origin: Memory, home: Context, queue: Queue, image: bool) -> Memo
         else:
             add_relay(memory)
             home.external.acquire([memory], queue, None)
+            # A caller whose route then fails frees the memory at once, so no work may be left on it.
+            home.drain(queue)
             # OpenGL cannot map imported memory, but its waits make the exporter's mapping current.
             memory.host = origin.host if home.graphics else None
     return memory

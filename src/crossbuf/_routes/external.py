@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from copy import copy
 from typing import Self
 
 from .. import _apis
@@ -92,9 +91,6 @@ class External(Aliasing):
                 self._signal_and_wait(False, guest, home)
         except (Unsupported, DriverError) as error:
             self.blocks, self.wait_reason = True, str(error).rstrip(".")
-            if isinstance(error, DriverError):
-                # The copy has no traceback, which would keep the caller's arrays alive.
-                self.failures = [copy(error)]
             self._discard_semaphores(turn)
             add_relay(self.view)
         self._failed_turn = None
@@ -115,6 +111,8 @@ class External(Aliasing):
             with self._home.raising_errors(), self._guest.raising_errors():
                 self._pass(True, home, guest, turn)
                 self._pass(False, guest, home, turn)
+            # A link that Ctrl-C drops half made is freed without a wait, so nothing may be left running.
+            self.memory.context.wait(turn.home_queue)
         except BaseException:
             with suppress(Error):
                 self._guest.release(guest[1], turn.queue, None)

@@ -24,8 +24,6 @@ class Link:
         self.guest = share.view.context
         self.copies = share.copies + (memory.copy_steps if proxy else 0)
         self.rejected: Mapping[str, str] = {}
-        # The driver errors that planning met on its way to this link.
-        self.failures: Sequence[DriverError] = ()
         # Whether a block's array must keep its address. A twin then stands in for a view that does not.
         self.stable = False
         self.twin: Memory | None = None

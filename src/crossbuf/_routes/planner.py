@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from copy import copy
 from typing import NamedTuple
 
 from .._core.errors import DriverError, Unsupported
@@ -74,9 +73,7 @@ def plan(memory: Memory, guest: Context, turn: Turn, *, may_stage: bool, stable:
             reasons[route.name] = f"CROSSBUF_ROUTE asks for {forced}"
         else:
             attempts += _attempts(route, memory, guest, reasons)
-    failures: list[DriverError] = []
-    if link := _best(attempts, memory, guest, turn, stable, reasons, failures):
-        link.failures = [*failures, *link.share.failures]
+    if link := _best(attempts, memory, guest, turn, stable, reasons):
         return link
 
     if not may_stage or forced not in (None, Staged.name):
@@ -89,7 +86,6 @@ def plan(memory: Memory, guest: Context, turn: Turn, *, may_stage: bool, stable:
         raise Unsupported(f"{home} cannot share this resource with {guest}, and {demand}.{why}")
     link = Link(memory, Staged(memory, guest, turn))
     link.rejected = {route.name: reasons[route.name] for route in ROUTES}
-    link.failures = failures
     return link
 
 
@@ -100,9 +96,8 @@ def _best(
     turn: Turn,
     stable: bool,
     reasons: dict[str, str],
-    failures: list[DriverError],
 ) -> Link | None:
-    """The cheapest attempt that works. What the others meet is added to `reasons` and `failures`."""
+    """The cheapest attempt that works. Why the others do not is added to `reasons`."""
     while attempts:
         attempts.sort(key=_Attempt.cost)
         attempt = attempts.pop(0)
@@ -110,9 +105,6 @@ def _best(
         try:
             link = attempt.connect(attempt.route, memory, guest, turn, reasons.get(name, ""))
         except (Unsupported, DriverError) as error:
-            if isinstance(error, DriverError):
-                # The copy has no traceback, which would keep the caller's arrays alive.
-                failures.append(copy(error))
             earlier, reason = reasons.get(name), str(error).rstrip(".")
             reasons[name] = (
                 reason
@@ -128,8 +120,7 @@ def _best(
         if link.needs_stable_twin(raw=False) and not attempt.unstable:
             actual = actual._replace(copies=attempt.copies + (not link.share.view.image), unstable=True)
         if attempts and attempts[0].cost() < actual.cost():
-            failures += link.share.failures
-            # The trial hand-over may still be running.
+            # The trial of its semaphores may still be running.
             memory.context.drain(turn.home_queue)
             link.close()
             attempts.append(actual)
@@ -162,6 +153,9 @@ def _attempts(
     if guest.graphics:
         reverse_obstacle = obstacle_to(route, guest, home)
         if reverse_obstacle is None:
+            # A compute API has nothing that could be registered, which is no news to a user.
+            if obstacle and not home.graphics and route is not Registered:
+                reasons[route.name] = obstacle
             yield _Attempt(memory.copy_steps, route.would_block(guest, home), route, _in_reverse)
             return
         obstacle = obstacle and (obstacle if home.graphics else reverse_obstacle)

@@ -15,7 +15,6 @@ class Reversed(Share):
         self.view = back.memory
         self.name = back.share.name
         self.copies = back.copies + memory.copy_steps
-        self.failures = back.share.failures
         self._back = back
         self._note_waits()
         # The home's turn with the guest's object, for as long as that is away.

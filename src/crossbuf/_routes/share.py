@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Self
 
-from .._core.errors import DriverError
 from .._core.layout import Box, Layout
 from .._core.protocol import Context, Memory, Queue, Step
 
@@ -47,8 +46,6 @@ class Share(ABC):
     blocks = False
     # Why the host waits, on a route where it need not always.
     wait_reason = ""
-    # What a driver refused without ending the route.
-    failures: Sequence[DriverError] = ()
     # Whether memory that is made for this route should be visible to the host.
     host_visible = False
     # Whether `reclaim` may call an API whose context has to be current.
