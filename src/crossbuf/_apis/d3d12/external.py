@@ -37,7 +37,8 @@ class D3D12ExternalSharing(ExternalSharing):
             with self._new_fence() as fence:
                 shared_handle(self._context, fence, D3D12_FENCE).close()
         except (Unsupported, DriverError) as error:
-            return f"{NO_SHARED_HANDLES if under_wine() else 'this Direct3D 12 makes no shared handles'}: {error}"
+            cause = NO_SHARED_HANDLES if under_wine() else "this Direct3D 12 makes no shared handles"
+            return f"{cause}: {error}"
         return ""
 
     def allocate(
