@@ -17,7 +17,13 @@ from .graphs import GLOBAL, RELAXED, graph_of
 
 pytestmark = any_route
 
-HOMES = [("opengl", "mutable-buffer"), ("opengl", "mutable-image"), ("vulkan", "buffer"), ("cpu", "buffer")]
+HOMES = [
+    ("opengl", "mutable-buffer"),
+    ("opengl", "mutable-image"),
+    ("vulkan-semaphores", "buffer"),
+    ("vulkan", "buffer"),
+    ("cpu", "buffer"),
+]
 over_homes = pytest.mark.parametrize(("home", "kind"), HOMES)
 
 
@@ -76,6 +82,9 @@ def test_calls_on_the_capturing_stream_are_refused(stage, api, home, kind, mode)
         for call in CALLS.values():
             call(resource, guest.spec, array)
     still_works(scene)
+    # Closing waits for the home alone.
+    with unharmed(api, guest, mode):
+        resource.close()
 
 
 @over_homes
@@ -173,6 +182,25 @@ def test_a_feed_on_another_stream_does_no_harm(stage, api):
             same(frame.read(), pattern(1))
 
 
+@pytest.mark.parametrize("home_captures", [False, True])
+def test_a_feed_refuses_a_capturing_stream_and_carries_on(stage, api, home_captures):
+    usual, party = stage.parties(api, f"{api}-stream")
+    array, name = party.new(pattern(1)), f"capture-{os.getpid()}"
+    home = (party if home_captures else usual).spec
+    with (
+        crossbuf.publish(name, SHAPE, np.uint8, home=home) as feed,
+        crossbuf.subscribe(name, home=home) as taker,
+    ):
+        for _ in range(2):
+            with unharmed(api, party), refused():
+                feed.write(array)
+            feed.write(array)
+            with taker.next(30) as frame:
+                with unharmed(api, party), refused():
+                    frame.read(array)
+                same(frame.read(), pattern(1))
+
+
 def test_what_was_dropped_or_held_before_a_capture_is_freed_by_its_end(stage, api):
     usual, party = stage.parties(api, f"{api}-stream")
     before = crossbuf.stats()
@@ -212,7 +240,7 @@ def test_a_block_on_the_homes_own_stream_has_nothing_to_refuse(stage, api):
         same(buffer.read(), pattern(1))
 
 
-@pytest.mark.parametrize(("home", "kind"), HOMES[:3])
+@pytest.mark.parametrize(("home", "kind"), HOMES[:4])
 @pytest.mark.parametrize(("call", "queries"), [("block", 2), ("batch", 2), ("write", 1), ("read", 1)])
 def test_a_warm_call_and_each_end_of_a_block_ask_once(stage, cuda_standin, home, kind, call, queries):
     scene = stage.scene(Case(home, "cuda-stream", kind))

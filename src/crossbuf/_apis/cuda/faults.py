@@ -6,7 +6,7 @@ from ..._core.driver_faults import DriverFault
 LUID_CUT_SHORT = DriverFault(
     who="cuda-bindings on Windows",
     symptom="cuts a GPU's LUID short at its first zero byte",
-    source="cuda-python, driver.pyx cuDeviceGetLuid",
+    source="driver.pyx cuDeviceGetLuid in 12.8; a run of 13.5",
     response="asks the driver's library directly",
     affects=lambda context: handles.WINDOWS,
 )
