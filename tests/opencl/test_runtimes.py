@@ -10,7 +10,9 @@ import sys
 
 import pytest
 
+from crossbuf._apis.opencl import faults
 from tests.standins import opencl
+from tests.support.processes import output_of
 
 PROGRAM = """
 import json, sys, warnings
@@ -59,7 +61,7 @@ def outcome(runtime, system="egl", claimed_driver="", **options):
     return json.loads(done.stdout)
 
 
-NEW_MESA = "Intel 4.6 Mesa 24.0.1"
+NEW_MESA = "Mesa 4.6 (Core Profile) Mesa 24.0.1"
 
 
 @pytest.mark.parametrize(
@@ -87,3 +89,58 @@ def test_a_runtime_that_cannot_share_is_asked_nothing_about_opengl(runtime, clai
     found = outcome(runtime, claimed_driver=claimed_driver)
     assert (found["route"], found["gl_calls"]) == ("staged", [])
     assert reason in found["reason"]
+
+
+OBJECTS = """
+import ctypes, json, warnings
+import moderngl, numpy as np
+import crossbuf
+from tests.standins.opencl.client import gl as call
+
+warnings.simplefilter("ignore", crossbuf.FallbackWarning)
+gl = moderngl.create_standalone_context(backend="egl")
+crossbuf.device("opengl")._context.driver = "Mesa 26.2"
+mapped = gl.buffer(reserve=8)
+call("glNamedBufferStorage", mapped.glo, 8, None, 0xC3)
+assert call("glMapNamedBufferRange", mapped.glo, 0, 8, 0xC3, result=ctypes.c_void_p)
+objects = {
+    "buffer": gl.buffer(reserve=8),
+    "mapped": mapped,
+    "2D": gl.texture((2, 1), 4),
+    "3D": gl.texture3d((1, 1, 2), 4),
+    "array": gl.texture_array((1, 1, 2), 4),
+}
+routes = {}
+for name, native in objects.items():
+    with crossbuf.share(native) as resource:
+        resource.write(np.full(resource.shape, 1, "u1"))
+        with resource.access("opencl") as array:
+            array.set(array.get() + 1)
+        assert (resource.read() == 2).all(), name
+        route = resource.route("opencl")
+        routes[name] = route.name, route.copies, str(route)
+print(json.dumps(routes))
+"""
+EXPECTED = {
+    "rusticl": {
+        "buffer": ("registered", 0, ""),
+        "mapped": ("registered", 1, str(faults.MESA_MOVES_BUFFER)),
+        "2D": ("registered", 1, ""),
+        "3D": ("registered", 1, ""),
+        "array": ("registered", 1, ""),
+    },
+    "rusticl-on-zink": {
+        "buffer": ("registered", 1, str(faults.ZINK_LOSES_BUFFER)),
+        "mapped": ("registered", 1, str(faults.MESA_MOVES_BUFFER)),
+        "2D": ("registered", 1, ""),
+        "3D": ("staged", 2, str(faults.ZINK_FIRST_LAYER)),
+        "array": ("staged", 2, str(faults.ZINK_FIRST_LAYER)),
+    },
+}
+
+
+@pytest.mark.parametrize("runtime", EXPECTED)
+def test_an_object_that_a_runtime_gets_wrong_goes_another_way(runtime):
+    routes = json.loads(output_of(OBJECTS, **opencl.environment(runtime=runtime)))
+    for kind, (name, copies, reason) in EXPECTED[runtime].items():
+        assert routes[kind][:2] == [name, copies] and reason in routes[kind][2], routes[kind]

@@ -147,6 +147,8 @@ def test_buffer_storage(queue, flags):
     if flags:
         gl("glMapBufferRange", ARRAY_BUFFER, 0, 4, flags)
     shared = share_buffer(queue, name)
+    if flags:
+        expect_violation("Mesa may move it")
     with acquired(queue, shared):
         assert read(queue, shared) == b"abcd"
         fill(queue, shared, b"z")
@@ -172,6 +174,15 @@ def test_layered_textures(ctx, queue, target):
     texture = (ctx.texture3d if target == TEXTURE_3D else ctx.texture_array)((3, 2, 5), 4, noise(120))
     assert exchange(queue, share_texture(queue, texture.glo, target), [3, 2, 5], noise(120, 1)) == noise(120)
     assert texture.read() == noise(120, 1)
+
+
+def test_rusticl_on_zink_reaches_only_the_first_layer(standin, ctx, queue):
+    standin.set("runtime", "rusticl-on-zink")
+    old, new = noise(120), noise(120, 1)
+    texture = ctx.texture3d((3, 2, 5), 4, old)
+    image = share_texture(queue, texture.glo, TEXTURE_3D)
+    assert exchange(queue, image, [3, 2, 5], new) == old[:24] + bytes(96)
+    assert texture.read() == new[:24] + old[24:]
 
 
 def test_a_cube_face(ctx, queue):

@@ -86,6 +86,8 @@ class GLObject(NamedTuple):
     target: int
     # What deletes it, if it is crossbuf's. A registration needs these.
     leases: Sequence[object] = ()
+    # Whether a buffer is mapped, which its owner may have done persistently.
+    mapped: bool = False
 
 
 class Context(ABC):
@@ -317,6 +319,8 @@ class Memory(ABC):
     held_by_others = False
     # Whether a compute API has registered it.
     registered = False
+    # Whether it is a link's proxy, which on its home only crossbuf's own copies read and write.
+    is_proxy = False
     # A quicker way to tell that both the context's `usable` and `check` would pass. It may be wrongly false.
     intact: Callable[[], bool] | None = None
 

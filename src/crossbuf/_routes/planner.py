@@ -189,6 +189,7 @@ def _proxied(route: type[Aliasing], memory: Memory, guest: Context, turn: Turn, 
     with closed_on_failure(
         route.allocate(memory.context, guest, memory.layout, turn.home_queue, image=False)
     ) as proxy:
+        proxy.is_proxy = True
         share = route(proxy, guest, turn)
     return Link(memory, share, proxy, reason)
 
@@ -202,7 +203,7 @@ def _in_reverse(route: type[Aliasing], memory: Memory, guest: Context, turn: Tur
                 raise Unsupported("the image is copied only to and from a buffer")
             back = Link(view, route(view, home, back_turn))
         except (Unsupported, DriverError):
-            if not view.image:
+            if not view.image and route is not Registered:
                 raise
             back = _proxied(route, view, home, back_turn, "")
     return Link(

@@ -31,6 +31,8 @@ typedef struct {
     GLenum target; /* A texture's, or GL_ARRAY_BUFFER, or GL_RENDERBUFFER. */
     GLuint name;
     bool bgra;
+    bool first_layer_only; /* The others are read as zeros, and never written. */
+    bool mapped;           /* A buffer, when it was described. */
     struct gl_storage {
         GLint64 size[3];
         GLint internal, base_level, max_level, samples;

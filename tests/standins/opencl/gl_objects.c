@@ -121,7 +121,12 @@ static bool complete(const gl_object *object) {
 
 static cl_int describe(gl_object *object) {
     if (!bind(object, &object->storage) || !object->storage.size[0]) return CL_INVALID_GL_OBJECT;
-    if (object->target == GL_ARRAY_BUFFER) return CL_SUCCESS;
+    if (object->target == GL_ARRAY_BUFFER) {
+        GLint mapped = 0;
+        GL(glGetBufferParameteriv)(GL_ARRAY_BUFFER, GL_BUFFER_MAPPED, &mapped);
+        object->mapped = mapped;
+        return CL_SUCCESS;
+    }
     if (object->storage.samples) return CL_INVALID_OPERATION;
     if (object->storage.base_level) return CL_INVALID_MIP_LEVEL;
     gl_format *format = &object->format;
@@ -155,10 +160,15 @@ static void transfer_texture(const gl_object *object, GLenum target, void *bytes
     const GLint64 *size = object->storage.size;
     GLenum layout = object->format.layout, type = object->format.type;
     GL(glPixelStorei)(store ? GL_UNPACK_ALIGNMENT : GL_PACK_ALIGNMENT, 1);
-    if (!store) GL(glGetTexImage)(target, 0, layout, type, bytes);
-    else if (target == GL_TEXTURE_3D || target == GL_TEXTURE_2D_ARRAY)
-        GL(glTexSubImage3D)(target, 0, 0, 0, 0, size[0], size[1], size[2], layout, type, bytes);
-    else GL(glTexSubImage2D)(target, 0, 0, 0, size[0], size[1], layout, type, bytes);
+    size_t layers = object->first_layer_only ? 1 : size[2], layer_size = size[0] * size[1] * object->format.pixel_size;
+    if (!store) {
+        GL(glGetTexImage)(target, 0, layout, type, bytes);
+        memset((char *)bytes + layers * layer_size, 0, (size[2] - layers) * layer_size);
+    } else if (target == GL_TEXTURE_3D || target == GL_TEXTURE_2D_ARRAY) {
+        GL(glTexSubImage3D)(target, 0, 0, 0, 0, size[0], size[1], layers, layout, type, bytes);
+    } else {
+        GL(glTexSubImage2D)(target, 0, 0, 0, size[0], size[1], layout, type, bytes);
+    }
 }
 
 static void transfer_renderbuffer(const gl_object *object, void *bytes, bool store) {

@@ -123,10 +123,11 @@ static cl_mem share(context *context, cl_mem_flags flags, GLenum target, GLuint 
     LOCKED;
     if (flags != CL_MEM_READ_WRITE && flags != CL_MEM_READ_ONLY && flags != CL_MEM_WRITE_ONLY && flags)
         return refuse(CL_INVALID_VALUE, error);
-    gl_object object = {target, name, options.bgra};
+    gl_object object = {target, name, options.bgra, options.runtime == RUSTICL_ON_ZINK};
     job job = {&object};
     if (!gl_run(context, run_describe, &job)) return refuse(CL_INVALID_CONTEXT, error);
     TRY_CREATE(job.code);
+    if (object.mapped) violation("clCreateFromGLBuffer", "the buffer is mapped, and Mesa may move it from its mapping");
 
     memory *record;
     if (target == GL_ARRAY_BUFFER) {

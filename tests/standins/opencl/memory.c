@@ -167,7 +167,11 @@ static cl_int hook_clGetImageInfo(cl_mem handle, cl_image_info name, QUERY) {
     if (record && record->format.image_channel_order && name == CL_IMAGE_FORMAT)
         return answer(&record->format, sizeof record->format, QUERY_ARGS);
     if (record && record->half_size && name == CL_IMAGE_WIDTH) return ANSWER(size_t, record->region[0] / 2);
-    return next.clGetImageInfo(handle, name, QUERY_ARGS);
+    TRY(next.clGetImageInfo(handle, name, QUERY_ARGS));
+    bool rusticl = options.runtime == RUSTICL || options.runtime == RUSTICL_ON_ZINK;
+    size_t *layers = name == CL_IMAGE_DEPTH || name == CL_IMAGE_ARRAY_SIZE ? value : NULL;
+    if (record && rusticl && layers && !*layers) *layers = 1;
+    return CL_SUCCESS;
 }
 
 HOOKS {

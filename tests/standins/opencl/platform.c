@@ -136,7 +136,7 @@ static cl_int hook_clGetDeviceInfo(cl_device_id device, cl_device_info name, QUE
     const runtime *posing = &runtimes[options.runtime];
     if (name == CL_DRIVER_VERSION && posing->driver_version) return TEXT(posing->driver_version);
     switch (name) {
-    case CL_DEVICE_NAME: return TEXT("OpenCL stand-in GPU");
+    case CL_DEVICE_NAME: return TEXT(posing->device);
     case CL_DEVICE_VENDOR: return TEXT("crossbuf tests");
     case CL_DEVICE_VENDOR_ID: return ANSWER(cl_uint, posing->vendor_id);
     case CL_DEVICE_PLATFORM: return ANSWER(cl_platform_id, standin_platform);

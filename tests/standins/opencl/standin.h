@@ -45,7 +45,7 @@ void spawn(void *(*body)(void *), void *argument);
 
 typedef struct {
     bool hidden, gl_sharing, gl_event, bgra, foreign_gl, opaque_fd, dma_buf, semaphores, half_size;
-    enum { PLAIN, RUSTICL, INTEL, EARLY_INTEL, ROCM } runtime;
+    enum { PLAIN, RUSTICL, RUSTICL_ON_ZINK, INTEL, EARLY_INTEL, ROCM } runtime;
     bool own_uuid[2];
     uint8_t uuid[2][CL_UUID_SIZE_KHR];
 } option_set;
@@ -155,7 +155,7 @@ void unreference(object *record, const char *call);
 /* ---- runtimes.c ---- */
 
 typedef struct {
-    const char *option, *platform;
+    const char *option, *platform, *device;
     const char *driver_version; /* NULL for PoCL's. */
     cl_uint vendor_id;
 } runtime;

@@ -73,6 +73,7 @@ class CLExternalSharing(ExternalSharing):
         self._context = context
         self._calls = extension_calls(context.cl_device.platform, EXTENSION_SIGNATURES)
         self.lack = f"{context} lacks cl_khr_external_memory"
+        self.semaphore_lack = f"{context} lacks cl_khr_external_semaphore for opaque handles"
         if "cl_khr_external_memory" in context.extensions:
             self.memory_imports = self._offered(
                 CL_DEVICE_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR, _MEMORY_TYPES

@@ -2,14 +2,14 @@
 
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pyopencl as cl
 
 from ..._core.driver_faults import DriverFault
 from ..._core.gl_symbols import expose_gl
-from ..._core.protocol import Context
+from ..._core.protocol import Context, GLObject, Memory
 
 # A runtime is known by its platform's name. A device's vendor would not do: rusticl gives the GPU's.
 
@@ -33,10 +33,18 @@ def _is_rusticl(device: Any) -> bool:
     return bool(device.platform.name.startswith("rusticl"))
 
 
+def _is_rusticl_on_zink(device: Any) -> bool:
+    return _is_rusticl(device) and bool(device.name.startswith("zink"))
+
+
 def _is_rocm(device: Any) -> bool:
     return sys.platform == "linux" and bool(
         device.platform.name.startswith("AMD Accelerated Parallel Processing")
     )
+
+
+def _shares_through_mesa(device: Any) -> bool:
+    return _is_intel_on_linux(device) or _is_rusticl(device) or _is_rocm(device)
 
 
 def _is_pocl(device: Any) -> bool:
@@ -89,6 +97,27 @@ RUSTICL_GLOBAL_GL = DriverFault(
     response="makes them global, and registers only if they are there",
     affects=_on(_is_rusticl),
 )
+MESA_MOVES_BUFFER = DriverFault(
+    who="Mesa",
+    symptom="may move a buffer when OpenCL registers it, and leave its mapping behind",
+    source="a run of rusticl on Zink 26.2",
+    response="registers no mapped buffer",
+    affects=_on(_shares_through_mesa),
+)
+ZINK_LOSES_BUFFER = DriverFault(
+    who="rusticl on Zink",
+    symptom="cuts a registered buffer off from OpenGL's shaders, vertex fetch and pixel transfers",
+    source="a run of Mesa 26.2",
+    response="registers only buffers that it copies to and from other buffers",
+    affects=_on(_is_rusticl_on_zink),
+)
+ZINK_FIRST_LAYER = DriverFault(
+    who="rusticl on Zink",
+    symptom="finds only the first layer of a 3D or array texture",
+    source="a run of Mesa 26.2",
+    response="registers neither",
+    affects=_on(_is_rusticl_on_zink),
+)
 POCL_LATE_ALLOCATION = DriverFault(
     who="PoCL",
     symptom="allocates memory at its first use, and ends the process if there is none",
@@ -104,8 +133,25 @@ FAULTS = (
     INTEL_HOST_COPY,
     ROCM_GLOBAL_GL,
     RUSTICL_GLOBAL_GL,
+    MESA_MOVES_BUFFER,
+    ZINK_LOSES_BUFFER,
+    ZINK_FIRST_LAYER,
     POCL_LATE_ALLOCATION,
 )
+
+
+def faults_in_registering(memory: Memory, gl: GLObject) -> Iterator[DriverFault]:
+    """The rows that forbid registering this object, on the runtimes that have them."""
+    if gl.target:
+        if memory.layout.whole.depth > 1:
+            yield ZINK_FIRST_LAYER
+        return
+    if gl.mapped:
+        yield MESA_MOVES_BUFFER
+    # The proxy of an image is filled by pixel transfers, which Zink does with shaders.
+    if not memory.is_proxy or memory.layout.image:
+        yield ZINK_LOSES_BUFFER
+
 
 # The first Mesa whose eglGetProcAddress and glXGetProcAddress give out its interop functions.
 _MESA_WITH_LOOKUP = 24
@@ -135,8 +181,9 @@ def _expose(
     fault: DriverFault, graphics: Context, oldest_mesa: int, libraries: list[str], symbols: list[str]
 ) -> str | None:
     # These runtimes give the context to Mesa's functions, which would take another vendor's for their own.
-    mesa = re.search(r"Mesa (\d+)\.", graphics.driver)
-    if not mesa or int(mesa[1]) < oldest_mesa:
+    # The vendor may be "Mesa" too, as in "Mesa 4.6 (Core Profile) Mesa 26.2.6".
+    versions = re.findall(r"Mesa (\d+)\.", graphics.driver)
+    if not versions or int(versions[-1]) < oldest_mesa:
         needed = f"Mesa {oldest_mesa} or newer" if oldest_mesa else "Mesa"
         return f"{fault.who} shares only with {needed}, and this is {graphics.driver}"
     if missing := expose_gl(libraries, symbols):

@@ -13,7 +13,7 @@ from ..._core.natives import GL_RENDERBUFFER
 from ..._core.protocol import Context, GLHandles, Memory, closed_on_failure
 from . import binding
 from .binding import CL_MEM_READ_WRITE, calls, check, create, extension_calls, pyopencl_errors
-from .faults import INTEL_SHORT_WAIT, prepare_for_gl
+from .faults import INTEL_SHORT_WAIT, faults_in_registering, prepare_for_gl
 from .memory import Buffer, CLMemory, Image, check_reach, image_format
 from .queues import Queue
 
@@ -100,7 +100,11 @@ class CLRegistrar(Registrar):
 
     def register(self, memory: Memory) -> Memory:
         context, layout = self._context, memory.layout
-        name, target, leases = memory.gl_object()
+        gl = memory.gl_object()
+        for fault in faults_in_registering(memory, gl):
+            if fault in context.faults:
+                raise Unsupported(str(fault))
+        name, target = gl.name, gl.target
         arguments = (context.cl_context.int_ptr, CL_MEM_READ_WRITE)
         if not target:
             handle = create("CreateFromGLBuffer", *arguments, name)
@@ -109,7 +113,9 @@ class CLRegistrar(Registrar):
         else:
             handle = create("CreateFromGLTexture", *arguments, target, 0, name)
         # The GL context owns the lease, so that the object is leaked if that context goes first.
-        lease = Lease(memory.context, "opencl registration", lambda: calls.ReleaseMemObject(handle), *leases)
+        lease = Lease(
+            memory.context, "opencl registration", lambda: calls.ReleaseMemObject(handle), *gl.leases
+        )
         with pyopencl_errors():
             if not target:
                 buffer = _RegisteredBuffer(context, layout, cl.Buffer.from_int_ptr(handle, True), lease)
@@ -124,7 +130,8 @@ class CLRegistrar(Registrar):
 
     def _check_extent(self, image: Image) -> None:
         data, expected = image.data, image.layout.whole[3:]
-        layers = data.depth or data.get_image_info(cl.image_info.ARRAY_SIZE) or 1
+        # For a dimension that the image lacks, the specification says 0, and rusticl says 1.
+        layers = max(data.depth, data.get_image_info(cl.image_info.ARRAY_SIZE), 1)
         if (found := (data.width, data.height, layers)) != expected:
             raise Unsupported(f"OpenCL sees the texture's width, height and depth as {found}, not {expected}")
 

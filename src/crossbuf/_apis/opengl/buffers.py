@@ -65,7 +65,7 @@ class Buffer(Memory):
     def gl_object(self) -> GLObject:
         if not self.size:
             raise Unsupported("the buffer has no storage")
-        return GLObject(self.name, 0, [self.lease])
+        return GLObject(self.name, 0, [self.lease], self.mapped)
 
     def check(self) -> None:
         gl = self.context.gl

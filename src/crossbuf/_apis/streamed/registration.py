@@ -25,7 +25,7 @@ class GLRegistrar(Registrar):
 
     def register(self, memory: Memory) -> DeviceMemory:
         context, calls = self._context, self._calls
-        name, target, leases = memory.gl_object()
+        name, target, leases, _ = memory.gl_object()
         if target and target not in self.targets:
             raise Unsupported(f"{calls.title} does not map a cube face or an array texture as one image")
         with context.current(), context.relaxed():
