@@ -1,20 +1,25 @@
 """The virtual machine's system: Debian sid, unpacked into `build/vm` with no root and no installer."""
 
+import json
 import lzma
 import re
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from urllib.parse import unquote
 
 PREFIX = (Path(__file__).parents[2] / "build" / "vm").resolve()
 ROOT, KERNEL, INITRD = PREFIX / "root", PREFIX / "vmlinuz", PREFIX / "initrd"
 
-_PACKAGES = """
-    linux-image-amd64 tiny-initramfs busybox-static
-    libegl1 libgl1 libgles2 libvulkan1 mesa-vulkan-drivers mesa-opencl-icd
-    python3 python3-cffi python3-numpy python3-moderngl python3-pyopencl python3-pytest python3-rich
-"""
+_VERSIONS = PREFIX / "versions.json"
+_PACKAGES = {
+    # The kernel depends on some tool that makes an initrd. This one is the smallest, and is never run.
+    *("linux-image-amd64", "tiny-initramfs", "busybox-static"),
+    *("libegl1", "libgl1", "libgles2", "libvulkan1", "mesa-vulkan-drivers", "mesa-opencl-icd"),
+    *("python3", "python3-cffi", "python3-numpy", "python3-rich"),
+    *("python3-moderngl", "python3-pyopencl", "python3-pytest"),
+}
 # The shared folders need 9p, and Mesa's EGL takes dma-bufs only if there is a DRM device.
 _MODULES = ("9p", "9pnet_virtio", "vgem")
 _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
@@ -22,16 +27,19 @@ _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 def prepare() -> None:
     """Fetch the system unless it is there, and pack the files that the machine starts from."""
-    stamp = PREFIX / "packages"
-    if not stamp.exists() or stamp.read_text() != _PACKAGES:
+    if versions().keys() != _PACKAGES:
         print(f"Fetching Debian sid into {PREFIX}", flush=True)
-        stamp.unlink(missing_ok=True)
+        _VERSIONS.unlink(missing_ok=True)
         shutil.rmtree(ROOT, ignore_errors=True)
-        _unpack()
-        stamp.write_text(_PACKAGES)
-    (kernel,) = [*ROOT.glob("usr/lib/modules/*/vmlinuz")] or ROOT.glob("boot/vmlinuz-*")
+        _VERSIONS.write_text(json.dumps(_unpack()))
+    (kernel,) = ROOT.glob("usr/lib/modules/*/vmlinuz")
     shutil.copy(kernel, KERNEL)
     _pack_initrd()
+
+
+def versions() -> dict[str, str]:
+    """The versions of the packages that were asked for, which sid changes from day to day."""
+    return json.loads(_VERSIONS.read_text()) if _VERSIONS.exists() else {}
 
 
 def _mirror() -> str:
@@ -42,7 +50,7 @@ def _mirror() -> str:
     return mirrors[0]
 
 
-def _unpack() -> None:
+def _unpack() -> dict[str, str]:
     ROOT.mkdir(parents=True)
     for name in ("bin", "sbin", "lib", "lib64"):
         (ROOT / "usr" / name).mkdir(parents=True)
@@ -69,10 +77,14 @@ def _unpack() -> None:
         }
         apt = ["apt-get", "-qq", *(f"-o{name}={value}" for name, value in settings.items())]
         subprocess.run([*apt, "update"], check=True)
-        fetch = [*apt, "install", "--download-only", "--no-install-recommends", *_PACKAGES.split()]
+        fetch = [*apt, "install", "--download-only", "--no-install-recommends", *_PACKAGES]
         subprocess.run(fetch, check=True)
-        for package in state.glob("archives/*.deb"):
+        found = {}
+        for package in sorted(state.glob("archives/*.deb")):
             subprocess.run(["dpkg", "--extract", package, ROOT], check=True)
+            name, version, _ = unquote(package.stem).split("_")
+            found[name] = version
+    return {name: version for name, version in found.items() if name in _PACKAGES}
 
 
 def _in_loading_order(names, found: dict[str, bytes]) -> dict[str, bytes]:
