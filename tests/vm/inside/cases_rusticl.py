@@ -69,6 +69,10 @@ def forgetting(queue, monkeypatch):
     )
 
 
+def test_rusticl_on_lavapipe_is_not_taken_for_a_gpu(queue):
+    assert queue.device.type & cl.device_type.GPU and crossbuf.device(queue).software
+
+
 def exchange(resource, queue, data, raw=False):
     """Return what OpenCL finds, and leave `data` there."""
     found = np.empty_like(data)

@@ -51,7 +51,9 @@ class CLContext(Context):
         self.name = device.name.strip()
         self.driver = f"{device.platform.name} {device.driver_version}, {device.version}".strip()
         self.extensions = set(device.extensions.split())
-        self.software = bool(device.type & cl.device_type.CPU)
+        self.is_cpu = bool(device.type & cl.device_type.CPU)
+        # rusticl can call itself a GPU while it runs on one of these, and then acts as one.
+        self.software = self.is_cpu or any(name in self.name for name in ("llvmpipe", "SwiftShader"))
         self.uuid = device_uuid(device)
         self.external = CLExternalSharing(self)
         self.converter = CLConverter(self)
@@ -89,7 +91,7 @@ class CLContext(Context):
         check_size(self, layout.nbytes)
         if image:
             return allocate_image(self, layout)
-        if (host_visible or self.software) and self.host_sharing.obstacle() is None:
+        if (host_visible or self.is_cpu) and self.host_sharing.obstacle() is None:
             pages = zeroed_pages(layout.nbytes)
             try:
                 memory = self.host_sharing.import_host(pages, layout, queue, stable=True)

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 class CLConverter(Converter):
     def __init__(self, context: "CLContext") -> None:
         self._context = context
-        self._dialect = Dialect(True, context.software, context.cl_device.max_work_group_size)
+        self._dialect = Dialect(True, context.is_cpu, context.cl_device.max_work_group_size)
         self._kernels: dict[Macros, Any] = {}
         self._in_flight: deque[tuple[Any, object]] = deque()
         # A kernel object holds its arguments until it is enqueued.

@@ -35,13 +35,13 @@ class CLHostSharing(HostSharing):
 
     def obstacle(self) -> str | None:
         context = self._context
-        if context.software or context.cl_device.host_unified_memory:
+        if context.is_cpu or context.cl_device.host_unified_memory:
             return None
         return f"{context} has memory of its own, apart from the host's"
 
     def import_host(self, host: Bytes, layout: Layout, queue: Queue, *, stable: bool) -> Memory:
         context = self._context
-        if not stable and not context.software:
+        if not stable and not context.is_cpu:
             raise Unsupported("a GPU cannot keep hold of memory that is mapped anew for each block")
         with pyopencl_errors():
             if not self._aliases(math.gcd(address_of(host), PAGE), math.gcd(host.size, _CACHE_LINE)):
@@ -77,7 +77,7 @@ class CLHostSharing(HostSharing):
 
     def _in_one_go(self, enqueue: Callable[[], int], count: int, queue: Queue) -> int:
         """Start the commands together: waking a CPU runtime's threads costs more than each does."""
-        if count <= _FEW or not self._context.software:
+        if count <= _FEW or not self._context.is_cpu:
             return enqueue()
         gate, let_through = (
             create("CreateUserEvent", self._context.cl_context.int_ptr),

@@ -178,9 +178,9 @@ def check_size(context: "CLContext", nbytes: int) -> None:
 def _allocating(context: "CLContext", nbytes: int) -> Iterator[int]:
     """Gives the flags for new memory, with which a CPU runtime allocates it while it can still refuse."""
     try:
-        yield cl.mem_flags.ALLOC_HOST_PTR if context.software else 0
+        yield cl.mem_flags.ALLOC_HOST_PTR if context.is_cpu else 0
     except DriverError as error:
-        if context.software and error.code == cl.status_code.OUT_OF_HOST_MEMORY:
+        if context.is_cpu and error.code == cl.status_code.OUT_OF_HOST_MEMORY:
             raise Unsupported(f"The host cannot allocate {nbytes:,} bytes.") from error
         raise
 
