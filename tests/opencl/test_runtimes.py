@@ -72,7 +72,7 @@ def test_a_runtime_finds_opengl_among_the_global_symbols(runtime, system, blocks
     found = outcome(runtime, system, NEW_MESA, gl_event=True)
     assert (found["route"], found["blocks"]) == ("registered", blocks)
     # rusticl has Intel's vendor id here, and none of Intel's faults.
-    assert found["faults"] and all(who.lower().startswith(runtime) for who in found["faults"])
+    assert {who.lower().split("'")[0] for who in found["faults"]} == {runtime, "mesa"}
 
 
 @pytest.mark.parametrize(
