@@ -1,9 +1,9 @@
-import pyopencl as cl
 import pytest
 from cuda.bindings import driver as cu
 
 import crossbuf
 from tests.standins.cuda.testing import ok
+from tests.support.opencl import cpu_device
 
 from .rigs import CudaRig, HostRig, OpenCLRig
 
@@ -19,8 +19,7 @@ def rig(request):
     if api == "numpy":
         made = HostRig("cpu", gl)
     elif api == "pocl":
-        platform = next(platform for platform in cl.get_platforms() if "Portable" in platform.name)
-        made = OpenCLRig(platform.get_devices(cl.device_type.CPU)[0], gl)
+        made = OpenCLRig(cpu_device(), gl)
     elif api == "opencl":
         standin = request.getfixturevalue("opencl_standin")
         made = OpenCLRig("opencl" if gl else standin.device, gl)

@@ -35,6 +35,7 @@ _NOBODY = ("nobody",)
 # The variants of stand-ins that model a feature of real drivers, with the row that has the real driver.
 _MODELS = {
     "opengl-semaphores": "opengl",
+    "vulkan-semaphores": "vulkan",
     "opencl-gpu": "opencl",
     "opencl-gl-event": "opencl",
     "opencl-external": "opencl",
@@ -76,8 +77,8 @@ def _left_out(reason, stage):
 
 
 def _standing_in(real, stage):
-    """Only the tests of the ordering rules suit any driver: they force a route, and skip if it is refused."""
-    if "make_scene" not in stage.request.fixturenames:
+    """Only these tests suit any driver. Those of the ordering rules skip if their route is refused."""
+    if stage.request.path.name not in ("test_rules.py", "test_capture.py"):
         pytest.skip("needs a stand-in")
     return ROWS[real].make(stage)
 
@@ -123,9 +124,13 @@ def _source(function):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    """Leaves out a test that reaches an absent API by its name, and not through a party."""
+    """Leaves out a test that reaches an absent API by name, or that would be too far in to skip cleanly."""
     # The decorators list other cases than this one.
     body = _source(item.function).partition("def test_")[2]
     for api in ABSENT:
         if re.search(_MENTIONS[api], f"{item.name} {body} {item.fixturenames}", re.IGNORECASE):
             pytest.skip(f"this machine has no {api}")
+    if "stalled()" in body and "cuda" in item.nodeid:
+        pytest.skip("only the CUDA stand-in can stall")
+    if item.name.startswith("test_a_guest_that_hangs") and "opengl>" in item.name:
+        pytest.skip("expects the host to wait for OpenGL's guest, which a GPU's semaphores make needless")

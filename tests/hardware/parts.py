@@ -88,6 +88,7 @@ _CONFORMANCE = (
     "tests/conformance",
     *(f"--ignore=tests/conformance/test_{name}.py" for name in _FOR_SOFTWARE),
 )
+_CUDA = [f"tests/cuda/test_{name}.py" for name in ("capture", "waits")]
 _ARRAYS = [f"tests/arrays/test_{name}.py" for name in ("buffers", "images", "values", "device_arrays")]
 _LIBRARIES = ("tests/libraries/test_libraries.py::test_on_a_gpu", "tests/libraries/cases_cuda.py")
 
@@ -97,9 +98,10 @@ PARTS = (
     Part(
         "ordering", 40, partial(_suite, ("tests/hardware/cases_gpu.py", "tests/ordering")), needs=("opengl",)
     ),
+    Part("cuda", 20, partial(_suite, _CUDA), needs=("cuda",)),
     Part("conformance", 100, partial(_suite, _CONFORMANCE)),
-    Part("arrays", 40, partial(_suite, _ARRAYS)),
-    Part("libraries", 50, partial(_suite, _LIBRARIES), needs=("opengl",)),
+    Part("arrays", 30, partial(_suite, _ARRAYS)),
+    Part("libraries", 40, partial(_suite, _LIBRARIES), needs=("opengl",)),
     Part("bench", 60, partial(_benchmarks, "--without=nvidia")),
     Part("nvidia", 80, partial(_benchmarks, "nvidia"), needs=("opengl", "cuda")),
 )

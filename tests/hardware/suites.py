@@ -26,6 +26,8 @@ def run_suite(arguments, environment, deadline, patience):
         path = Path(folder, "journal")
         path.touch()
         command = [sys.executable, *_PYTEST, f"--journal={path}", *arguments]
+        # A test that is about to count as hung prints where it is.
+        command += ["-o", f"faulthandler_timeout={0.8 * patience}"]
         while time.monotonic() < deadline:
             ending = supervise(command, environment, deadline, progress=path, patience=patience)
             known, outcomes = outcomes, journal.read(path)

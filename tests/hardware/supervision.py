@@ -1,6 +1,7 @@
 """Runs a command that may crash, hang or outlast its time."""
 
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -27,9 +28,9 @@ class Ending(NamedTuple):
             cause = signal.strsignal(-self.code)
         else:
             cause = f"exit status {self.code}" if self.how == "exited" else self.how
-        # Python's account of a crash begins with the innermost frame.
-        _, fatal, stack = self.errors.partition("Fatal Python error")
-        return f"{cause}\n{fatal + stack[:2000] if fatal else (self.output + self.errors)[-2000:]}".strip()
+        # Python's account of a crash or a hang begins with the innermost frame.
+        _, *stacks = re.split(r"(?=Fatal Python error|Timeout \(\d)", self.errors)
+        return f"{cause}\n{stacks[-1][:2500] if stacks else (self.output + self.errors)[-2500:]}".strip()
 
 
 def supervise(
@@ -73,14 +74,13 @@ def _end(process) -> None:
         return
     # crossbuf's workers have sessions of their own, so no signal to a group would reach them.
     descendants = _descendants(process.pid)
-    # On the first signal Python prints where it is. A process that is stuck in a driver may outlive both.
-    for number in (signal.SIGABRT, signal.SIGKILL):
-        process.send_signal(number)
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(_SECONDS_TO_DIE)
+    process.kill()
     for descendant in descendants:
         with suppress(ProcessLookupError):
             os.kill(descendant, signal.SIGKILL)
+    # A process that is stuck in a driver may outlive the signal.
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(_SECONDS_TO_DIE)
 
 
 def _descendants(ancestor: int) -> list[int]:

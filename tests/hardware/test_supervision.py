@@ -82,8 +82,7 @@ def test_trouble_outside_any_test_is_a_failure(suite, source, outcome):
 
 def test_the_deadline_ends_a_command_and_its_workers():
     source = """
-import signal, subprocess, time
-signal.signal(signal.SIGABRT, signal.SIG_IGN)
+import subprocess, time
 print(subprocess.Popen(["sleep", "600"], start_new_session=True).pid, flush=True)
 time.sleep(600)
 """
