@@ -33,8 +33,8 @@ const char *inspect(int fd, uint64_t *out) {
 @pytest.fixture(scope="module")
 def header(tmp_path_factory):
     source = tmp_path_factory.mktemp("external") / "memory.c"
-    source.write_text(WRAPPER.replace('#include "external.h"', (STANDINS / "external.h").read_text()))
-    library = ctypes.CDLL(str(build_library("libexternal_memory.so", [source])))
+    source.write_text(WRAPPER)
+    library = ctypes.CDLL(str(build_library("libexternal_memory.so", [source], [f"-I{STANDINS}"])))
     library.inspect.restype = ctypes.c_char_p
     return library
 
