@@ -1,16 +1,20 @@
 """Ctrl-C at each line, and at the start of each function, that an operation runs."""
 
 import linecache
+import re
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
 import crossbuf
 from tests.conformance.checks import any_route
 from tests.standins.cuda.testing import gl as gl_call
+from tests.support.table import ROWS
 
+from .interrupt_gaps import GAPS
 from .operations import rehearsed, trial
 from .sabotage import violations
 from .samples import CHOSEN, FEW, holdings, leaked_since
@@ -18,13 +22,29 @@ from .samples import CHOSEN, FEW, holdings, leaked_since
 pytestmark = [any_route, pytest.mark.filterwarnings("ignore::ResourceWarning")]
 PACKAGE = str(Path(crossbuf.__file__).parent)
 PIXEL_BUFFERS, ROW_LENGTHS_AND_HEIGHTS = (0x88EB, 0x88EC), (0x0CF2, 0x0D02, 0x806C, 0x806E)
-DRIVER_CODE = ("_apis", "_core/lease.py")
-_tried = set()
+SWEEP = "hip" if "hip" in ROWS else "few" if CHOSEN is FEW else "sample"
+_tried, _swept, _gaps_met = set(), set(), set()
+
+
+class Place(NamedTuple):
+    file: str
+    function: str
+    line: int
+    # "call" for a function's start, or "line".
+    event: str
+
+
+def _excuse(place, complaints):
+    """Fail on a driver's complaints, unless the interrupt struck in a gap that is known to cause them."""
+    for complaint in complaints:
+        gap = place and (place.file, place.function, re.match(r"\W*(\w+)", complaint)[1])
+        assert any(gap in gaps for gaps in GAPS.values()), f"{gap}: {complaint}"
+        _gaps_met.add(gap)
 
 
 @contextmanager
 def _tracing(visit):
-    """Calls `visit` with each place that is reached: file, line, and whether it is a function's start."""
+    """Calls `visit` with each `Place` that is reached."""
 
     def trace(frame, event, _):
         code = frame.f_code
@@ -33,7 +53,7 @@ def _tracing(visit):
         # Python looks for no signal on these lines, and its own `with` is not protected there.
         text = linecache.getline(code.co_filename, frame.f_lineno or 0).lstrip()
         if event in ("call", "line") and not text.startswith(("with ", "try:")) and frame.f_lineno:
-            visit((code.co_filename[len(PACKAGE) + 1 :], frame.f_lineno, event))
+            visit(Place(code.co_filename[len(PACKAGE) + 1 :], code.co_qualname, frame.f_lineno, event))
         return trace
 
     sys.settrace(trace)
@@ -72,20 +92,18 @@ def _interrupt(request, case, operation, place):
                 gl_call("BindBuffer", target, 0)
             for name in ROW_LENGTHS_AND_HEIGHTS:
                 gl_call("PixelStorei", name, 0)
-        # Between a driver's call and the note that it was made, a resource is only sure to be closable.
-        in_driver_code = bool(place) and place[0].startswith(DRIVER_CODE)
         if operation == "create":
             # With no resource to close, this is how to end a registration before its object.
             crossbuf.stats()
         try:
             attempt.verify(succeeded=not struck)
-        except crossbuf.DriverError:
-            assert in_driver_code
+        except crossbuf.DriverError as error:
+            _excuse(place, [str(error)])
         except AssertionError:
-            if not (in_driver_code and violations()):
+            if not (broken := violations()):
                 raise
-    broken = violations()
-    assert in_driver_code or not broken, broken
+            _excuse(place, broken)
+    _excuse(place, violations())
 
 
 @pytest.mark.parametrize("case", CHOSEN, ids=str)
@@ -114,10 +132,16 @@ def test_an_interrupt_leaves_the_resource_usable(request, case):
                     leaked = leaked_since(before, descriptors=False)
                 assert not leaked, leaked
                 # Freeing what the interrupt left may break a contract only now.
-                broken = violations()
-                assert place[0].startswith(DRIVER_CODE) or not broken, broken
+                _excuse(place, violations())
             except Exception as error:
-                problems.append(f"{operation}, {place}: {error!r}"[:300])
+                problems.append(f"{operation}, {place}: {error!r}"[:400])
                 violations()
     print(f"{len(_tried) - tried} places")
+    _swept.add(case)
     assert not problems, "\n".join(problems)
+
+
+@pytest.mark.parametrize("sweep", [SWEEP])
+def test_no_gap_is_listed_that_has_closed(sweep):
+    assert _swept, "this test follows the sweep"
+    assert not GAPS[sweep] - _gaps_met
