@@ -144,4 +144,4 @@ def test_an_interrupt_leaves_the_resource_usable(request, case):
 @pytest.mark.parametrize("sweep", [SWEEP])
 def test_no_gap_is_listed_that_has_closed(sweep):
     assert _swept, "this test follows the sweep"
-    assert not GAPS[sweep] - _gaps_met
+    assert not (closed := GAPS[sweep] - _gaps_met), closed

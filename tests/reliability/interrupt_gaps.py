@@ -8,7 +8,6 @@ GAPS = {
     "few": {
         ("_apis/opencl/host.py", "_unmap", "clEnqueueUnmapMemObject"),
         ("_apis/opencl/queues.py", "Queue.pass_objects", "clReleaseMemObject"),
-        ("_apis/streamed/context.py", "StreamedContext.lease.<locals>.free", "cuDestroyExternalMemory"),
         ("_apis/streamed/external.py", "Importer._linear", "cuDestroyExternalMemory"),
     },
     "sample": {

@@ -82,13 +82,17 @@ class StreamedContext(Context):
         *needs: object,
         owner: Context | None = None,
     ) -> Lease:
+        # Ctrl-C in the wait has the free repeated, which must not destroy the object twice.
+        undestroyed = [handle]
+
         def free() -> None:
             with self.current(), self.relaxed():
                 if kind in _SEEN_BY_USERS:
                     self._wait_for_all_streams()
-                destroy(handle)
+                if undestroyed:
+                    destroy(undestroyed.pop())
 
-        return Lease(owner or self, f"{self.api} {kind}", free, *needs)
+        return Lease(owner or self, f"{self.api} {kind}", free, *needs, waits=True)
 
     def _wait_for_all_streams(self) -> None:
         """Synchronising the device would spoil any graph capture on it. A free waits too, and spoils none."""
