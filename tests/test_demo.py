@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageGrab
 
+import crossbuf
 from crossbuf._apis.opengl.systems import current_system
-from crossbuf._cli.demo import galaxy, kernels
+from crossbuf._cli.demo import galaxy, kernels, screens
 from crossbuf._cli.demo.screens import TITLE, offscreen
 from crossbuf._cli.demo.show import Demo
 from crossbuf._cli.main import main
@@ -51,6 +52,19 @@ def test_offscreen(device, route, tmp_path, capsys):
     with Image.open(path) as picture:
         assert picture.size == (320, 160)
         assert is_a_galaxy(picture)
+
+
+@pytest.mark.parametrize(
+    ("words", "gpu"), [("", "cuda"), ("--device cuda:1", "cuda:1"), ("--device cpu", None)]
+)
+def test_offscreen_drawing_is_asked_for_on_the_compute_gpu(cuda_standin, words, gpu, monkeypatch, tmp_path):
+    def refuse(near):
+        raise crossbuf.Unsupported(asked.append(near))
+
+    asked = []
+    monkeypatch.setattr(screens, "headless_context", refuse)
+    assert main([*SMALL, *words.split(), "--out", str(tmp_path / "frame.png")]) == 1
+    assert asked == [gpu and crossbuf.device(gpu)._context]
 
 
 def test_every_kernel_moves_the_particles_alike(opencl_standin):

@@ -72,8 +72,8 @@ Screen = Window | Offscreen
 
 
 @contextmanager
-def offscreen(size: tuple[int, int]) -> Iterator[Offscreen]:
-    with headless_context():
+def offscreen(size: tuple[int, int], near: crossbuf.Device | None = None) -> Iterator[Offscreen]:
+    with headless_context(near=None if near is None else near._context):
         yield Offscreen(size)
 
 

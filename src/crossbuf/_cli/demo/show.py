@@ -3,7 +3,7 @@
 import argparse
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -88,13 +88,22 @@ def _best_kernel() -> tuple[crossbuf.Device, kernels.Kernel]:
     return kernels.build(last)
 
 
+def _compute_gpu(spec: str | None) -> crossbuf.Device | None:
+    """The CUDA or HIP device to draw on. OpenCL is opened after OpenGL, and follows it."""
+    for name in [spec] if spec else kernels.BUILDERS:
+        if name.partition(":")[0] in ("cuda", "hip"):
+            with suppress(crossbuf.Error, ValueError):
+                return crossbuf.device(name)
+    return None
+
+
 def _open_screen(scope: ExitStack, arguments: argparse.Namespace) -> screens.Screen:
     if arguments.out is None:
         try:
             return scope.enter_context(screens.window(arguments.size))
         except crossbuf.Unsupported as error:
             print(f"No window, so drawing offscreen: {error}")
-    return scope.enter_context(screens.offscreen(arguments.size))
+    return scope.enter_context(screens.offscreen(arguments.size, _compute_gpu(arguments.device)))
 
 
 def _play(demo: Demo, simulation: Simulation, window: screens.Window) -> None:
