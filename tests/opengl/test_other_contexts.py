@@ -1,11 +1,10 @@
 """Repeats this folder's tests in contexts that need a process of their own."""
 
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+
+from tests.reliability.apart import passes_apart
 
 # Some others cannot be turned off: asking Mesa 25 to breaks its core formats.
 NEWER = (
@@ -36,6 +35,12 @@ LEFT_OUT = {
     "es 3.0": "cuda or pocl",
     "glx": "pocl",
 }
+SKIPS = {
+    "3.3": ("no immutable buffers", "has one viewport"),
+    "3.3 with extensions": (),
+    "es 3.0": ("has one viewport",),
+    "glx": (),
+}
 FILES = ("buffers", "textures", "framebuffers", "state", "misuse")
 
 
@@ -43,12 +48,5 @@ FILES = ("buffers", "textures", "framebuffers", "state", "misuse")
 @pytest.mark.parametrize("name", CONTEXTS)
 def test_context(name):
     files = [Path(__file__).with_name(f"test_{file}.py") for file in FILES]
-    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", *files]
-    command += ["-k", f"not ({LEFT_OUT[name]})"]
-    result = subprocess.run(
-        ["xvfb-run", "-a", *command] if name == "glx" else command,
-        env=os.environ | CONTEXTS[name],
-        capture_output=True,
-        text=True,
-    )
-    assert result.returncode == 0, result.stdout[-8000:] + result.stderr
+    chosen = ("-k", f"not ({LEFT_OUT[name]})")
+    passes_apart(*files, *chosen, skips=SKIPS[name], display=name == "glx", **CONTEXTS[name])
