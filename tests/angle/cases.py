@@ -1,0 +1,88 @@
+"""OpenGL on real semaphores. `test_lane.py` runs these with the plugin `lane.py`."""
+
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import crossbuf
+from crossbuf._apis.opengl import faults
+from tests.conformance.checks import any_route, same
+from tests.support.interception import intercepted
+from tests.support.party import SHAPE, pattern
+from tests.support.stage import Case, over
+
+pytestmark = any_route
+
+EACH_WAY = [Case("opengl", "vulkan", "image"), Case("vulkan", "opengl", "image")]
+
+
+def take_rounds(scene, rounds):
+    """Each side in turn reads what the other is still writing. Counts host waits and stale reads."""
+    home, guest, native = scene.home, scene.guest, scene.resource.native
+    reads, calls = [], []
+    with intercepted(lambda call, _, function, arguments: calls.append(call) or function(*arguments)):
+        for seed in rounds:
+            home.fill(native, pattern(2 * seed))
+            with scene.access() as lent:
+                with mock.patch.object(guest, "slowness", 0):
+                    reads.append((guest.start_reading(lent), pattern(2 * seed)))
+                guest.fill(lent, pattern(2 * seed + 1))
+            with mock.patch.object(home, "slowness", 0):
+                reads.append((home.start_reading(native), pattern(2 * seed + 1)))
+    host_waits = sum(call.startswith(("glClientWait", "glFinish", "vkWait", "vkQueueWait")) for call in calls)
+    return host_waits, sum(not np.array_equal(result(), expected) for result, expected in reads)
+
+
+@over([*EACH_WAY, Case("vulkan-user", "opengl", "exportable-image")])
+def test_images_are_shared_with_no_host_wait_and_no_stale_read(scene):
+    route = scene.route()
+    assert (route.name, route.copies, route.blocks) == ("external", 0, False), route
+    for first in range(0, 100, 20):
+        assert take_rounds(scene, range(first, first + 20)) == (0, 0)
+
+
+@over(EACH_WAY)
+def test_a_removed_semaphore_wait_is_caught(scene, case, vulkan_standin):
+    gl, vulkan = (scene.home, scene.guest) if case.home == "opengl" else (scene.guest, scene.home)
+    gl.read(gl.new(pattern(0), crossbuf.GLTexture(0)))
+    calls = crossbuf.device("opengl")._context.external.calls
+    wait, owed = calls.WaitSemaphoreEXT, []
+    with (
+        mock.patch.object(calls, "WaitSemaphoreEXT", lambda *arguments: owed.append(arguments)),
+        mock.patch.object(vulkan, "slowness", 300),
+    ):
+        with scene.resource.access(vulkan.spec, "overwrite") as native:
+            vulkan.fill(native, pattern(1))
+        with scene.resource.access(gl.spec, "read") as native:
+            early = gl.read(native)
+            wait(*owed.pop())
+            same(gl.read(native), pattern(1))
+    assert not np.array_equal(early, pattern(1))
+
+
+@over(EACH_WAY[:1])
+def test_write_does_not_overtake_a_guest(scene):
+    scene.guest.slowness = 100
+    with scene.access("overwrite") as native:
+        scene.guest.fill(native, pattern(1))
+    scene.resource.write(pattern(7))
+    scene.guest.queue.finish()
+    same(scene.read_at_home(), pattern(7))
+
+
+@pytest.mark.parametrize(("home", "guest"), [case[:2] for case in EACH_WAY])
+@pytest.mark.parametrize(
+    ("kind", "shape", "call"),
+    [("buffer", SHAPE, "glBufferStorageMemEXT"), ("image", (3, *SHAPE), "glTexStorageMem3DEXT")],
+)
+def test_an_import_that_made_nothing_rejects_the_route(stage, home, guest, kind, shape, call):
+    stage.parties(home, guest)
+    with getattr(crossbuf, kind)(shape, "u1", home=home, guests=[guest]) as resource:
+        route = resource.route(guest)
+        assert route.name == "staged" and route.rejected["external"].startswith(f"{call} made a")
+        assert str(faults.ANGLE_IMPORTS_ONLY_2D_TEXTURES) in route.rejected["external"]
+        resource.write(pattern(1, shape))
+        with resource.access(guest):
+            pass
+        same(resource.read(), pattern(1, shape))
