@@ -8,6 +8,7 @@ import pytest
 import crossbuf
 from crossbuf._apis.opengl import faults
 from tests.conformance.checks import any_route, same
+from tests.opengl.raw import GL
 from tests.support.interception import intercepted
 from tests.support.party import SHAPE, pattern
 from tests.support.stage import Case, over
@@ -86,3 +87,20 @@ def test_an_import_that_made_nothing_rejects_the_route(stage, home, guest, kind,
         with resource.access(guest):
             pass
         same(resource.read(), pattern(1, shape))
+
+
+@over([Case("opengl", "cpu")])
+@pytest.mark.parametrize("persistent", [False, True], ids=["as it is", "with a persistent mapping"])
+def test_the_cpu_sees_a_buffer_that_was_overwritten_while_busy(stage, case, persistent, monkeypatch):
+    """When the second case fails, ANGLE has been mended, and its row of the table needs a last version."""
+    stage.parties(case.home)
+    if persistent:
+        monkeypatch.setattr(crossbuf.device("opengl")._context, "maps_persistently", True)
+    scene = stage.scene(case)
+    assert (scene.route().name, scene.route().copies, scene.route().stable) == ("mapped", 0, persistent)
+    scene.home.slowness = 100
+    scene.home.start_reading(scene.resource.native)
+    GL.BindBuffer(GL.ARRAY_BUFFER, scene.resource.native.id)
+    GL.BufferSubData(GL.ARRAY_BUFFER, 0, pattern(1).nbytes, pattern(1))
+    with scene.access("read") as array:
+        assert np.array_equal(array, pattern(1)) != persistent

@@ -178,7 +178,7 @@ def allocate_buffer(context: "GLContext", layout: Layout, host_visible: bool) ->
     size = max(layout.nbytes, 1)
     # Pages that are only read cost the host no memory.
     zeros = zeroed_pages(size)
-    if not (gl.has_storage and (host_visible or context.software)):
+    if not (context.maps_persistently and (host_visible or context.software)):
         return mutable_buffer(context, layout, size, address_of(zeros))
     name, lease = new_name(context, "buffer")
     flags = PERSISTENT | c.DYNAMIC_STORAGE_BIT | c.CLIENT_STORAGE_BIT

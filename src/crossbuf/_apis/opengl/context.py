@@ -53,6 +53,7 @@ class GLContext(Context):
         self.awaited_textures: set[int] = set()
         self._fences_need_work = faults.ZINK_FENCES_NO_FLUSHED_WORK in self.faults
         self.has_rasterizer_discard = faults.MESA_LACKS_RASTERIZER_DISCARD not in self.faults
+        self.maps_persistently = gl.has_storage and faults.ANGLE_MOVES_MAPPED_BUFFERS not in self.faults
         self.external = GLExternalSharing(self)
         self.host_sharing = GLHostSharing(self)
 

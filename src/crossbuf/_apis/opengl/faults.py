@@ -23,6 +23,10 @@ def _is_zink(context: "GLContext") -> bool:
     return context.name.startswith("zink")
 
 
+def _is_angle(context: "GLContext") -> bool:
+    return context.name.startswith("ANGLE")
+
+
 MESA_ES_REFUSES_EXTERNAL_OBJECTS = DriverFault(
     who="Mesa with OpenGL ES before 3.2",
     symptom="lists GL_EXT_memory_object and GL_EXT_semaphore, but refuses their functions",
@@ -86,7 +90,14 @@ ANGLE_IMPORTS_ONLY_2D_TEXTURES = DriverFault(
     symptom="reports success for a buffer or 3D texture on imported memory, and gives it no storage",
     source="a run on Chromium 150's ANGLE",
     response="checks what each import made",
-    affects=lambda context: context.name.startswith("ANGLE"),
+    affects=_is_angle,
+)
+ANGLE_MOVES_MAPPED_BUFFERS = DriverFault(
+    who="ANGLE",
+    symptom="gives a busy buffer fresh storage when it is overwritten, even under a persistent mapping",
+    source="a run on Chromium 150's ANGLE",
+    response="maps no buffer for longer than a block",
+    affects=_is_angle,
 )
 
 FAULTS = (
@@ -99,6 +110,7 @@ FAULTS = (
     ZINK_HOST_ACCESS_IGNORES_SEMAPHORES,
     ZINK_FENCES_NO_FLUSHED_WORK,
     ANGLE_IMPORTS_ONLY_2D_TEXTURES,
+    ANGLE_MOVES_MAPPED_BUFFERS,
 )
 # With any of these, the driver's semaphores are not used.
 BROKEN_SEMAPHORES = (ZINK_WAITS_ONLY_ONCE, ZINK_HOST_ACCESS_IGNORES_SEMAPHORES)
