@@ -12,6 +12,7 @@ from crossbuf._cli.bench.measure import compare, expect
 from crossbuf._cli.bench.transfers import planes_and_texels
 from crossbuf._cli.clients import client_for
 from crossbuf._cli.clients.base import pattern
+from crossbuf._cli.worker import Mismatch
 
 from . import cuda_peers
 from .cuda_driver import STREAM, finish, ok, on_device, registered, start
@@ -29,6 +30,12 @@ def _completed(transfer):
     return work
 
 
+def _expect_route(resource, device, name):
+    """A figure must be that of the route which its row names."""
+    if (found := resource.route(device).name) != name:
+        raise Mismatch(f"this measures `{name}`, and the resource took `{found}`")
+
+
 def _bound(method, array):
     """With a torch tensor where there can be one, as most users have."""
     try:
@@ -41,6 +48,7 @@ def _bound(method, array):
 def _crossbuf(call, texture, framebuffer, array):
     shared = texture if call == "write" else framebuffer
     with crossbuf.share(shared, guests=["cuda"], require="on-device") as image:
+        _expect_route(image, "cuda", "registered")
         yield _bound(getattr(image, call), array)
 
 
@@ -87,6 +95,7 @@ converted = partial(
 @contextmanager
 def _access(buffer):
     with crossbuf.share(buffer, guests=["cuda"], require="zero-copy") as shared:
+        _expect_route(shared, "cuda", "registered")
 
         def turn(data=None):
             with shared.access("cuda") as array:
@@ -155,6 +164,7 @@ def _by_route(case, frame):
     data = pattern(1, frame.shape)
     with on_device(data) as array, case.resource(frame.shape) as resource:
         yield _completed(_bound(resource.write, array))
+        _expect_route(resource, case.devices()[1], case.route)
         finish()
         expect(client_for(case.devices()[0]).fetch(resource.native, data), data, f"the {case.route} route")
 

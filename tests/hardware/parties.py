@@ -9,6 +9,7 @@ import os
 import re
 from dataclasses import replace
 from importlib import import_module
+from importlib.util import find_spec
 
 import pyopencl as cl
 import pytest
@@ -30,6 +31,7 @@ _MENTIONS = {
     "cuda": r"cuda|\bcu\.",
 }
 ABSENT = [api for api in _MENTIONS if f"{api}:0" not in DEVICES]
+_OPTIONAL = {"cases_cuda.py": ("numba_cuda", "cuda.core")}
 # As `only_with`, this keeps a row out of the lists of cases. A test can still ask for it by name.
 _NOBODY = ("nobody",)
 # The variants of stand-ins that model a feature of real drivers, with the row that has the real driver.
@@ -117,6 +119,16 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "timeout: ignored, since the process is watched from outside")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_make_collect_report(collector):
+    """Leaves out a file that imports an array library which a machine need not have."""
+    needs = _OPTIONAL.get(collector.path.name, ())
+    if missing := [module for module in needs if not find_spec(module)]:
+        reason = str(collector.path), 0, f"needs {' and '.join(missing)}"
+        return pytest.CollectReport(collector.nodeid, "skipped", reason, [])
+    return None
+
+
 @functools.cache
 def _source(function):
     return inspect.getsource(function)
@@ -128,7 +140,9 @@ def pytest_runtest_setup(item):
     # The decorators list other cases than this one.
     body = _source(item.function).partition("def test_")[2]
     for api in ABSENT:
-        if re.search(_MENTIONS[api], f"{item.name} {body} {item.fixturenames}", re.IGNORECASE):
+        if re.search(
+            _MENTIONS[api], f"{item.path.name} {item.name} {body} {item.fixturenames}", re.IGNORECASE
+        ):
             pytest.skip(f"this machine has no {api}")
     if "stalled()" in body and "cuda" in item.nodeid:
         pytest.skip("only the CUDA stand-in can stall")

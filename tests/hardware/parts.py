@@ -82,6 +82,11 @@ def _gl_beside_cuda(conditions):
     return {"GLCONTEXT_DEVICE_INDEX": index} if index.isdecimal() else {}
 
 
+def _libraries(conditions):
+    # One of these tests is a whole `selftest` of a library, which may take long to start and to compile.
+    return _suite(_LIBRARIES, conditions._replace(patience=3 * conditions.patience))
+
+
 # Their expectations are those of llvmpipe, PoCL and the stand-ins. `cases_gpu.py` has a GPU's.
 _FOR_SOFTWARE = ("expected_routes", "planted_faults")
 _CONFORMANCE = (
@@ -101,7 +106,7 @@ PARTS = (
     Part("cuda", 20, partial(_suite, _CUDA), needs=("cuda",)),
     Part("conformance", 100, partial(_suite, _CONFORMANCE)),
     Part("arrays", 30, partial(_suite, _ARRAYS)),
-    Part("libraries", 40, partial(_suite, _LIBRARIES), needs=("opengl",)),
+    Part("libraries", 40, _libraries, needs=("opengl",)),
     Part("bench", 60, partial(_benchmarks, "--without=nvidia")),
     Part("nvidia", 80, partial(_benchmarks, "nvidia"), needs=("opengl", "cuda")),
 )

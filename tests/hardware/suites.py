@@ -87,5 +87,8 @@ def _record(collected, outcomes, troubles):
         "counts": counts,
         "troubles": troubles,
         "left_out": left_out,
+        "cut_short": [
+            test for test, (outcome, _) in outcomes.items() if outcome == "started" and test not in troubles
+        ],
         "tests": by_function,
     }
