@@ -82,7 +82,8 @@ class Lease:
             self._free = None
 
     def _needed(self) -> bool:
-        return any(token in counted for token, counted in self._users.copy().items())
+        # Python 3.15 crashes on any() of a generator in a finalizer that runs late at exit.
+        return True in [token in counted for token, counted in self._users.copy().items()]
 
     def __del__(self) -> None:
         # Collection can happen on any thread, and in the middle of any driver call.
