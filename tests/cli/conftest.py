@@ -30,16 +30,35 @@ class Command:
         (self.folder / "sitecustomize.py").write_text(textwrap.dedent(source))
         self.env["PYTHONPATH"] = str(self.folder)
 
+    def replace_call(self, name, body):
+        """Put a Python expression in place of a driver's function, wherever cffi binds that.
+
+        `body` sees the `arguments`, the `real` function, and `gl_error()`, which sets OpenGL's error.
+        """
+        self.plant(f"""
+            from crossbuf._core.ffi import Functions, ffi
+
+            def bind(table, short_name, bind=Functions.__getattr__):
+                real = bind(table, short_name)
+                if table._prefix + short_name != {name!r}:
+                    return real
+                gl_error = lambda: ffi.cast("void(*)(unsigned)", table._find("glEnable"))(0)
+                setattr(table, short_name, lambda *arguments: {body})
+                return getattr(table, short_name)
+
+            Functions.__getattr__ = bind
+        """)
+
     def remove_drivers(self):
         nowhere = str(self.folder / "nowhere")
         self.env |= {"__EGL_VENDOR_LIBRARY_FILENAMES": nowhere, "VK_ICD_FILENAMES": nowhere}
         self.env |= {"OCL_ICD_VENDORS": nowhere, "CUDA_VISIBLE_DEVICES": ""}
 
-    def run(self, words, status=0):
+    def run(self, words, status=0, *, violations=False):
         run = subprocess.run([*self.line, *words.split()], env=self.env, capture_output=True, text=True)
         assert run.returncode == status, run.stdout + run.stderr
         assert "Traceback" not in run.stderr
-        assert "violation" not in run.stderr
+        assert violations or "violation" not in run.stderr
         return run
 
     def report(self, words, status=0):

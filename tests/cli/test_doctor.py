@@ -1,10 +1,21 @@
+import re
 import subprocess
 
 import pytest
 
 from crossbuf import _apis
 from crossbuf._routes import planner
-from tests.standins import cuda
+from tests.standins import cuda, opencl
+
+RELEASED_KEYS = {"os", "versions", "apis", "devices", "forced_route", "same_device", "routes", "display"}
+
+
+def verdict(command, status=0, words="doctor"):
+    """What a terminal of 80 columns shows, as one line. It has to fit 24 with the prompt."""
+    command.env["COLUMNS"] = "80"
+    lines = command.run(words, status).stdout.splitlines()
+    assert len(lines) < 24 and max(map(len, lines)) <= 80
+    return " ".join(" ".join(lines).split())
 
 
 def entry(report, home, guest, kind="buffer"):
@@ -29,7 +40,12 @@ def test_every_pair_has_a_route_and_a_reason_for_each_better_one(command):
     assert len(report["routes"]) == 2 * count * (count - 1)
     for route in (found["route"] for found in report["routes"]):
         assert all(route["rejected"][name] for name in planner.NAMES[: planner.NAMES.index(route["name"])])
-    assert report["display"] is None
+    assert report["display"] is None and report["kernels"] == {"opencl:0": {"status": "ok", "detail": ""}}
+    assert report.keys() >= RELEASED_KEYS
+    assert {(found["compute"], found["graphics"], found["on_device"]) for found in report["verdict"]} == {
+        ("opencl", "opengl", True),
+        ("opencl", "vulkan", True),
+    }
 
 
 def test_no_driver_at_all(command):
@@ -44,7 +60,7 @@ def test_no_driver_at_all(command):
 
 def test_missing_extras_are_named(command):
     command.plant("import sys; sys.modules.update(pyopencl=None, cuda=None, moderngl=None, glfw=None)")
-    text = command.run("doctor").stdout
+    text = command.run("doctor --verbose").stdout
     assert "crossbuf[opencl]" in text and "crossbuf[cuda]" in text
     assert "opengl:0 buffers to cpu:0" in text
 
@@ -73,22 +89,86 @@ def test_two_gpus_are_told_apart(command, cuda_standin):
     near, far = entry(report, "opengl:0", "cuda:0"), entry(report, "opengl:0", "cuda:1")
     assert near["route"]["on_device"] and not near["advice"]
     assert far["route"]["name"] == "staged"
-    assert "Use the GPU's own opengl driver" in far["advice"]
+    assert "Install the GPU's own graphics driver" in far["advice"]
 
 
 def test_driver_text_is_not_markup(command):
     name = "[/bold] [red]GPU :smile:"
     command.remove_drivers()
     command.plant(f"from crossbuf._apis.cpu.context import HOST; HOST.name = {name!r}")
-    assert name in command.run("doctor").stdout
+    assert name in command.run("doctor --verbose").stdout
 
 
 def test_the_displays_own_device_is_named_where_it_differs(command):
     command.line = ["xvfb-run", "-a", "-s", "-noreset", *command.line]
     command.plant("""
-        from crossbuf._cli import doctor
+        from crossbuf._cli.doctor import display
 
-        display = doctor._display
-        doctor._display = lambda worker, windowless: display(worker, windowless | {"name": "Another GPU"})
+        examine = display.examine
+        display.examine = lambda worker, windowless: examine(worker, windowless | {"name": "Another GPU"})
     """)
-    assert "Windows get another OpenGL device than the routes below: " in command.run("doctor").stdout
+    assert "Windows get another OpenGL device: llvmpipe" in command.run("doctor").stdout
+
+
+def test_the_verdict_fits_a_screen_when_nothing_shares(command, cuda_standin):
+    command.env |= cuda.environment(gl_error=304, uuid=b"x" * 16) | opencl.environment(gl_sharing=False)
+    text = verdict(command)
+    assert text.count("no: through the host") == 4 and "yes: on the device" not in text
+    assert text.count("NVIDIA_DRIVER_CAPABILITIES") == 1 and "The remedy is the one above" in text
+
+
+def test_a_compiler_newer_than_the_driver_shows_with_its_remedy(command, cuda_standin):
+    command.env |= cuda.environment(version=12080)
+    text = verdict(command, status=1)
+    assert "to OpenGL yes: on the device (registered), from cuda:0 to opengl:0" in text
+    assert "kernels no: The compiler, NVRTC 13, is newer" in text and 'pip install ".[cuda12]"' in text
+
+
+def test_a_driver_call_that_failed_is_named(command, cuda_standin):
+    command.env |= cuda.environment(fail="cuImportExternalMemory:999:0:-1")
+    assert "to Vulkan no: through the host. cuImportExternalMemory failed with cuda error 999" in verdict(
+        command
+    )
+
+
+def test_home_and_guest_choose_the_detail_which_has_the_drivers_faults(command):
+    text = command.run("doctor --home vulkan --guest opencl").stdout
+    assert text.index("yes: on the device") < text.index("Known faults of opencl:0's driver\n  - PoCL")
+    assert set(re.findall(r"^(\S+) (?:buffers|images).* to (\S+)$", text, re.M)) == {("vulkan:0", "opencl:0")}
+
+
+def test_macos_gets_no_advice_for_other_systems(command):
+    command.remove_drivers()
+    command.plant("""
+        import sys, numpy, pyopencl, rich.console, crossbuf._apis.opengl, ctypes.util
+        sys.platform = "darwin"
+    """)
+    text = command.run("doctor --verbose").stdout
+    assert "macOS has no CUDA" in text and "MoltenVK" in text and "no OpenGL context of its own" in text
+    assert not re.search("libegl|on Debian|ROCm|NVIDIA", text)
+
+
+@pytest.mark.parametrize(
+    ("words", "ordinal"),
+    [
+        ("doctor", 0),
+        ("selftest --home opengl --guest cuda:1 --route staged --check aliasing", 1),
+        ("bench --quick --home opengl --guest cuda:1 --route staged no-such-benchmark", 1),
+    ],
+)
+def test_opengl_is_started_on_the_gpu_that_computes(command, cuda_standin, words, ordinal):
+    command.env |= cuda.environment()
+    log = command.folder / "near"
+    command.plant(f"""
+        import crossbuf
+        from crossbuf._apis.opengl import headless
+
+        def matching(devices, gpu):
+            print(gpu.api, gpu.ordinal, file=open({str(log)!r}, "a"), flush=True)
+
+        headless.matching = matching
+        crossbuf._apis.load("opengl.egl_devices").index_of = lambda gpu: 3
+    """)
+    text = command.run(words, status=int(words.startswith("bench"))).stdout
+    assert set(log.read_text().splitlines()) == {f"cuda {ordinal}"}
+    assert ("contexts on EGL device 3" in text) == (words == "doctor")

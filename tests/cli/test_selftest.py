@@ -4,6 +4,7 @@ from itertools import permutations
 import pytest
 
 from crossbuf import _apis
+from crossbuf._cli.selftest import USES
 from crossbuf._routes import planner
 from tests.standins import cuda, opencl, vulkan
 
@@ -36,6 +37,12 @@ def test_everything_passes_without_the_viewer_or_pytest(command):
     for result in tried(report):
         assert {"aliasing", "home-first", "guest-first", "conversion"} <= result["checks"].keys()
         assert "torch" in result["checks"] or result["guest"] != "cpu:0"
+    uses = {(use["home"], use["guest"], use["check"]) for use in report["uses"] if use["status"] == "passed"}
+    for guest in ("cpu:0", "opencl:0"):
+        assert {("opengl:0", guest, name) for name in USES} <= uses
+        assert {("vulkan:0", guest, name) for name in ("texture", "1080p", "feed")} <= uses
+    assert report["proved"]["opencl"] == ["mapped", "staged"] and report["proved"]["cuda"] == []
+    assert report["summary"].endswith("CUDA: not tested. HIP: not tested. No GPU was tested.")
     for role in ("home", "guest"):
         for device in devices:
             flights = [r["checks"][f"{role}-first"]["in_flight"] for r in tried(report) if r[role] == device]
@@ -59,7 +66,9 @@ def test_the_external_route_with_semaphores_on_the_stand_ins(command, cuda_stand
 def test_draws_reach_a_buffer_without_shader_storage(command):
     command.env["MESA_EXTENSION_OVERRIDE"] = "-GL_ARB_shader_storage_buffer_object"
     text = command.run("selftest --home opengl --guest cpu --route staged --check home-first").stdout
-    assert "(2 passed)" in text
+    assert text.splitlines()[-1].startswith(
+        "passed (2 passed). OpenGL: proved only through the host. Vulkan: not"
+    )
 
 
 def test_a_missing_wait_for_the_home_is_caught(command):

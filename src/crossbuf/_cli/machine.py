@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from importlib import metadata
@@ -50,7 +50,15 @@ _PACKAGES = (
     "cuda-core",
     "arrayfire",
 )
+# Why an API is absent on macOS, where its own message has advice for other systems.
+_ON_MACOS = {
+    "cuda": "macOS has no CUDA.",
+    "hip": "macOS has no HIP.",
+    "vulkan": "Vulkan needs MoltenVK and the Vulkan loader, which the Vulkan SDK has.",
+}
 _until_exit = ExitStack()
+# In the worker: the compute device on whose GPU the OpenGL context goes.
+_gl_near: str | None = None
 
 
 class Case(NamedTuple):
@@ -81,10 +89,24 @@ def api_of(spec: str) -> str:
     return spec.partition(":")[0]
 
 
+def is_software(device: Record) -> bool:
+    """Wine gives an adapter that runs on the CPU the name of a GPU."""
+    return bool(device["software"]) or "Wine" in device.get("driver", "")
+
+
+def system() -> str:
+    return sys.platform
+
+
 def usual_apis() -> list[str]:
     """The APIs, the CPU aside, that a machine with this operating system may have."""
-    foreign = {"win32": (), "darwin": ("d3d12", "cuda", "hip")}.get(sys.platform, ("d3d12",))
+    foreign = {"win32": (), "darwin": ("d3d12", "cuda", "hip")}.get(system(), ("d3d12",))
     return [api for api in _apis.NAMES if api != "cpu" and api not in foreign]
+
+
+def _put_gl_near(spec: str) -> None:
+    global _gl_near
+    _gl_near = spec
 
 
 @cache
@@ -93,7 +115,8 @@ def _start_gl() -> None:
         if os.environ.get("DISPLAY") and _apis.load("hip").contexts():
             _until_exit.enter_context(glx_context())
             return
-    _until_exit.enter_context(headless_context())
+    near = crossbuf.device(_gl_near)._context if _gl_near else None
+    _until_exit.enter_context(headless_context(near=near))
 
 
 def _open(spec: str, with_gl: bool) -> crossbuf.Device:
@@ -121,6 +144,7 @@ def describe_present(api: str) -> list[Record]:
             "uuid": context.uuid.hex() if context.uuid else None,
             "software": context.software,
             "graphics": context.graphics,
+            "faults": [str(fault) for fault in context.faults],
         }
         for index, context in enumerate(_apis.load(api).contexts())
     ]
@@ -158,24 +182,39 @@ def _operating_system() -> str:
     return f"{name}, {platform.machine()}"
 
 
-def survey(worker: Worker, command: str) -> Record:
-    """The start of every command's report."""
-    apis: Record = {}
-    devices: list[Record] = []
-    for api in _apis.NAMES:
-        try:
-            devices += worker.call(describe_devices, api)
-            apis[api] = {"status": "ok", "detail": ""}
-        except Setback as setback:
-            apis[api] = setback.record()
+def survey(worker: Worker, command: str, named: Sequence[str] = ()) -> Record:
+    """The start of every command's report.
+
+    From here on the worker's OpenGL context is on a GPU that computes: one of `named`, if it can be.
+    """
+    found = {api: _survey_api(worker, api) for api in _apis.NAMES if api != "opengl"}
+    if near := _compute_gpu([device for _, devices in found.values() for device in devices], named):
+        worker.prepare(_put_gl_near, near)
+    found["opengl"] = _survey_api(worker, "opengl")
     return {
         "format": FORMAT,
         "command": command,
         "os": _operating_system(),
         "versions": _versions(),
-        "apis": apis,
-        "devices": devices,
+        "apis": {api: found[api][0] for api in _apis.NAMES},
+        "devices": [device for api in _apis.NAMES for device in found[api][1]],
+        "opengl_near": near,
     }
+
+
+def _survey_api(worker: Worker, api: str) -> tuple[Record, list[Record]]:
+    try:
+        return {"status": "ok", "detail": ""}, worker.call(describe_devices, api)
+    except Setback as setback:
+        if setback.status == "unavailable" and system() == "darwin":
+            setback.detail = _ON_MACOS.get(api, setback.detail.partition(" Install your GPU's driver")[0])
+        return setback.record(), []
+
+
+def _compute_gpu(devices: list[Record], named: Sequence[str]) -> str | None:
+    gpus = [device["id"] for device in devices if not device["graphics"] and not device["software"]]
+    chosen = [gpu for name in named for gpu in gpus if name in (gpu, api_of(gpu))]
+    return next(iter(chosen or gpus), None)
 
 
 def pairs(report: Record) -> list[tuple[str, str]]:

@@ -12,7 +12,7 @@ import crossbuf
 
 COMMANDS = {
     "demo": "show a particle simulation whose kernel writes the vertex buffer",
-    "doctor": "list drivers and devices, and explain the route between each pair",
+    "doctor": "say whether compute reaches graphics on this machine, and if not what to do",
     "selftest": "prove sharing, ordering and conversion on this machine's drivers",
     "bench": "time each route beside the host round trip",
     "view": "watch a feed in a window, save its frame, or list the feeds",

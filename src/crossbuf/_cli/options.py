@@ -39,7 +39,7 @@ def add_common(parser: argparse.ArgumentParser, timeout: float) -> None:
     )
 
 
-def add_filters(parser: argparse.ArgumentParser) -> None:
+def add_pair_filters(parser: argparse.ArgumentParser) -> None:
     for role in ("home", "guest"):
         parser.add_argument(
             f"--{role}",
@@ -48,18 +48,26 @@ def add_filters(parser: argparse.ArgumentParser) -> None:
             metavar="DEVICE",
             help=f"only this {role}, such as opencl or cuda:1; may be repeated",
         )
+
+
+def add_filters(parser: argparse.ArgumentParser) -> None:
+    add_pair_filters(parser)
     parser.add_argument(
         "--route", choices=planner.NAMES, action="append", help="only this route; may be repeated"
     )
 
 
-def chosen_cases(report: Record, arguments: argparse.Namespace) -> list[Case]:
+def named_devices(arguments: argparse.Namespace) -> list[str]:
+    return [*(arguments.guest or ()), *(arguments.home or ())]
+
+
+def chosen_pairs(report: Record, arguments: argparse.Namespace) -> list[tuple[str, str]]:
     def allows(wanted: list[str] | None, spec: str) -> bool:
         return wanted is None or spec in wanted or api_of(spec) in wanted
 
-    return [
-        Case(home, guest, route)
-        for home, guest in pairs(report)
-        for route in planner.NAMES
-        if allows(arguments.home, home) and allows(arguments.guest, guest) and allows(arguments.route, route)
-    ]
+    return [pair for pair in pairs(report) if all(map(allows, (arguments.home, arguments.guest), pair))]
+
+
+def chosen_cases(report: Record, arguments: argparse.Namespace) -> list[Case]:
+    routes = [route for route in planner.NAMES if route in (arguments.route or planner.NAMES)]
+    return [Case(*pair, route) for pair in chosen_pairs(report, arguments) for route in routes]

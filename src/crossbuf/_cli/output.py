@@ -14,10 +14,10 @@ from .machine import BROKEN, Record
 
 T = TypeVar("T")
 
-_STYLES = {"ok": "green", "passed": "green", **dict.fromkeys(BROKEN, "bold red")}
+_STYLES = dict.fromkeys(("ok", "passed", "yes"), "green") | dict.fromkeys((*BROKEN, "no"), "bold red")
 
 
-def _console(*, stderr: bool = False) -> Console:
+def console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
@@ -32,15 +32,15 @@ def table(title: str, *headers: str) -> Table:
 
 def tracked(steps: Sequence[T]) -> Iterator[T]:
     """Iterate, and show a bar on a terminal. It is drawn only between steps, so it disturbs no timing."""
-    console = _console(stderr=True)
+    errors = console(stderr=True)
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     with Progress(
         *columns,
         TextColumn("{task.description}", markup=False),
-        console=console,
+        console=errors,
         auto_refresh=False,
         transient=True,
-        disable=not console.is_terminal,
+        disable=not errors.is_terminal,
     ) as progress:
         task = progress.add_task("", total=len(steps))
         for done, step in enumerate(steps):
@@ -50,10 +50,19 @@ def tracked(steps: Sequence[T]) -> Iterator[T]:
 
 def emit(report: Record, as_json: bool, show: Callable[[Console, Record], None]) -> None:
     """Print the report. `show` prints what follows the machine's description."""
-    console = _console()
     if as_json:
-        console.out(json.dumps(report, indent=1))
-        return
+        emit_json(report)
+    else:
+        out = console()
+        show_machine(out, report)
+        show(out, report)
+
+
+def emit_json(report: Record) -> None:
+    console().out(json.dumps(report, indent=1))
+
+
+def show_machine(console: Console, report: Record) -> None:
     console.print(", ".join(f"{name} {version}" for name, version in report["versions"].items()))
     console.print(report["os"], end="\n\n")
     devices = table("Devices", "Device", "Name", "Driver")
@@ -64,4 +73,3 @@ def emit(report: Record, as_json: bool, show: Callable[[Console, Record], None])
         if api["status"] != "ok":
             devices.add_row(name, status(api["status"]), api["detail"])
     console.print(devices)
-    show(console, report)

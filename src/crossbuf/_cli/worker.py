@@ -13,6 +13,7 @@ from typing import Any, Self, TypeVar
 from .._core.errors import Error, Unsupported
 
 T = TypeVar("T")
+_Call = tuple[Callable[..., object], tuple[object, ...]]
 
 # -P: modules in the working directory must not stand in for installed ones.
 _COMMAND = (sys.executable, "-P", "-c", f"from {__name__} import serve; serve()")
@@ -40,6 +41,14 @@ class Worker:
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
         self._child: subprocess.Popen[bytes] | None = None
+        # What the present child has yet to be told, and what every new one is.
+        self._due: list[_Call] = []
+        self._preparations: list[_Call] = []
+
+    def prepare(self, function: Callable[..., object], *arguments: object) -> None:
+        """Have this child and each later one make a call before the next that it serves."""
+        self._preparations.append((function, arguments))
+        self._due.append((function, arguments))
 
     def call(self, function: Callable[..., T], *arguments: object) -> T:
         """The result of a module-level function, or a `Setback`."""
@@ -48,7 +57,9 @@ class Worker:
             self._child = subprocess.Popen(
                 _COMMAND, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
             )
-        reply = self._exchange(self._child, pickle.dumps((function, arguments)))
+            self._due = self._preparations
+        calls, self._due = [*self._due, (function, arguments)], []
+        reply = self._exchange(self._child, pickle.dumps(calls))
         if isinstance(reply, Setback):
             if reply.status != "unavailable":
                 self.stop()
@@ -97,14 +108,14 @@ def serve() -> None:
     with os.fdopen(os.dup(1), "wb") as replies, suppress(EOFError):
         os.dup2(2, 1)
         while True:
-            function, arguments = pickle.load(sys.stdin.buffer)
-            replies.write(pickle.dumps(_attempt(function, arguments)))
+            replies.write(pickle.dumps(_attempt(pickle.load(sys.stdin.buffer))))
             replies.flush()
 
 
-def _attempt(function: Callable[..., object], arguments: tuple[object, ...]) -> object:
+def _attempt(calls: list[_Call]) -> object:
+    """The result of the last call."""
     try:
-        return function(*arguments)
+        return [function(*arguments) for function, arguments in calls][-1]
     except Unsupported as error:
         return Setback("unavailable", str(error))
     except Error as error:

@@ -38,7 +38,7 @@ def gather(arguments: argparse.Namespace, catalogues: Sequence[Catalogue]) -> Re
     """Run the chosen benchmarks, and return the report."""
     effort = measure.QUICK if arguments.quick else measure.FULL
     with Worker(arguments.timeout) as worker:
-        report = machine.survey(worker, "bench")
+        report = machine.survey(worker, "bench", options.named_devices(arguments))
         partial = any((arguments.names, arguments.home, arguments.guest, arguments.route))
         report |= {"quick": arguments.quick, "partial": partial, "problems": []}
         present = _machine(worker, report, arguments)

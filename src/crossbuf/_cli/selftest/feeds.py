@@ -38,7 +38,7 @@ def run_feed(subscribing: Worker, publishing: Worker, case: Case) -> Record:
 
 def _publish(name: str, spec: str, seed: int) -> None:
     client = client_for(crossbuf.device(spec))
-    with hiding_no_error(client.device), client.array(pattern(seed)) as array:
+    with hiding_no_error(client.device, client.device), client.array(pattern(seed)) as array:
         if name not in _publishers:
             _publishers[name] = crossbuf.publish(name, SHAPE, "uint8", home=client.device)
         _publishers[name].write(array)

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from ..._routes import planner
 from .. import output
-from ..machine import BROKEN, TITLES, Case, Record, api_of, usual_apis
+from ..machine import BROKEN, TITLES, Case, Record, api_of, is_software, usual_apis
 
 
 def _tried(report: Record) -> list[Record]:
@@ -45,7 +45,7 @@ def last_line(report: Record) -> str:
     sentences += [f"{', '.join(titles)}: {standing}" for standing, titles in by_standing.items()]
     sentences += [f"{title}: not tested" for title in absent]
     tested = {entry[end] for entry in entries for end in ("home", "guest")}
-    if all(device["software"] for device in report["devices"] if device["id"] in tested):
+    if all(is_software(device) for device in report["devices"] if device["id"] in tested):
         sentences.append("No GPU was tested")
     return ". ".join(sentences) + "."
 

@@ -7,16 +7,12 @@ driver's known fault or for one of `REFUSALS`.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import crossbuf
 
-from ... import _apis
-from ..._core.protocol import Context
-from ..._routes import planner
 from ..._routes.semaphores import semaphore_maker
-from ..._routes.share import Aliasing
 from .. import machine
+from ..failures import failed_calls, obstructed_routes
 from ..machine import Case, Record
 from ..worker import Mismatch
 
@@ -33,62 +29,18 @@ REFUSALS = {
 
 
 @contextmanager
-def _driver_errors() -> Iterator[list[crossbuf.DriverError]]:
-    """Collects every `DriverError` of the block as it is made, so that no `except` can hide one."""
-    made: list[crossbuf.DriverError] = []
-    kind: Any = crossbuf.DriverError
-    initialise = kind.__init__
-
-    def collecting(error: crossbuf.DriverError, *arguments: object, **options: object) -> None:
-        initialise(error, *arguments, **options)
-        made.append(error)
-
-    kind.__init__ = collecting
-    try:
-        yield made
-    finally:
-        kind.__init__ = initialise
-
-
-def _has_obstacle(route: type[Aliasing], owner: Context, other: Context) -> bool:
-    try:
-        return route.obstacle(owner, other) is not None
-    except crossbuf.Unsupported:
-        return True
-
-
-def _obstructed(home: Context, guest: Context) -> set[str]:
-    """The routes by which the two can share nothing. A graphics guest may also own the shared object."""
-    ways = [(home, guest), (guest, home)] if guest.graphics else [(home, guest)]
-    open_routes = {route for route in planner.ROUTES for way in ways if not _has_obstacle(route, *way)}
-    return {route.name for route in planner.ROUTES if route not in open_routes}
-
-
-@contextmanager
-def hiding_no_error(*devices: crossbuf.Device) -> Iterator[None]:
-    """Raises `Mismatch` if a driver call failed in the block, and crossbuf went on without it.
-
-    The first device is the home. A call that only asks what a driver can do may fail, and is excused.
-    """
-    home, guest = devices[0]._context, devices[-1]._context
-    with _driver_errors() as probes:
-        _obstructed(home, guest)
-        if home.external.memory_imports:
-            for broker in _apis.brokers(home.identity):
-                _ = broker.external.memory_exports, broker.external.semaphore_exports
-    excused = {(error.call, error.code) for error in probes}
-
-    def raise_hidden() -> None:
-        if hidden := dict.fromkeys(str(error) for error in errors if (error.call, error.code) not in excused):
-            raise Mismatch("; ".join(hidden))
-
-    with _driver_errors() as errors:
+def hiding_no_error(home: crossbuf.Device, guest: crossbuf.Device) -> Iterator[None]:
+    """Raises `Mismatch` if a driver call failed in the block, and crossbuf went on or gave a refusal."""
+    refusal = None
+    with failed_calls(home, guest) as failures:
         try:
             yield
-        except crossbuf.Unsupported:
-            raise_hidden()
-            raise
-    raise_hidden()
+        except crossbuf.Unsupported as error:
+            refusal = error
+    if failures:
+        raise Mismatch("; ".join(failures))
+    if refusal:
+        raise refusal
 
 
 def check_semaphores(route: Record, home: crossbuf.Device, guest: crossbuf.Device) -> None:
@@ -106,7 +58,7 @@ def plan(case: Case) -> Record:
         # The planner lists every route, but only the forced one's reason is news.
         name = case.route or ""
         reason = str(error).partition(f"\n  not {name}: ")[2].partition("\n  not ")[0] or str(error)
-        obstructed = name in _obstructed(home._context, guest._context)
+        obstructed = name in obstructed_routes(home._context, guest._context)
         faults = map(str, (*home._context.faults, *guest._context.faults))
         if obstructed or any(words in reason for words in (*REFUSALS.get(name, ()), *faults)):
             raise crossbuf.Unsupported(reason) from None
