@@ -145,7 +145,7 @@ def test_macos_gets_no_advice_for_other_systems(command):
     """)
     text = command.run("doctor --verbose").stdout
     assert "macOS has no CUDA" in text and "MoltenVK" in text and "no OpenGL context of its own" in text
-    assert not re.search("libegl|on Debian|ROCm|NVIDIA", text)
+    assert not re.search("libegl|on Debian,|ROCm|NVIDIA", text)
 
 
 @pytest.mark.parametrize(

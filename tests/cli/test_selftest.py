@@ -4,7 +4,7 @@ from itertools import permutations
 import pytest
 
 from crossbuf import _apis
-from crossbuf._cli.selftest import USES
+from crossbuf._cli.selftest import USES, summary
 from crossbuf._routes import planner
 from tests.standins import cuda, opencl, vulkan
 
@@ -134,3 +134,9 @@ def test_it_goes_on_after_a_crash(command):
 def test_testing_nothing_is_no_pass(command):
     command.remove_drivers()
     assert "Nothing was tested" in command.run("selftest", status=1).stdout
+
+
+def test_a_feed_proves_a_route_only_for_its_subscriber():
+    feed = {"home": "opengl:0", "guest": "cuda:0", "check": "feed", "route": "mapped", "status": "passed"}
+    proved = summary.proved_routes({"results": [], "uses": [feed]})
+    assert (proved["opengl"], proved["cuda"]) == (["mapped"], [])

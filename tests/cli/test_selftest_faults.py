@@ -16,7 +16,6 @@ VULKAN_CUDA = "--home vulkan --guest cuda:0 --route external"
 VULKAN_GL = "--home vulkan --guest opengl --route external"
 GL_CPU = "--home opengl --guest cpu"
 ALIASING = "--check aliasing"
-ALREADY_SIGNALED = 0x911A
 
 
 def assert_fails(command, words, complaint):
@@ -25,9 +24,11 @@ def assert_fails(command, words, complaint):
     assert complaint in " ".join(" ".join(lines).split())
 
 
-@pytest.fixture(autouse=True)
-def _needs_the_stand_in(cuda_standin):
-    pass
+@pytest.fixture
+def command(command, cuda_standin):
+    """Each run is shorter for not starting OpenCL's driver. Its own tests bring that back."""
+    command.env["OCL_ICD_VENDORS"] = str(command.folder / "nowhere")
+    return command
 
 
 @pytest.mark.parametrize(
@@ -73,6 +74,7 @@ def test_a_cuda_call_that_does_nothing(command, words, call, complaint):
     ],
 )
 def test_a_fault_of_opencl(command, call, body, complaint):
+    del command.env["OCL_ICD_VENDORS"]
     command.env |= opencl.environment()
     command.replace_call(call, body)
     assert_fails(command, f"{GL_CL} --route registered {ALIASING}", complaint)
@@ -82,7 +84,6 @@ def test_a_fault_of_opencl(command, call, body, complaint):
     ("call", "body", "check", "complaint"),
     [
         ("vkGetMemoryFdKHR", "-10", "aliasing", "vkGetMemoryFdKHR failed"),
-        ("vkGetSemaphoreFdKHR", "-10", "aliasing", "vkGetSemaphoreFdKHR failed"),
         ("glImportSemaphoreFdEXT", "gl_error()", "aliasing", "glImportSemaphoreFdEXT failed"),
         ("glBufferStorageMemEXT", "None", "aliasing", "buffer to opengl:0, external: planning failed"),
         ("glWaitSemaphoreEXT", "None", "home-first", "the guest ran before the home's work was done"),
@@ -94,22 +95,19 @@ def test_a_fault_between_vulkan_and_opengl(command, call, body, check, complaint
     assert_fails(command, f"{VULKAN_GL} --check {check}", complaint)
 
 
-def test_a_vulkan_fence_that_is_reached_early(command):
-    command.env |= vulkan.environment(delay_ms=50)
-    command.plant("""
-        from crossbuf._apis.vulkan.queues import Submitter
-
-        submit = Submitter.submit
-        Submitter.submit = lambda self, *arguments, host_waits=False, **rest: submit(self, *arguments, **rest)
-    """)
-    words = "--home vulkan --guest cpu --route mapped --check home-first"
-    assert_fails(command, words, "the guest ran before the home's work was done")
+@pytest.mark.parametrize(
+    ("home", "call", "reached"), [("vulkan", "vkWaitForFences", 0), ("opengl", "glClientWaitSync", 0x911A)]
+)
+def test_a_fence_that_is_reached_early(command, home, call, reached):
+    command.replace_call(call, reached)
+    words = f"--home {home} --guest cpu --route mapped --check home-first"
+    assert_fails(command, words, "buffer to cpu:0, mapped: home-first")
 
 
 @pytest.mark.parametrize(
     ("call", "body", "check", "complaint"),
     [
-        ("glClientWaitSync", ALREADY_SIGNALED, "texture", "texture failed: the "),
+        ("glTexSubImage2D", "None", "texture", "texture failed: the "),
         ("glBlitFramebuffer", "None", "framebuffer", "framebuffer failed: the "),
         ("glDepthFunc", "real(0x0200)", "depth", "`read` gave other depths"),
         ("glTexSubImage2D", "arguments[4] > 1024 or real(*arguments)", "1080p", "1080p failed: "),

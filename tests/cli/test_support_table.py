@@ -5,15 +5,16 @@ import pytest
 from tools import support_table
 
 
-def report(
-    gl_name, software, status="passed", checks=("aliasing", "home-first", "guest-first", "conversion")
-):
+def report(gl_name, software, status="passed", checks=support_table.ROUTE_CHECKS, blocks=True):
     devices = [
         {"id": "opengl:0", "api": "opengl", "name": gl_name, "software": software},
         {"id": "cuda:0", "api": "cuda", "name": "A GPU", "software": False},
     ]
     result = {"home": "opengl:0", "guest": "cuda:0", "route": "staged", "kind": "buffer", "copies": 2}
-    return {"devices": devices, "results": [result | {"status": status, "checks": dict.fromkeys(checks)}]}
+    return {
+        "devices": devices,
+        "results": [result | {"blocks": blocks, "status": status, "checks": dict.fromkeys(checks)}],
+    }
 
 
 def test_the_page_matches_the_reports():
@@ -44,4 +45,14 @@ def test_reports_name_no_path():
 )
 def test_a_row_has_the_strongest_evidence_of_its_weaker_device(reports, levels):
     rows = support_table.route_rows({str(index): report for index, report in enumerate(reports)})
-    assert [row[5] for row in rows] == levels
+    assert [row[5].partition(":")[0] for row in rows] == levels
+
+
+def test_semaphores_claim_only_the_evidence_that_ran_with_them():
+    real, stand_in = report("llvmpipe", True), report("A stand-in", False, blocks=False)
+    (row,) = support_table.route_rows({"real": real, "double": stand_in})
+    assert row[5:] == [
+        "software driver: [real](reports/real.json)",
+        "stand-in: [double](reports/double.json), buffers only",
+    ]
+    assert support_table.route_rows({"real": real})[0][6] == "none"

@@ -40,6 +40,7 @@ _PACKAGES = (
     "cffi",
     "cuda-bindings",
     "nvidia-cuda-nvrtc",
+    "nvidia-cuda-nvrtc-cu12",
     "pyopencl",
     "torch",
     "cupy-cuda12x",

@@ -193,7 +193,7 @@ class Client(BaseClient):
     def finish(self) -> None:
         gl = self._gl
         if self._has_drawn:
-            # SwiftShader, under Zink, reports a draw as finished early unless a transfer follows it.
+            # Zink in Mesa 22 does not wait for work that was already flushed, unless new work follows it.
             self._has_drawn = False
             gl.Flush()
             for target in (COPY_READ_BUFFER, COPY_WRITE_BUFFER):

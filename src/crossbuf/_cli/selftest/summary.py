@@ -17,7 +17,12 @@ def _tried(report: Record) -> list[Record]:
 def proved_routes(report: Record) -> dict[str, list[str]]:
     """By API: the routes that passed with it at either end."""
     entries = [entry for entry in report["results"] + report["uses"] if entry["status"] == "passed"]
-    found = {(api_of(entry[end]), entry["route"]) for entry in entries for end in ("home", "guest")}
+    # A feed's route is the subscriber's way to the frames, and says nothing of the publisher's.
+    found = {
+        (api_of(entry[end]), entry["route"])
+        for entry in entries
+        for end in (("home",) if entry.get("check") == "feed" else ("home", "guest"))
+    }
     return {api: [route for route in planner.NAMES if (api, route) in found] for api in usual_apis()}
 
 
