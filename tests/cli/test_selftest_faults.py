@@ -99,6 +99,9 @@ def test_a_fault_between_vulkan_and_opengl(command, call, body, check, complaint
     ("home", "call", "reached"), [("vulkan", "vkWaitForFences", 0), ("opengl", "glClientWaitSync", 0x911A)]
 )
 def test_a_fence_that_is_reached_early(command, home, call, reached):
+    # On llvmpipe glMemoryBarrier waits too, which would hide the fault, so this context has none.
+    command.env["MESA_GL_VERSION_OVERRIDE"] = "3.3"
+    command.env["MESA_EXTENSION_OVERRIDE"] = "-GL_ARB_shader_image_load_store"
     command.replace_call(call, reached)
     words = f"--home {home} --guest cpu --route mapped --check home-first"
     assert_fails(command, words, "buffer to cpu:0, mapped: home-first")
