@@ -145,10 +145,10 @@ def test_the_rounds_are_stale_without_the_waits(scene, vulkan_standin):
     vulkan_standin.validation_messages()
 
 
-def test_host_memory_is_not_imported(stage):
+def test_host_memory_is_not_imported_and_the_route_says_why(stage):
     route = stage.scene(Case("cpu", "vulkan")).route()
     assert (route.name, route.copies) == ("mapped", 1)
-    assert "no buffer can use it" in crossbuf.device("vulkan")._context.host_sharing.import_obstacle()
+    assert "no buffer can use it" in str(route)
 
 
 def test_an_empty_descriptor_is_refused():
