@@ -35,11 +35,13 @@ LEFT_OUT = {
     "es 3.0": "cuda or pocl",
     "glx": "pocl",
 }
+# Some tests are for other profiles than a context's, and the main run has them.
+OTHER_PROFILES = "got empty parameter set for (profile)"
 SKIPS = {
-    "3.3": ("no immutable buffers", "has one viewport"),
-    "3.3 with extensions": (),
-    "es 3.0": ("has one viewport",),
-    "glx": (),
+    "3.3": (OTHER_PROFILES, "no immutable buffers", "has one viewport"),
+    "3.3 with extensions": (OTHER_PROFILES, "no immutable buffers"),
+    "es 3.0": (OTHER_PROFILES, "no immutable buffers"),
+    "glx": (OTHER_PROFILES,),
 }
 FILES = ("buffers", "textures", "framebuffers", "state", "misuse")
 
