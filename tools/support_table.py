@@ -12,7 +12,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from crossbuf import _apis
-from crossbuf._cli.machine import TITLES, is_software
+from crossbuf._cli.machine import BROKEN, TITLES, is_software
 from crossbuf._cli.selftest import USES
 from crossbuf._routes import planner
 
@@ -173,6 +173,13 @@ def _environment(name: str) -> dict[str, str]:
     return {}
 
 
+def _failures(output: str) -> str:
+    """A line for each entry of a report that did not pass. A run that ended early printed no report."""
+    report = json.loads(output or "{}")
+    entries = [*report.get("apis", {}).values(), *report.get("results", []), *report.get("uses", [])]
+    return "".join(f"{json.dumps(entry)}\n" for entry in entries if entry["status"] in BROKEN)
+
+
 def _selftest(name: str) -> dict:
     command = [sys.executable, "-m", "crossbuf", "selftest", "--json"]
     on_stand_ins = "stand-in" in name
@@ -185,7 +192,9 @@ def _selftest(name: str) -> dict:
     run = subprocess.run(command, env=os.environ | _environment(name), capture_output=True, text=True)
     # Stand-ins report a broken contract on standard error, though the bytes were right.
     if run.returncode or (on_stand_ins and run.stderr):
-        sys.exit(f"{run.stdout}{run.stderr}\nselftest failed for {name}, whose report is left as it was.")
+        sys.exit(
+            f"{_failures(run.stdout)}{run.stderr}\nselftest failed for {name}, whose report is left as it was."
+        )
     return json.loads(run.stdout)
 
 

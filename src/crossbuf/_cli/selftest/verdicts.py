@@ -22,6 +22,8 @@ REFUSALS = {
     "external": ("nor another API on its GPU exports",),
     "mapped": (
         "lacks GL_AMD_pinned_memory",
+        # Another graphics API may map its buffer at any address.
+        "OpenGL imports only whole pages",
         "Direct3D 12 shares with the host only memory that it allocated itself",
         "a probe showed that",
     ),
