@@ -177,6 +177,11 @@ static UINT64 GetCompletedValue(Object *self) { return COUNTED, removed ? UINT64
 
 static HRESULT SetEventOnCompletion(Object *self, UINT64 value, HANDLE event) {
     COUNTED;
+    /* Given no event, the call itself waits. */
+    if (!event) {
+        REQUIRE(reach(self->payload, value), E_FAIL);
+        return S_OK;
+    }
     int free_slot = 0;
     while (waiters[free_slot].event) free_slot++;
     waiters[free_slot].fence = self->payload, waiters[free_slot].value = value, waiters[free_slot].event = event;
