@@ -11,14 +11,10 @@ def report_of(command: str, *options: str, **variables: str) -> dict:
 
 
 def on_standins() -> dict:
-    """Only Direct3D 12's name shows a stand-in, and those of CUDA and HIP lack selftest's kernels."""
-    apis = ("d3d12", "opengl", "vulkan")
-    ends = [f"--{end}={api}" for end in ("home", "guest") for api in apis]
-    report = report_of("selftest", "--route=external", *ends, WINDOWS_STANDINS="1")
-    report["results"] = [
-        result for result in report["results"] if "d3d12:0" in (result["home"], result["guest"])
-    ]
-    return report
+    """OpenCL is left out, since it has no stand-in outside pytest."""
+    devices = ("cpu", "opengl", "vulkan", "d3d12", "cuda:0", "hip:0")
+    ends = [f"--{end}={device}" for end in ("home", "guest") for device in devices]
+    return report_of("selftest", *ends, WINDOWS_STANDINS="1")
 
 
 def reports() -> dict[str, dict]:

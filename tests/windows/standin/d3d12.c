@@ -31,9 +31,6 @@ typedef struct Object {
 
 static Object device;
 static struct { Payload *fence; uint64_t value; HANDLE event; } waiters[64];
-/* What an opened handle is a second interface to. */
-static Object **exported;
-static int exported_count;
 
 static ULONG AddRef(Object *self) { return ++self->references; }
 
@@ -134,18 +131,17 @@ static HRESULT CreateCommittedResource(Object *self, const D3D12_HEAP_PROPERTIES
     REQUIRE(!(flags & D3D12_HEAP_FLAG_SHARED && mappable(heap)), E_INVALIDARG);
     REQUIRE(desc->Width && (desc->Format || desc->Layout == D3D12_TEXTURE_LAYOUT_ROW_MAJOR), E_INVALIDARG);
     if (info.SizeInBytes > 1 << 30) return E_OUTOFMEMORY;
-    Payload *payload = new_payload(info.SizeInBytes);
-    payload->dedicated = true, payload->shared = flags & D3D12_HEAP_FLAG_SHARED;
+    Payload *payload = new_payload(info.SizeInBytes, flags & D3D12_HEAP_FLAG_SHARED);
+    payload->dedicated = true;
     if (desc->Format) payload->image = image_of(desc, 0);
     Object made = {.payload = payload, .desc = *desc, .heap = *heap, .state = state};
-    if (heap->CPUPageProperty == D3D12_CPU_PAGE_PROPERTY_WRITE_BACK) made.cache = new_payload(info.SizeInBytes)->bytes;
+    if (heap->CPUPageProperty == D3D12_CPU_PAGE_PROPERTY_WRITE_BACK) made.cache = new_payload(info.SizeInBytes, false)->bytes;
     return give(made, &resource_methods, &IID_ID3D12Resource, iid, out);
 }
 
 static HRESULT CreateHeap(Object *self, const D3D12_HEAP_DESC *desc, REFIID iid, Object **out) {
     REQUIRE(desc->Flags & D3D12_HEAP_FLAG_SHARED && !mappable(&desc->Properties), E_INVALIDARG);
-    Object made = {.payload = new_payload(desc->SizeInBytes), .heap = desc->Properties, .type = desc->Flags};
-    made.payload->shared = true;
+    Object made = {.payload = new_payload(desc->SizeInBytes, true), .heap = desc->Properties, .type = desc->Flags};
     return give(made, &heap_methods, &IID_ID3D12Heap, iid, out);
 }
 
@@ -201,6 +197,8 @@ static HRESULT CreateFence(Object *self, UINT64 value, D3D12_FENCE_FLAGS flags, 
 
 /* ---- Handles ---- */
 
+typedef struct { D3D12_RESOURCE_DESC desc; D3D12_HEAP_PROPERTIES heap; int type; } Description;
+
 static PayloadKind kind_of(const GUID *iid) {
     return IsEqualGUID(iid, &IID_ID3D12Fence) ? FENCE : IsEqualGUID(iid, &IID_ID3D12Heap) ? HEAP : RESOURCE;
 }
@@ -209,15 +207,20 @@ static HRESULT CreateSharedHandle(Object *self, Object *shared, void *security, 
     REQUIRE(shared->payload->shared && access == GENERIC_ALL, E_INVALIDARG);
     /* No query tells a placed resource from a committed one, so asking breaks no contract. */
     if (shared->placed) return E_INVALIDARG;
-    APPEND(exported, exported_count, shared);
+    memcpy(shared->payload->description, &(Description){shared->desc, shared->heap, shared->type}, sizeof(Description));
     return *out = export_payload(shared->payload, kind_of(shared->iid)), S_OK;
 }
 
 static HRESULT OpenSharedHandle(Object *self, HANDLE handle, REFIID iid, Object **out) {
-    Payload *payload = open_payload(handle, kind_of(iid));
-    for (int i = exported_count; i--;)
-        if (exported[i]->payload == payload) return give(*exported[i], exported[i]->vtable, exported[i]->iid, iid, out);
-    return E_NOINTERFACE;
+    PayloadKind kind = kind_of(iid);
+    Payload *payload = open_payload(handle, kind);
+    if (!payload) return E_NOINTERFACE;
+    Description found;
+    memcpy(&found, payload->description, sizeof found);
+    Object made = {.payload = payload, .desc = found.desc, .heap = found.heap, .type = found.type};
+    if (kind == FENCE) return give(made, &fence_methods, &IID_ID3D12Fence, iid, out);
+    if (kind == HEAP) return give(made, &heap_methods, &IID_ID3D12Heap, iid, out);
+    return give(made, &resource_methods, &IID_ID3D12Resource, iid, out);
 }
 
 /* ---- Commands. States are followed as they are recorded. ---- */

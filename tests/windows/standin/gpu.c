@@ -51,10 +51,11 @@ int standin_handles(void) {
     return open;
 }
 
-Payload *new_payload(uint64_t size) {
-    char *bytes = size ? VirtualAlloc(NULL, size, MEM_COMMIT | MEM_RESERVE, PAGE_READWRITE) : NULL;
-    if (bytes) memset(bytes, 0xCD, size);
-    return NEW(Payload, .bytes = bytes, .size = size);
+Payload *new_payload(uint64_t size, bool shared) {
+    HANDLE section = shared ? CreateFileMappingA(INVALID_HANDLE_VALUE, NULL, PAGE_READWRITE, size >> 32, size, NULL) : NULL;
+    char *bytes = shared ? MapViewOfFile(section, FILE_MAP_WRITE, 0, 0, 0) : VirtualAlloc(NULL, size, MEM_COMMIT | MEM_RESERVE, PAGE_READWRITE);
+    memset(bytes, 0xCD, size);
+    return NEW(Payload, .bytes = bytes, .size = size, .shared = shared, .section = section);
 }
 
 Payload *new_semaphore(bool binary, uint64_t value) {
@@ -63,25 +64,40 @@ Payload *new_semaphore(bool binary, uint64_t value) {
 
 static bool is_kmt(PayloadKind kind) { return kind == OPAQUE_KMT || kind == KMT_BINARY; }
 
-/* An NT handle is a real one, to a section that holds its index here. */
+/* An NT handle is a real one, to a section that holds this. */
+typedef struct { DWORD process; unsigned index; PayloadKind kind; Payload payload; } Export;
+
 HANDLE export_payload(Payload *payload, PayloadKind kind) {
     unsigned index = export_count++;
     exports[index].payload = payload, exports[index].kind = kind;
     if (is_kmt(kind)) return (HANDLE)(uintptr_t)(FIRST_KMT + 4 * index);
-    HANDLE given, section = CreateFileMappingA(INVALID_HANDLE_VALUE, NULL, PAGE_READWRITE, 0, 4, NULL);
-    unsigned *view = MapViewOfFile(exports[index].section = section, FILE_MAP_WRITE, 0, 0, 0);
-    *view = index + 1;
+    HANDLE given, section = CreateFileMappingA(INVALID_HANDLE_VALUE, NULL, PAGE_READWRITE, 0, sizeof(Export), NULL);
+    Export *view = MapViewOfFile(exports[index].section = section, FILE_MAP_WRITE, 0, 0, 0);
+    *view = (Export){GetCurrentProcessId(), index, kind, *payload};
     UnmapViewOfFile(view);
     DuplicateHandle(GetCurrentProcess(), section, GetCurrentProcess(), &given, 0, FALSE, DUPLICATE_SAME_ACCESS);
     return given;
 }
 
+/* Only memory crosses, and only while its exporter runs. */
+static Payload *from_another_process(Export export) {
+    Payload *payload = memcpy(malloc(sizeof *payload), &export.payload, sizeof *payload);
+    HANDLE process = OpenProcess(PROCESS_DUP_HANDLE, FALSE, export.process);
+    bool duplicated = DuplicateHandle(process, export.payload.section, GetCurrentProcess(), &payload->section, 0, FALSE, DUPLICATE_SAME_ACCESS);
+    CloseHandle(process);
+    REQUIRE(duplicated, NULL);
+    payload->bytes = MapViewOfFile(payload->section, FILE_MAP_WRITE, 0, 0, 0);
+    return payload;
+}
+
 Payload *open_payload(HANDLE handle, PayloadKind kind) {
     uintptr_t index = ((uintptr_t)handle - FIRST_KMT) / 4;
     if (!is_kmt(kind)) {
-        unsigned *view = MapViewOfFile(handle, FILE_MAP_READ, 0, 0, 0);
-        index = view ? *view - 1 : -1;
+        Export *view = MapViewOfFile(handle, FILE_MAP_READ, 0, 0, 0), export = view ? *view : (Export){0};
         UnmapViewOfFile(view);
+        if (!kind || export.kind != kind) return NULL;
+        if (export.process != GetCurrentProcessId()) return from_another_process(export);
+        index = export.index;
     }
     return index < export_count && exports[index].kind == kind ? exports[index].payload : NULL;
 }

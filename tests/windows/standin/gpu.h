@@ -39,7 +39,7 @@ extern int live_objects, removed;
 void count_call(const char *name);
 void violation(const char *function, const char *condition);
 
-Payload *new_payload(uint64_t size);
+Payload *new_payload(uint64_t size, bool shared);
 Payload *new_semaphore(bool binary, uint64_t value);
 HANDLE export_payload(Payload *payload, PayloadKind kind);
 

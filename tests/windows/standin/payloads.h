@@ -18,6 +18,8 @@ typedef struct {
     external_image image;   /* The texture that was last put in it. */
     unsigned texture_flags; /* Direct3D 12's, for that texture. */
     external_semaphore semaphore;
+    void *section;          /* What other processes map, for shared memory. */
+    char description[128];  /* Direct3D 12's, for whoever opens its handle. */
 } Payload;
 
 static inline Payload *payload_of(external_semaphore *semaphore) {

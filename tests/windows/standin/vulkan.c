@@ -51,8 +51,15 @@ static VkResult EnumerateDeviceExtensionProperties(VkPhysicalDevice physical, co
     return result;
 }
 
+/* Reports go by the name. */
+static void GetPhysicalDeviceProperties(VkPhysicalDevice physical, VkPhysicalDeviceProperties *out) {
+    vkGetPhysicalDeviceProperties(physical, out);
+    strcat(out->deviceName, " stand-in");
+}
+
 static void GetPhysicalDeviceProperties2(VkPhysicalDevice physical, VkPhysicalDeviceProperties2 *out) {
     vkGetPhysicalDeviceProperties2(physical, out);
+    GetPhysicalDeviceProperties(physical, &out->properties);
     VkPhysicalDeviceIDProperties *id = LINKED(out, PHYSICAL_DEVICE_ID_PROPERTIES);
     if (!id) return;
     memcpy(id->deviceUUID, GPU_UUID, 16), memcpy(id->driverUUID, GPU_UUID, 16), memcpy(id->deviceLUID, GPU_LUID, 8);
@@ -117,11 +124,11 @@ static VkResult AllocateMemory(VkDevice device, const VkMemoryAllocateInfo *info
     bool dedicated = owner, of_image = owner && owner->image;
     if (!export && !import) return vkAllocateMemory(device, info, allocator, out);
     REQUIRE(!export || !(export->handleTypes & ~OPAQUE_TYPES), BAD_HANDLE);
-    Payload *payload = export ? new_payload(info->allocationSize) : open_payload(import->handle, memory_kind(import->handleType));
+    Payload *payload = export ? new_payload((info->allocationSize + 4095) / 4096 * 4096, true) : open_payload(import->handle, memory_kind(import->handleType));
     VkExtent3D extent = of_image ? image.info.extent : (VkExtent3D){0};
     REQUIRE(!of_image || (owner->image == image.handle && !((export ? export->handleTypes : import->handleType) & ~image.types)), BAD_HANDLE);
     if (export) {
-        payload->dedicated = dedicated;
+        payload->size = info->allocationSize, payload->dedicated = dedicated;
         if (of_image)
             payload->image = (external_image){image.info.format, image.info.tiling, extent.width, extent.height, extent.depth,
                                               image.info.mipLevels, image.info.arrayLayers, image.info.usage};
@@ -220,6 +227,6 @@ static void *GetDeviceProcAddr(VkDevice device, const char *name) {
 void *hook_vkGetInstanceProcAddr(VkInstance instance, const char *name) {
     OWN(EnumerateDeviceExtensionProperties); OWN(GetPhysicalDeviceProperties2); OWN(GetPhysicalDeviceExternalBufferProperties);
     OWN(GetPhysicalDeviceImageFormatProperties2); OWN(GetPhysicalDeviceExternalSemaphoreProperties); OWN(CreateDevice);
-    OWN(GetDeviceProcAddr);
+    OWN(GetPhysicalDeviceProperties); OWN(GetDeviceProcAddr);
     return vkGetInstanceProcAddr(instance, name);
 }
