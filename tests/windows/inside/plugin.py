@@ -30,7 +30,9 @@ moderngl.create_standalone_context = functools.wraps(_create)(
 )
 sys.modules["tests.standins.building"] = libraries
 importlib.import_module("tests.standins.cuda.testing")._gl_address = _gl_address
-sys.modules["tests.support.drivers"] = _drivers = SimpleNamespace(VULKAN_STANDIN=None, CUDA_STANDIN=None)
+sys.modules["tests.support.drivers"] = _drivers = SimpleNamespace(
+    VULKAN_STANDIN=None, OPENCL_STANDIN=None, CUDA_STANDIN=None
+)
 if libraries.STANDINS:
     from . import compute, standin
 

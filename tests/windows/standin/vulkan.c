@@ -113,7 +113,9 @@ static VkResult CreateImage(VkDevice device, const VkImageCreateInfo *info, void
     if (!external) return vkCreateImage(device, info, allocator, out);
     REQUIRE(info->initialLayout == VK_IMAGE_LAYOUT_UNDEFINED, VK_ERROR_FORMAT_NOT_SUPPORTED);
     image.info = *info, image.info.pNext = NULL, image.types = external->handleTypes;
-    VkResult result = vkCreateImage(device, &image.info, allocator, out);
+    VkImageCreateInfo real = image.info;
+    real.pNext = &(VkExternalMemoryImageCreateInfo){external->sType, NULL, HOST};
+    VkResult result = vkCreateImage(device, &real, allocator, out);
     return image.handle = *out, result;
 }
 

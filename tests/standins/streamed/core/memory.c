@@ -99,7 +99,8 @@ Status memory_register(int device, void *host, size_t size, Memory **memory) {
 
 Memory *memory_view(void *owner, Origin origin, char *bytes, size_t size, const char *label) {
     if (options.short_mappings && origin != FROM_ALLOCATION) size--;
-    uintptr_t address = address_take(size + 256, PAGE) + (uintptr_t)bytes % 256;
+    /* A mapping is as far from aligned as its offset, and a GL object has none. */
+    uintptr_t address = address_take(size + 256, PAGE) + (origin == FROM_GRAPHICS ? 0 : (uintptr_t)bytes % 256);
     Memory *memory = object_child(LINEAR, sizeof *memory, owner, label);
     describe(memory, origin, bytes, size)->address = address;
     return memory;
