@@ -192,9 +192,7 @@ def _selftest(name: str) -> dict:
     run = subprocess.run(command, env=os.environ | _environment(name), capture_output=True, text=True)
     # Stand-ins report a broken contract on standard error, though the bytes were right.
     if run.returncode or (on_stand_ins and run.stderr):
-        sys.exit(
-            f"{_failures(run.stdout)}{run.stderr}\nselftest failed for {name}, whose report is left as it was."
-        )
+        sys.exit(f"{_failures(run.stdout)}{run.stderr}\nselftest failed, so {name}'s report is as it was.")
     return json.loads(run.stdout)
 
 
