@@ -31,7 +31,7 @@ def test_devices_lists_what_numbered_names_reach(stage):
     stage.parties(*MAIN_ROWS)
     listed = crossbuf.devices()
     assert len(set(listed)) == len(listed)
-    for api in {row.api for row in ROWS.values()}:
+    for api in {ROWS[name].api for name in MAIN_ROWS}:
         found = [device for device in listed if device.api == api]
         assert found and found == [crossbuf.device(f"{api}:{index}") for index in range(len(found))]
         assert crossbuf.device(api) is crossbuf.device(api)

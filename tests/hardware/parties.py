@@ -139,10 +139,11 @@ def pytest_runtest_setup(item):
     """Leaves out a test that reaches an absent API by name, or that would be too far in to skip cleanly."""
     # The decorators list other cases than this one.
     body = _source(item.function).partition("def test_")[2]
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    # A test of a `case` may tell one API from another without needing either.
+    uses = f"{item.path.name} {item.fixturenames} {parameters} {body * ('case' not in parameters)}"
     for api in ABSENT:
-        if re.search(
-            _MENTIONS[api], f"{item.path.name} {item.name} {body} {item.fixturenames}", re.IGNORECASE
-        ):
+        if re.search(_MENTIONS[api], uses, re.IGNORECASE):
             pytest.skip(f"this machine has no {api}")
     if "stalled()" in body and "cuda" in item.nodeid:
         pytest.skip("only the CUDA stand-in can stall")

@@ -11,6 +11,8 @@ from tests.reliability import journal
 from .supervision import supervise
 
 _DETAIL_CHARACTERS = 2500
+# Exit statuses of pytest: for no failure, some failure and nothing to run, and for stopping early.
+_ORDERLY, _STOPPED = (0, 1, 5), 2
 _PYTEST = (
     *("-m", "pytest", "-q", "--tb=short", "--continue-on-collection-errors", "-p", "no:cacheprovider"),
     *("-p", journal.__name__, "-p", "tests.hardware.resuming", "-p", "tests.hardware.parties"),
@@ -56,7 +58,7 @@ def _troubles(outcomes, ending):
         # A file that could not be imported has not touched a driver.
         first = first or ("::" in test and test)
     blamed = any(outcome == "started" for outcome, _ in outcomes.values())
-    orderly = ending.how == "exited" and outcomes and ending.code in ((0, 1, 2) if found else (0, 1))
+    orderly = ending.how == "exited" and outcomes and ending.code in (*_ORDERLY, *[_STOPPED] * bool(found))
     if not (blamed or orderly or ending.how == "out of time"):
         where = f"the process that ran {next(reversed(outcomes))}" if outcomes else "pytest"
         how = "failed" if ending.how == "exited" else ending.how
