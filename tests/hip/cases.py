@@ -14,6 +14,7 @@ from crossbuf._apis.hip import faults
 from crossbuf._arrays import dlpack
 from crossbuf._core import handles
 from tests.conformance.checks import any_route, live_objects, same, takes_turns
+from tests.standins.cuda.testing import gl
 from tests.support.party import SHAPE, pattern
 from tests.support.stage import Case, over
 
@@ -333,3 +334,20 @@ def test_the_table_of_faults_follows_the_release(stage):
     assert (faults.UNMAP_COUNTS_IN_8_BITS in found) == (RUNTIME.major == 7)
     with crossbuf.buffer(SHAPE, "uint8", home=home.spec, guests=[guest.spec]) as buffer:
         assert str(faults.NO_SEMAPHORES) in str(buffer.route(guest.spec))
+
+
+def test_a_buffer_that_its_owner_keeps_mapped_is_not_registered(stage):
+    home, guest = stage.parties("opengl", "hip")
+    theirs, size = home.context.buffer(reserve=1), ctypes.c_ssize_t(pattern(0).nbytes)
+    persistent = 0xC3
+    gl("NamedBufferStorage", theirs.glo, size, None, persistent)
+    address = gl(
+        "MapNamedBufferRange", theirs.glo, ctypes.c_ssize_t(0), size, persistent, result=ctypes.c_void_p
+    )
+    with crossbuf.share(crossbuf.GLBuffer(theirs.glo), shape=SHAPE) as buffer:
+        with buffer.access("hip") as array:
+            guest.fill(array, pattern(1))
+        route = buffer.route("hip")
+    home.context.finish()
+    assert ctypes.string_at(address, size.value) == pattern(1).tobytes()
+    assert route.copies == 1 and str(faults.MESA_MOVES_BUFFER) in str(route)

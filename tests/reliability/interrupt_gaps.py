@@ -14,10 +14,15 @@ GAPS = {
         ("_apis/cuda/virtual.py", "_map", "cuMemAddressFree"),
         ("_apis/cuda/virtual.py", "_map.<locals>.<lambda>", "cuMemAddressFree"),
         ("_apis/opencl/queues.py", "Queue.enqueue", "clReleaseMemObject"),
-        ("_apis/streamed/context.py", "StreamedContext.lease.<locals>.free", "cuMemAddressFree"),
         ("_apis/streamed/registration.py", "GLRegistrar._pass", "cuGraphicsUnregisterResource"),
         ("_apis/vulkan/external.py", "VulkanExternalSharing._transfer.<locals>.note_owner", "vkQueueSubmit"),
         ("_apis/vulkan/queues.py", "Submitter.submit", "vkQueueSubmit"),
     },
-    "hip": set(),
+    "hip": {
+        ("_apis/hip/external.py", "HipImporter._linear", "hipDestroyExternalMemory"),
+        ("_apis/hip/registration.py", "HipRegistrar._find_array", "hipGraphicsUnregisterResource"),
+        ("_apis/streamed/registration.py", "GLRegistrar._pass", "hipGraphicsUnregisterResource"),
+        ("_core/lease.py", "Lease.__init__", "hipGraphicsUnregisterResource"),
+        ("_core/lease.py", "Lease._use", "hipGraphicsUnregisterResource"),
+    },
 }

@@ -1,4 +1,4 @@
-"""What HIP's releases are known to get wrong. Sources are files of ROCm's clr repository.
+"""What HIP's releases are known to get wrong. Sources are in ROCm's clr repository, unless they say Mesa.
 
 `affects` looks only at `release`, which a context and its driver both have.
 """
@@ -33,6 +33,13 @@ BUFFER_SIZE_IN_32_BITS = DriverFault(
     source="hip_gl.cpp hipGraphicsGLRegisterBuffer",
     response="registers only buffers smaller than 2 GiB",
     affects=lambda context: True,
+)
+MESA_MOVES_BUFFER = DriverFault(
+    who="Mesa's radeonsi",
+    symptom="may move a buffer when HIP registers it, and leave its mapping behind",
+    source="Mesa's si_texture.c si_texture_get_handle",
+    response="registers no mapped buffer",
+    affects=lambda context: not WINDOWS,
 )
 REGISTER_FLAGS_MISREAD = DriverFault(
     who="HIP, in releases made before December 2025,",
@@ -90,6 +97,7 @@ FAULTS = (
     ONE_GL_CONTEXT,
     UNMAP_COUNTS_IN_8_BITS,
     BUFFER_SIZE_IN_32_BITS,
+    MESA_MOVES_BUFFER,
     REGISTER_FLAGS_MISREAD,
     IMAGE_COPY_IGNORES_OFFSET,
     PINNED_TARGET_MISREAD,

@@ -74,7 +74,9 @@ class HipRegistrar(GLRegistrar):
         return list(devices[0 : count[0]])
 
     def register(self, memory: Memory) -> DeviceMemory:
-        target = memory.gl_object().target
+        _, target, _, mapped = memory.gl_object()
+        if mapped and faults.MESA_MOVES_BUFFER in self._context.faults:
+            raise Unsupported(str(faults.MESA_MOVES_BUFFER))
         if target == GL_RENDERBUFFER or (target and memory.layout.channels == 3):
             raise Unsupported("HIP registers neither renderbuffers nor images of three channels")
         if target:
