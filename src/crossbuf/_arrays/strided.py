@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.operations import new_slot
 from .._core.protocol import Context, Memory, Queue
 
 
@@ -51,3 +52,18 @@ class Strided:
             return False
         low, high = self.extent()
         return start + low < memory.offset + memory.layout.nbytes and memory.offset < start + high
+
+
+class Operand:
+    """The user's array, as a compiled `write` or `read` refers to it. Each call fills it in anew.
+
+    Attributes:
+        array: While a program is compiled or runs, the `Strided`; or, for a plain copy, the NumPy array itself.
+        address: Its `offset`, for driver calls.
+    """
+
+    __slots__ = ("address", "array")
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+        self.address = new_slot()

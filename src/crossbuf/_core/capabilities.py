@@ -2,16 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .errors import Unsupported
 from .layout import Bytes, Layout
-from .protocol import Context, Memory, Queue, Step
+from .operations import HandOver, Operation
+from .protocol import Context, Memory, Queue
 
 if TYPE_CHECKING:
     from .._arrays.passes import Pass
-    from .._arrays.strided import Strided
+    from .._arrays.strided import Operand, Strided
 
 
 class HostSharing(ABC):
@@ -42,23 +42,20 @@ class HostSharing(ABC):
         """
 
     @abstractmethod
-    def to_host(self, memories: Sequence[Memory], queue: Queue) -> None:
-        """Wait for the queue's work, and make `memory.host` current."""
+    def emit_to_host(self, memories: Sequence[Memory], queue: Queue) -> list[Operation]:
+        """Wait for the queue's work, and make each `memory.host` current."""
 
-    def to_device(self, memories: Sequence[Memory], queue: Queue) -> None:  # noqa: B027
+    def emit_to_device(self, memories: Sequence[Memory], queue: Queue) -> list[Operation]:
         """Let later work on the queue see what the host wrote."""
-
-    def steps(self, memory: Memory, queue: Queue) -> tuple[list[Step], list[Step]]:
-        """`to_host` and `to_device` for this one memory, less whatever would do nothing."""
-        return [partial(self.to_host, (memory,), queue)], [partial(self.to_device, (memory,), queue)]
+        return []
 
 
 class Registrar(ABC):
-    """A compute context's part in the `registered` route. Hand-overs repeat as `HostSharing`'s do."""
+    """A compute context's part in the `registered` route."""
 
     # Whether the host has to wait for each side in turn, since the driver does not order them.
     blocks = False
-    # Whether `release` has waited on the host by the time it returns.
+    # Whether the unmap itself waits on the host.
     release_waits = False
 
     @abstractmethod
@@ -70,37 +67,40 @@ class Registrar(ABC):
         """Register another context's memory, or raise `Unsupported`."""
 
     @abstractmethod
-    def acquire(self, views: Sequence[Memory], queue: Queue) -> None: ...
+    def emit(self, views: Sequence[Memory], queue: Queue) -> HandOver:
+        """Map the views for work on the queue, and unmap them."""
 
-    @abstractmethod
-    def release(self, views: Sequence[Memory], queue: Queue) -> None: ...
+    def emit_inspection(self, view: Memory) -> list[Operation]:
+        """Raise `Unsupported` if what the driver has just mapped is not what was registered."""
+        return []
 
 
 class Converter(ABC):
     """A compute context's part in `write` and `read` of its own arrays."""
 
     def addresses(self, image: Memory) -> bool:
-        """Whether `run` can reach this image's texels."""
+        """Whether a pass can reach this image's texels."""
         return False
 
-    def borrow(self, array: "Strided", layout: Layout) -> Memory | None:
-        """A dense array as memory to copy to or from, if the API can copy it."""
+    def borrow(self, operand: "Operand", layout: Layout) -> Memory | None:
+        """A dense operand as memory to copy to or from, if the API can copy it. It follows the operand."""
         return None
 
     @abstractmethod
     def empty(self, layout: Layout, queue: Queue) -> Any:
         """A new array of the kind that users of this context work with."""
 
-    @abstractmethod
-    def run(self, step: "Pass", array: "Strided", memory: Memory, queue: Queue) -> None:
-        """Queue one pass of a conversion."""
-
     def adopt_pointer(self, array: "Strided") -> None:  # noqa: B027
         """Check an array whose `offset` is a user's raw pointer, and put that in the API's terms."""
 
-    def begin(self, array: "Strided", queue: Queue) -> None:
-        """Order the queue after the work that produces `array`."""
-        array.context.order(array.queue, queue)
+    def emit_before(self, operand: "Operand", queue: Queue) -> list[Operation]:
+        """Order the queue after the work that produces the operand."""
+        return []
 
-    def finish(self, array: "Strided", queue: Queue) -> None:  # noqa: B027
-        """Keep `array` alive until the work just queued is done."""
+    @abstractmethod
+    def emit_pass(self, step: "Pass", operand: "Operand", memory: Memory, queue: Queue) -> list[Operation]:
+        """One pass of a conversion between the operand and `memory`."""
+
+    def emit_after(self, operand: "Operand", memory: Memory, queue: Queue) -> list[Operation]:
+        """Keep the operand alive until the work just queued is done."""
+        return []

@@ -3,14 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
 from typing import NamedTuple, NoReturn
 
 from .errors import Unsupported
 from .handles import Handle, duplicate
 from .layout import Layout
 from .lease import Lease
-from .protocol import Exporter, Memory, Queue, Step
+from .protocol import Exporter, Memory, Queue
 
 
 class Semaphore:
@@ -40,6 +39,8 @@ class ExternalSharing(ABC):
     memory_exports: tuple[str, ...] = ()
     semaphore_imports: tuple[str, ...] = ()
     semaphore_exports: tuple[str, ...] = ()
+    # Whether it can import an image whose texels are packed like an array's.
+    takes_packed_images = True
     # What it lacks, if it takes no handles.
     lack = ""
     # Why it takes no semaphores, if there is more to say than that.
@@ -62,12 +63,6 @@ class ExternalSharing(ABC):
     @abstractmethod
     def release(self, memories: Sequence[Memory], queue: Queue, signal: Point | None) -> None:
         """Give memory up, and then signal or, with nothing to signal, wait on the host."""
-
-    def steps(self, memory: Memory, queue: Queue) -> tuple[list[Step], list[Step]]:
-        """`release` and `acquire` for this one memory with no semaphore, less whatever would do nothing."""
-        return [partial(self.release, (memory,), queue, None)], [
-            partial(self.acquire, (memory,), queue, None)
-        ]
 
     def raising_errors(self) -> AbstractContextManager[object]:
         """A block at whose end errors are raised that `acquire` and `release` would not stop to ask for."""

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar
 from weakref import WeakSet
 
 from .driver_faults import DriverFault
@@ -19,6 +19,7 @@ from .errors import ContextError, DriverError, Error, Unsupported, WaitTimeout
 from .hostmem import zeroed_pages
 from .identity import Identity
 from .layout import Box, Bytes, Layout
+from .operations import Operation, python_operation
 
 if TYPE_CHECKING:
     from .capabilities import Converter, HostSharing, Registrar
@@ -90,6 +91,13 @@ class GLObject(NamedTuple):
     mapped: bool = False
 
 
+class Activation(Protocol):
+    """Makes a toolkit's context current for the length of one call."""
+
+    def enter(self, context: "Context | None") -> Callable[[], None] | None:
+        """Make the context current unless it is, and return what puts things back."""
+
+
 class Context(ABC):
     """One API's address space on one device. Its queues all reach its memory."""
 
@@ -107,8 +115,12 @@ class Context(ABC):
     graphics = False
     # The host itself, which addresses any host memory and has no image type.
     is_host = False
-    # Whether a queue can be set to capture its work into a graph, and run none of it.
-    captures_graphs = False
+    # Whether compute APIs can register its objects. It then has `gl_handles` for them.
+    registrable = False
+    # Whether the API's name means whichever context is current, and so may mean another one next time.
+    named_by_being_current = False
+    # Whether the driver keeps a deleted object for as long as the context's own queued work uses it.
+    keeps_objects_in_use = False
     # The driver has destroyed the context and, with it, its objects.
     lost = False
     default_queue: Queue = None
@@ -199,12 +211,13 @@ class Context(ABC):
         else:
             due.popleft()
 
+    def how_to_join(self, other: "Context") -> str | None:
+        """What a user can do to get a context of this API on `other`'s GPU, if there is advice to give."""
+        return None
+
     def queue_for(self, stream: object) -> Queue:
         """The queue that a user's `stream=` names."""
         raise ValueError(f"{self.api} has no streams to choose from: leave out stream=.")
-
-    def refuse_capture(self, queue: Queue) -> None:  # noqa: B027
-        """Raise `StateError` if the queue is capturing. `wait`, `order` and `allocate` do so themselves."""
 
     def native(self, queue: Queue) -> Any:
         return queue
@@ -236,15 +249,52 @@ class Context(ABC):
                 self.wait(queue)
                 return
 
-    def finish(self, queue: Queue) -> None:
-        """`wait`, in the very form that other APIs' specifications ask for."""
-        self.wait(queue)
-
     def order(self, first: Queue, then: Queue) -> None:  # noqa: B027
         """Order later work on `then` after earlier work on `first`, without a host wait."""
 
-    def publish(self, queue: Queue) -> None:  # noqa: B027
+    # The methods below give operations for a program. These defaults call the methods above. An API overrides
+    # one where it can give its driver's calls themselves, which cost no Python frame.
+
+    def emit_checks(self) -> list[Operation]:
+        """That the context is usable. Each call gives the same operations, so a batch can run them once."""
+        return [self._check]
+
+    @cached_property
+    def _check(self) -> Operation:
+        return python_operation(self, "check the context", self.check)
+
+    def emit_queue_checks(self, queue: Queue) -> list[Operation]:
+        """That the queue can take work, and whatever else must precede this context's driver calls."""
+        return []
+
+    def emit_barrier(self, queue: Queue) -> list[Operation]:
         """Make the writes of earlier work visible to whatever the queue does next."""
+        return []
+
+    def emit_copy(self, source: "Memory", target: "Memory", box: Box, queue: Queue) -> list[Operation]:
+        return [python_operation(self, copy_text(source, target, box), self.copy, source, target, box, queue)]
+
+    def emit_order(self, first: Queue, then: Queue) -> list[Operation]:
+        if first is None:
+            return []
+        return [python_operation(self, "order one queue after the other", self.order, first, then)]
+
+    def emit_wait(self, queue: Queue) -> list[Operation]:
+        return [python_operation(self, "host wait", self.wait, queue)]
+
+    def emit_finish(self, queue: Queue) -> list[Operation]:
+        """A host wait, in the exact form that other APIs' specifications ask for before they use an object."""
+        return self.emit_wait(queue)
+
+
+def listing(memories: Sequence["Memory"]) -> str:
+    return str(memories[0]) if len(memories) == 1 else f"{len(memories)} objects"
+
+
+def copy_text(source: "Memory", target: "Memory", box: Box) -> str:
+    layout = source.layout
+    size = " x ".join(map(str, box[3 : 5 + layout.volume])) + " texels" if layout.image else f"{box.width} bytes"
+    return f"copy {source} -> {target}, {size}"
 
 
 def refuse_if_inherited(api: str) -> None:
@@ -319,14 +369,17 @@ class Memory(ABC):
     held_by_others = False
     # Whether a compute API has registered it.
     registered = False
-    # Whether it is a link's proxy, which on its home only crossbuf's own copies read and write.
-    is_proxy = False
-    # A quicker way to tell that both the context's `usable` and `check` would pass. It may be wrongly false.
-    intact: Callable[[], bool] | None = None
+    # Whether it is a link's staging buffer, which on its home only crossbuf's own copies read and write.
+    is_staging = False
+    # Whether `expire` has anything to do.
+    expires = False
 
     def __init__(self, context: Context, layout: Layout) -> None:
         self.context = context
         self.layout = layout
+
+    def __str__(self) -> str:
+        return "image" if self.image else "buffer"
 
     @abstractmethod
     def native(self, queue: Queue) -> Any:
@@ -349,8 +402,18 @@ class Memory(ABC):
     def check_copyable(self) -> None:  # noqa: B027
         """Raise `Unsupported` if `Context.copy` cannot reach this memory."""
 
-    def written(self) -> None:  # noqa: B027
-        """Called on a home's image after each change."""
+    def emit_checks(self) -> list[Operation]:
+        """The context's checks, and what `check` does."""
+        return self.context.emit_checks()
+
+    def emit_written(self) -> list[Operation]:
+        """What must follow each change to a resource's own memory, such as making its mipmaps."""
+        return []
+
+    def replace_with(self, other: Self) -> None:
+        """Become `other`, and close what this was. Programs that refer to this object stay valid."""
+        self.__dict__, other.__dict__ = other.__dict__, self.__dict__
+        other.close()
 
     def gl_object(self) -> GLObject:
         raise Unsupported(f"{self.context.api} memory cannot be registered")

@@ -23,7 +23,7 @@ def connect_arrayfire(*, near: DeviceSpec = None) -> Device:
     library = Library()
     if library.backend == OPENCL:
         graphics = resolve("opengl" if near is None else near, None)._context
-        if graphics.gl_handles is None:
+        if not graphics.registrable:
             raise ValueError(f"near= is an OpenGL device, not {graphics}.")
         graphics.check()
         sharing = _apis.load("opencl").choose(graphics)

@@ -1,145 +1,168 @@
-"""`access` blocks."""
+"""`access` blocks, on one resource or on a batch."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 from weakref import ref
 
-from .._core.errors import Error
-from .._core.protocol import Step, run_all
-from .._routes.link import Link, lend, reclaim
-from .._routes.share import Turn
-from .claims import Claim
+import numpy as np
+
+from .._core.errors import Unsupported
+from .._core.operations import HandOver, Operation, in_python, python_operation
+from .._core.program import Program
+from .._core.protocol import Context, Memory, Queue, run_all
+from .._routes.link import Link, emit_hand_over
+from .._routes.mechanism import Access
+from .compiler import Checks, with_other_parties
+from .device import Device
 from .devices import DeviceSpec
-from .handover import MODES, Handover
+from .ownership import Claim
 from .state import State
 
 if TYPE_CHECKING:
     from .resource import Resource
 
-# A block's device, mode, stream and `raw`.
+# A block's device, mode, stream and `raw`, as the user gave them.
 Request = tuple[DeviceSpec, str, object, bool]
+# Whether each mode reads and writes.
+_MODES = {"read": (True, False), "readwrite": (True, True), "overwrite": (False, True)}
 
 
 def check_mode(mode: object) -> None:
-    if not isinstance(mode, str) or mode not in MODES:
+    if not isinstance(mode, str) or mode not in _MODES:
         raise ValueError(f'mode is "read", "readwrite" or "overwrite", not {mode!r}.')
 
 
-class Block:
-    """Made for every block, so it is filled in by `Resource.access` to save a call."""
+def _poison(memory: Memory, queue: Queue) -> None:
+    """Every float becomes NaN."""
+    layout = memory.layout
+    if layout.nbytes:
+        memory.upload(layout.rows(np.full(layout.nbytes, 0xFF, np.uint8), layout.whole), layout.whole, queue)
 
-    __slots__ = ("__weakref__", "claim", "handover", "request", "resource", "signal", "wait")
+
+def _expire(targets: Sequence[Memory], natives: Sequence[Any], queue: Queue) -> None:
+    for target, native in zip(targets, natives, strict=False):
+        target.expire(native, queue)
+
+
+class BlockProgram(Program):
+    """Attributes:
+    targets: The memory that the guest works on, for each resource.
+    natives: What the user was given for each, while a block is open.
+    """
+
+    def __init__(self, states: Sequence[State], guest: Context, queue: Queue, mode: str, raw: bool) -> None:
+        reads, writes = _MODES[mode]
+        self.queue = queue
+        self.targets: list[Memory] = []
+        self.natives: list[Any] = []
+        links: list[Link] = []
+        poison: list[Operation] = []
+        # Links with the same route, home and home queue cross in one hand-over.
+        groups: dict[tuple[Queue, Context, type], list[tuple[Link, Memory]]] = {}
+        for state in states:
+            if state.memory.read_only and writes and guest is not state.context:
+                raise Unsupported(f'This resource takes mode "read" only: {state.memory.read_only}.')
+            link = state.link(guest, queue, raw)
+            # In debug mode arrays are copies, so that they can be poisoned when they expire.
+            debug = state.debug and not (raw or guest.graphics)
+            copied = debug or link.stages_for_stability(raw)
+            target = link.target(queue, image=link.wants_image(raw), copied=copied)
+            links.append(link)
+            self.targets.append(target)
+            poison += [python_operation(guest, f"poison {target}", _poison, target, queue)] if debug else []
+            groups.setdefault((state.home._queue, state.context, type(link.mechanism)), []).append((link, target))
+
+        hand_over = HandOver([], poison)
+        for (home_queue, *_), members in groups.items():
+            hand_over = hand_over.around(emit_hand_over(members, Access(home_queue, queue, reads, writes)))
+        expiry = [in_python(_expire, self.targets, self.natives, queue)]
+        join = [Operation(guest, "join the queues that were given the array", expiry, expendable=True)]
+        expires = any(target.expires for target in self.targets)
+        hand_over = hand_over.around(HandOver([] if reads else poison, join if expires else []))
+        hand_over = with_other_parties(states, hand_over)
+
+        # A guest that gets the home's own memory enqueues nothing, so its stream may be capturing a graph.
+        own_memory = all(
+            target is state.memory and not state.handle_sharing
+            for state, target in zip(states, self.targets, strict=True)
+        )
+        checks = Checks(states, links, queue, uses_queues=not own_memory)
+        super().__init__(checks.at_entry, hand_over, checks.at_recovery, checks.at_exit(hand_over.exit))
+
+    def discard(self) -> None:
+        super().discard()
+        self.targets, self.natives = [], []
+
+
+def block_program(states: Sequence[State], request: Request) -> BlockProgram:
+    """The cached program for a block, or a new one."""
+    spec, mode, stream, raw = request
+    first = states[0]
+    device = first.device(spec)
+    guest = device._context
+    queue = device._queue if stream is None else guest.queue_for(stream)
+    key = (guest, queue, mode, raw, *map(id, states[1:]))
+    program: BlockProgram | None = first.programs.get(key)
+    if program is None or program.stale:
+        for state in states:
+            state.check()
+        program = BlockProgram(states, guest, queue, mode, raw)
+        for state in states:
+            state.keep(key if state is first else (id(first), *key), program)
+    # The next block can skip all of the above if these arguments always mean the same queue.
+    lasting = isinstance(spec, Device) or (isinstance(spec, str) and spec in first.named)
+    if lasting and len(states) == 1 and (stream is None or type(stream) is int):
+        first.programs[request] = program
+    return program
+
+
+class Block:
+    """`Resource.access` fills this in itself, which saves a call of `__init__` for every block."""
+
+    __slots__ = ("__weakref__", "claim", "program", "request", "resource", "signal", "wait")
 
     resource: "Resource"
     request: Request
     wait: Any
     signal: Any
-    handover: Handover
+    program: BlockProgram
     claim: Claim
 
     def __enter__(self) -> Any:
-        state, claim, handover = self.resource._state, [ref(self)], None
+        state, claim, program = self.resource._state, [ref(self)], None
+        ownership = state.ownership
         try:
-            state.claim(claim)
+            ownership.claim(claim)
             try:
-                handover = state.handovers[self.request]
+                program = state.programs[self.request]
             except (KeyError, TypeError):
-                handover = state.handover(self.request)
-            for step in handover.checks:
-                step()
-            if state.outside or self.wait is not None or self.signal is not None:
-                state.take_turn(self.wait, self.signal)
-            self.handover, self.claim = handover, claim
-            link, turn = handover.link, handover.turn
-            link.twin, state.unfinished = handover.twin, handover.leaving
-            for step in handover.lend:
-                step()
-            target = handover.twin or link.share.view
-            native = target.native(turn.queue)
-            state.unfinished = link, turn, (target, native)
-            return native
+                program = block_program([state], self.request)
+            if state.handle_sharing or self.wait is not None or self.signal is not None:
+                state.expect(self.wait, self.signal)
+            self.claim, self.program, ownership.program = claim, program, program
+            program.run(program.entry)
+            program.natives[:] = natives = (program.targets[0].native(program.queue),)
+            return natives[0]
         except BaseException:
             try:
-                if handover:
-                    state.abandon()
+                if program:
+                    program.abandon()
             finally:
-                state.release(claim)
+                ownership.release(claim)
             raise
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        state, handover = self.resource._state, self.handover
+        ownership, program = self.resource._state.ownership, self.program
         try:
+            program.run(program.exit)
+            ownership.release(self.claim)
+        except BaseException as failure:
             try:
-                _, turn, (target, native) = state.unfinished  # type: ignore[misc]
-                target.expire(native, turn.queue)
+                program.recover(failure)
             finally:
-                state.unfinished = handover.away
-                for step in handover.reclaim:
-                    step()
-            state.unfinished = None
-            for step in handover.closed:
-                step()
-            state.release(self.claim)
-        except BaseException:
-            state.release(self.claim)
+                ownership.release(self.claim)
             raise
-
-
-class _Group:
-    """Resources that cross together: those with one route, home and home queue."""
-
-    def __init__(self, turn: Turn) -> None:
-        self.turn = turn
-        self.members: list[tuple[State, Handover]] = []
-        self.natives: list[Any] = []
-        self._links: list[Link] = []
-
-    def refuse_capture(self) -> None:
-        """The members have the same queues, so one member's checks stand for all."""
-        for step in next(filter(None, (handover.capture_checks for _, handover in self.members)), ()):
-            step()
-
-    def lend(self) -> None:
-        turn, links, natives = self.turn, self._links, self.natives
-        for state, handover in self.members:
-            links.append(link := handover.link)
-            link.twin, state.unfinished = handover.twin, handover.leaving
-        lend(links, turn)
-        for state, handover in self.members:
-            for step in handover.opened:
-                step()
-            link = handover.link
-            target = handover.twin or link.share.view
-            natives.append(native := target.native(turn.queue))
-            state.unfinished = link, turn, (target, native)
-
-    def abandon(self) -> None:
-        if self.members[0][0].unfinished:
-            for state, handover in self.members:
-                state.unfinished = handover.leaving
-            with suppress(Error):
-                reclaim([handover.link for _, handover in self.members], self.turn.idle())
-                for state, _ in self.members:
-                    state.unfinished = None
-
-    def reclaim(self) -> None:
-        queue = self.turn.queue
-        try:
-            for state, handover in self.members:
-                _, _, (target, native) = state.unfinished  # type: ignore[misc]
-                state.unfinished = handover.away
-                target.expire(native, queue)
-        finally:
-            self._links[0].check_ends()
-            self.refuse_capture()
-            reclaim(self._links, self.turn)
-        for state, _ in self.members:
-            state.unfinished = None
-        for _, handover in self.members:
-            for step in handover.closed:
-                step()
 
 
 class Batch:
@@ -148,71 +171,41 @@ class Batch:
         self._request = request
         self._wait = wait
         self._signal = signal
-        self._groups: list[_Group] = []
+        self._program: BlockProgram | None = None
         self._claims: list[tuple[State, Claim]] = []
 
     def __enter__(self) -> list[Any]:
-        states, groups = [resource._state for resource in self._resources], []
-        claims = [(state, [ref(self)]) for state in states]
-        try:
-            checked = None
-            for state, claim in claims:
-                state.claim(claim, checked)
-                checked = state.context
-            groups = self._grouped(states)
-            for group in groups:
-                group.refuse_capture()
-            timed = self._wait is not None or self._signal is not None
-            for state in states:
-                if timed or state.outside:
-                    # The first to be claimed is the last to be released.
-                    signal, leader = (self._signal, None) if state is states[0] else (None, states[0])
-                    state.take_turn(self._wait, signal, leader)
-            for group in groups:
-                group.lend()
-            self._groups, self._claims = groups, claims
-            if len(groups) == 1:
-                return list(groups[0].natives)
-            natives = {
-                state: native
-                for group in groups
-                for (state, _), native in zip(group.members, group.natives, strict=True)
-            }
-            return [natives[state] for state in states]
-        except BaseException:
-            run_all([*(group.abandon for group in groups), *_releases(claims)])
-            raise
-
-    def _grouped(self, states: list[State]) -> list[_Group]:
+        states, program = [resource._state for resource in self._resources], None
         if not states:
             return []
-        if len(homes := {state.context for state in states}) > 1:
-            # Making one resource's context current may have displaced another's.
-            for home in homes:
-                home.check()
-        device = states[0].device(self._request[0])
-        (_, mode, stream, raw), guest = self._request, device._context
-        guest.check()
-        key = (guest, device._queue if stream is None else guest.queue_for(stream), mode, raw)
-        groups: dict[object, _Group] = {}
-        for state in states:
-            handover = state.handovers.get(key) or state.handover_on(*key)
-            if guest.graphics and state.context is not guest:
-                handover.link.share.view.check()
-            group = groups.get(handover.group) or groups.setdefault(handover.group, _Group(handover.turn))
-            group.members.append((state, handover))
-        return list(groups.values())
-
-    def __exit__(self, *_: object) -> None:
+        claims = [(state, [ref(self)]) for state in states]
         try:
-            groups, self._groups = self._groups, []
-            run_all([group.reclaim for group in reversed(groups)])
-            for state, claim in reversed(self._claims):
-                state.release(claim)
+            for state, claim in claims:
+                state.ownership.claim(claim)
+            program = block_program(states, self._request)
+            timed = self._wait is not None or self._signal is not None
+            for state in states:
+                if timed or state.handle_sharing:
+                    state.expect(self._wait, self._signal if state is states[0] else None)
+                state.ownership.program = program
+            self._program, self._claims = program, claims
+            program.run(program.entry)
+            program.natives[:] = natives = [target.native(program.queue) for target in program.targets]
+            return natives
         except BaseException:
-            run_all(_releases(self._claims))
+            run_all([*([program.abandon] if program else []), *_releases(claims)])
             raise
 
+    def __exit__(self, *_: object) -> None:
+        if program := self._program:
+            try:
+                program.run(program.exit)
+                for state, claim in reversed(self._claims):
+                    state.ownership.release(claim)
+            except BaseException as failure:
+                run_all([partial(program.recover, failure), *_releases(self._claims)])
+                raise
 
-def _releases(claims: list[tuple[State, Claim]]) -> list[Step]:
-    return [partial(state.release, claim) for state, claim in reversed(claims)]
+
+def _releases(claims: list[tuple[State, Claim]]) -> list[Any]:
+    return [partial(state.ownership.release, claim) for state, claim in reversed(claims)]

@@ -12,7 +12,8 @@ from .._core.protocol import collect_everywhere
 from .device import Device
 from .devices import DeviceSpec, resolve
 from .resource import Buffer, Image
-from .state import State, allocate, check_require
+from .links import check_require
+from .state import State, allocate
 
 Require = Literal["zero-copy", "on-device"] | None
 

@@ -10,11 +10,12 @@ from .._core.handles import Handle
 from .._core.layout import Layout, ShapeLike, as_shape, fit_buffer, image_layout
 from .._core.vulkan_natives import check_image_layout
 from .._routes.importing import import_handle
-from .._routes.outside import Outside
+from .._routes.handle_sharing import HandleSharing
 from .create import Require, invited, resolve_guests
 from .devices import DeviceSpec, default_device, resolve
 from .resource import Buffer, Image
-from .state import State, check_require
+from .links import check_require
+from .state import State
 
 
 def _layout(handle: Handle, shape: ShapeLike | None, dtype: DTypeLike | None) -> Layout:
@@ -112,7 +113,7 @@ def from_handle(
     memory = import_handle(handle, layout, owner._context, owner._queue)
     importer = owner if memory.context is owner._context else default_device(memory.context)
     state = State(importer, memory, require)
-    state.owner, state.outside = owner, Outside(memory, importer._queue)
+    state.owner, state.handle_sharing = owner, HandleSharing(memory, importer._queue, acquired=False)
     state.exportable = True
     return (Image if layout.image else Buffer)(
         invited(state, visitors if importer is owner else [owner, *visitors])

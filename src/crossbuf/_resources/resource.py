@@ -12,14 +12,14 @@ from .. import _adapters
 from .._arrays.plan import Options, check_options, result_form
 from .._core.handles import Handle
 from .._core.layout import ShapeLike, buffer_layout
-from .._routes.outside import Timepoint
+from .._routes.handle_sharing import Timepoint
 from .._routes.route import Route
-from .block import Batch, Block, check_mode
-from .claims import Claim
+from .block import Batch, Block, block_program, check_mode
 from .device import Device
 from .devices import DeviceSpec
+from .ownership import Claim
 from .state import State
-from .transfer import copy_as_it_is, describe, transfer
+from .transfer import find_plain_program, find_program
 
 Mode = Literal["read", "readwrite", "overwrite"]
 Channels = Literal["first", "last"] | None
@@ -58,7 +58,7 @@ class Resource:
 
     @property
     def closed(self) -> bool:
-        return self._state.closed
+        return self._state.ownership.closed
 
     def access(
         self,
@@ -120,18 +120,8 @@ class Resource:
             wait: As for `access`.
             signal: As for `access`.
         """
-        state = self._state
-        plain = channels is region is field is value_range is wait is signal is None  # type: ignore[comparison-overlap]
-        claim: Claim = []
-        try:
-            state.claim(claim)
-            if flip or not (plain and type(array) is np.ndarray and copy_as_it_is(state, array, True)):
-                options = check_options(state.memory.layout, flip, channels, region, field, value_range)
-                transfer(state, describe(array, stream), options, stream, wait, signal, writing=True)
-            state.release(claim)
-        except BaseException:
-            state.release(claim)
-            raise
+        options = (flip, channels, region, field, value_range)
+        self._transfer(array, options, stream, wait, signal, True)
 
     def read(
         self,
@@ -158,25 +148,56 @@ class Resource:
         Returns:
             `out`, or the new array.
         """
-        state = self._state
-        if out is not None and (device is not None or dtype is not None):
+        options = (flip, channels, region, field, value_range)
+        if out is None:
+            return self._transfer(None, options, stream, wait, signal, False, (device, dtype))
+        if device is not None or dtype is not None:
             raise ValueError("device= and dtype= describe a new array, so they do not go with out=.")
-        plain = channels is region is field is value_range is wait is signal is None  # type: ignore[comparison-overlap]
+        return self._transfer(out, options, stream, wait, signal, False)
+
+    def _transfer(
+        self,
+        array: Any,
+        given: tuple[bool, Channels, Region, str | None, Any],
+        stream: object,
+        wait: Any,
+        signal: Any,
+        writing: bool,
+        new: tuple[DeviceSpec, DTypeLike | None] | None = None,
+    ) -> Any:
+        """`given` has the options as the user gave them, and `new` the device and dtype of an array to make."""
+        state, program = self._state, None
+        ownership = state.ownership
+        flip, channels, region, field, value_range = given
         claim: Claim = []
         try:
-            state.claim(claim)
-            if flip or not (plain and type(out) is np.ndarray and copy_as_it_is(state, out, False)):
-                options = check_options(state.memory.layout, flip, channels, region, field, value_range)
-                if out is None:
-                    out = self._new_array(device, dtype, options, stream)
-                elif type(out) is not np.ndarray:
-                    _adapters.ask("unshare", out)
-                transfer(state, describe(out, stream), options, stream, wait, signal, writing=False)
-            state.release(claim)
-        except BaseException:
-            state.release(claim)
+            ownership.claim(claim)
+            if type(array) is np.ndarray and channels is region is field is value_range is None and not flip:
+                program = find_plain_program(state, array, writing)
+            if program is None:
+                options = check_options(state.memory.layout, *given)
+                if new:
+                    array = self._new_array(*new, options, stream)
+                elif not writing and type(array) is not np.ndarray:
+                    _adapters.ask("unshare", array)
+                program = find_program(state, array, options, stream, writing)
+            if state.handle_sharing or wait is not None or signal is not None:
+                state.expect(wait, signal)
+            ownership.program = program
+            program.run(program.entry)
+            used, program.operand.array = program.operand.array, None
+            if not writing and used is not array and used.on_written:
+                used.on_written()
+            ownership.release(claim)
+        except BaseException as error:
+            try:
+                if program:
+                    program.operand.array = None
+                    program.recover(error)
+            finally:
+                ownership.release(claim)
             raise
-        return out
+        return array
 
     def _new_array(
         self, device: DeviceSpec, dtype: DTypeLike | None, options: Options, stream: object
@@ -193,14 +214,25 @@ class Resource:
     def route(self, device: DeviceSpec, *, raw: bool = False) -> Route:
         """How `access` shares the resource with `device`, and why not in a better way."""
         state = self._state
-        if (route := state.planned_route(device, raw)) is not None:
-            return route
+        # A route that is already planned takes no driver call, so it can be asked for inside a block too.
+        known = state.named.get(device) if isinstance(device, str) else state.device(device)
+        if link := state.links.planned.get(known._context) if known else None:
+            state.links.check_allowed(link, raw)
+            return link.route(raw)
 
         def plan() -> Route:
             guest = state.device(device)
             return state.link(guest._context, guest._queue, raw).route(raw)
 
         return state.run(plan)
+
+    def explain(self, device: DeviceSpec, mode: Mode = "readwrite") -> str:
+        """What a block on `device` does as it is entered and left, one operation a line.
+
+        The text is for people, and its wording may change.
+        """
+        check_mode(mode)
+        return self._state.run(lambda: str(block_program([self._state], (device, mode, None, False))))
 
     def export(self, kind: str | None = None) -> Handle:
         """A new handle to the memory, for `from_handle` or another program. Close it when it has been used.
@@ -219,7 +251,7 @@ class Resource:
     def close(self) -> None:
         """Wait for all work, and free what crossbuf made. Closing twice is harmless."""
         state = self._state
-        if not state.closed or state.remains:
+        if not state.ownership.closed or state.remains:
             state.run(state.close, closing=True)
 
     def __enter__(self) -> Self:

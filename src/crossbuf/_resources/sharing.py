@@ -19,7 +19,8 @@ from .create import Require, invited, resolve_guests
 from .device import Device
 from .devices import DeviceSpec, default_device, resolve
 from .resource import Buffer, Image
-from .state import State, check_require
+from .links import check_require
+from .state import State
 
 _NATIVES = "GLBuffer, GLTexture, GLRenderbuffer, GLFramebuffer, VulkanBuffer, VulkanImage, D3D12Resource"
 _DEFAULTS = ("shape", "dtype", "region", "mipmaps")
@@ -174,6 +175,6 @@ def share(
             for wrapper in wrappers
             if _adapters.offers("prepare", wrapper)
         ]
-        state.adopted, state.activation = wrappers or obj, activation
+        state.adopted, state.ownership.activation = wrappers or obj, activation
         state.exportable = True
         return (Image if memory.layout.image else Buffer)(invited(state, visitors))

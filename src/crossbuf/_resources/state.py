@@ -1,4 +1,4 @@
-"""A resource's memory and links, and the rules for touching them."""
+"""All that a resource consists of, and its life from allocation to `close`."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -6,31 +6,23 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from .._apis.cpu.context import HOST
-from .._core.errors import ContextError, DriverError, Error, StateError, Unsupported
-from .._core.handles import COUNTER_KINDS, Handle
+from .._core.errors import ContextError, DriverError, StateError, Unsupported
+from .._core.handles import Handle
 from .._core.layout import Layout, ShapeLike
+from .._core.operations import Operation, python_operation
+from .._core.program import Program, execute
 from .._core.protocol import Context, Memory, Step, free_all
-from .._routes import allocation, planner
-from .._routes.captures import capture_checks
-from .._routes.link import Link, reclaim
-from .._routes.outside import Outside, Timepoint
-from .._routes.route import Route
-from .._routes.share import Turn
-from .claims import Claim, seize
+from .._routes import allocation
+from .._routes.handle_sharing import HandleSharing
+from .._routes.link import Link
 from .device import Device
 from .devices import DeviceSpec, resolve
-from .fallback import warn_of_fallback
-from .handover import Handover, Passage
+from .links import Links
+from .ownership import Claim, Ownership
 
-# A program that makes a stream for each block must not fill memory.
-_MAX_HANDOVERS = 64
+# A user's program that makes a stream for each block must not fill memory.
+_MAX_PROGRAMS = 64
 Result = TypeVar("Result")
-
-
-def check_require(require: str | None) -> None:
-    if require not in (None, "zero-copy", "on-device"):
-        raise ValueError(f'require is "zero-copy", "on-device" or None, not {require!r}.')
 
 
 def allocate(
@@ -47,115 +39,82 @@ class State:
     def __init__(self, home: Device, memory: Memory, require: str | None, stable: bool = False) -> None:
         self.home = home
         self.context = home._context
-        # The home that users see. It is a guest of `home` if it could not import the handle itself.
+        # The home that users see. If that device could not import the handle itself, it is a guest of `home`.
         self.owner = home
         self.memory = memory
-        self.require = require
-        self.stable = stable
-        self.guests: list[Device] = []
-        self.closed = False
+        self.links = Links(memory, home._queue, require, stable)
+        # Cached programs. Keys are the arguments of a call, or the context and queue that they resolve to.
+        self.programs: dict[object, Any] = {}
+        # No cached program may run until a stranded one has had another try, which compiling gives it.
+        self.ownership = Ownership(self.context, partial(_discard_all, self.programs))
+        # Set once the resource has been exported, or if it was imported.
+        self.handle_sharing: HandleSharing | None = None
         self.exportable: bool | str = False
-        # Once the resource is shared by handle; and while it is ours, what to signal on leaving.
-        self.outside: Outside | None = None
-        self._visit: tuple[Timepoint | None] | None = None
+        self.guests: list[Device] = []
         self.debug = os.environ.get("CROSSBUF_DEBUG", "") not in ("", "0")
-        # For an adopted resource: the user's object, and what makes its context current.
+        # For an adopted resource: the user's object, and what its library has to do before each use.
         self.adopted: object = None
-        self.activation: Any = None
-        # What the object's library has to do before each use.
         self.preparations: Sequence[Step] = ()
-        # Set for as long as the resource is away: the way home, and what the guest was given.
-        # If that hand-over fails, the next call finishes it.
-        self.unfinished: tuple[Link, Turn, tuple[Memory, Any] | None] | None = None
-        # By a block's arguments, if they always mean the same, and by what they come to.
-        self.handovers: dict[object, Handover] = {}
-        self.passages: dict[object, Passage] = {}
-        self._links: dict[Context, Link] = {}
-        self._host_link: Link | None = None
-        self._warned: set[Context] = set()
-        self._named: dict[str, Device] = {}
-        self._holder: dict[None, Claim] = {}
-        self._deactivate: Callable[[], None] | None = None
+        # The devices that names such as "cuda" have been found to mean.
+        self.named: dict[str, Device] = {}
         # What `close` has yet to do.
         self.remains: list[Step] = []
 
-    def claim(self, claim: Claim, checked: Context | None = None, closing: bool = False) -> None:
-        """Start a call or a block. `release` must follow, even if this raises.
+    def emit_checks(self) -> list[Operation]:
+        """Whether the home is usable, and its object is as it was."""
+        checks = self.memory.emit_checks()
+        prepare = [python_operation(self.context, "let the library prepare", step) for step in self.preparations]
+        # The library may have just respecified the object, so it is checked again.
+        return checks + prepare + self.memory.emit_checks() if prepare else checks
 
-        `checked` is a context that the caller has just seen to be usable.
-        """
-        if (holder := self._holder.setdefault(None, claim)) is not claim:
-            # A block that has just ended on another thread is gone too, but no longer the holder.
-            if not seize(holder) or self._holder.get(None) is not holder:
-                raise StateError("The resource is inside an `access` block, or in use on another thread.")
-            self._holder[None] = claim
-        if self.activation or self.closed or closing:
-            if self.closed and not closing:
-                raise StateError("The resource is closed.")
-            if self.activation:
-                self._deactivate = self.activation.enter(self.context)
-            if closing:
-                return
-        if self.context is not checked:
-            intact = self.memory.intact
-            if intact and not (self.unfinished or self._visit or self.context.retired) and intact():
-                return
-            self.context.check()
-        if self.unfinished or self._visit:
-            self._finish()
-        self.memory.check()
-        if self.preparations:
-            for prepare in self.preparations:
-                prepare()
-            # The library may have just respecified the object.
-            self.memory.check()
-
-    def release(self, claim: Claim) -> None:
-        holder = self._holder
-        if holder.get(None) is not claim:
-            return
-        if self._visit or self._deactivate:
-            try:
-                # Other parties are not told of contents that have yet to come home.
-                if not self.unfinished:
-                    self._leave()
-            finally:
-                try:
-                    if self._deactivate:
-                        self._deactivate()
-                finally:
-                    self._deactivate = None
-                    holder.clear()
-        else:
-            holder.clear()
+    def check(self) -> None:
+        """Comes before any driver call that is not part of a program."""
+        execute(self.emit_checks())
 
     def run(self, call: Callable[[], Result], closing: bool = False) -> Result:
         claim: Claim = []
         try:
-            self.claim(claim, None, closing)
+            self.ownership.claim(claim, closing)
+            if not closing:
+                self.check()
             result = call()
-            self.release(claim)
+            self.ownership.release(claim)
             return result
         except BaseException:
-            self.release(claim)
+            self.ownership.release(claim)
             raise
 
-    def _leave(self) -> None:
-        if self._visit and self.outside:
+    def device(self, spec: DeviceSpec) -> Device:
+        if spec.__class__ is not str:
+            return resolve(spec, self.owner._context)
+        found = self.named.get(spec)
+        if found is None:
+            # What a name means can depend on the home's context being current.
             self.context.check()
-            self.context.refuse_capture(self.home._queue)
-            try:
-                self.outside.leave(*self._visit)
-            finally:
-                self._visit = None
+            found = self.owner if spec == self.owner.api else resolve(spec, self.owner._context)
+            if found is self.owner or not found._context.named_by_being_current:
+                self.named[spec] = found
+        return found
 
-    def take_turn(self, wait: Any, signal: Any, leader: "State | None" = None) -> None:
-        """Take the resource from the parties that share it by handle, until `release`."""
-        if self.outside:
-            signal = _timepoint(signal, "signal")
-            self.context.refuse_capture(self.home._queue)
-            self.outside.enter(_timepoint(wait, "wait"), signal, leader.outside if leader else None)
-            self._visit = (signal,)
+    def link(self, guest: Context, queue: Any, raw: bool = False) -> Link:
+        """The link to `guest`, which first gets another chance to give back what it once would not."""
+        stranded = self.ownership.stranded
+        for program in [program for program in stranded if program.involves(guest)]:
+            program.resume()
+            stranded.remove(program)
+        return self.links.to(guest, queue, raw)
+
+    def keep(self, key: object, program: Program) -> None:
+        if len(self.programs) > _MAX_PROGRAMS:
+            self.forget_programs()
+        self.programs[key] = program
+
+    def forget_programs(self) -> None:
+        _discard_all(self.programs)
+
+    def expect(self, wait: Any, signal: Any) -> None:
+        if self.handle_sharing:
+            self.handle_sharing.expect(wait, signal)
         elif wait is not None or signal is not None:
             raise ValueError(
                 "wait= and signal= apply to a resource that has been exported, or imported by handle."
@@ -170,124 +129,20 @@ class State:
                 f"It exports {', '.join(exporter.kinds)} handles. Allocate it with exportable={kind!r}."
             )
         handle = exporter.export(kind or exporter.kinds[0])
-        if self.outside is None:
-            self.outside = Outside(self.memory, self.home._queue)
-            self._visit = (None,)
+        if self.handle_sharing is None:
+            execute(self.context.emit_queue_checks(self.home._queue))
+            self.forget_programs()
+            self.handle_sharing = HandleSharing(self.memory, self.home._queue, acquired=True)
+        self.handle_sharing.release()
         return handle
 
-    def _finish(self) -> None:
-        if self.unfinished:
-            link, turn, lent = self.unfinished
-            link.guest.check()
-            for step in capture_checks(self.context, link.guest, turn):
-                step()
-            try:
-                if lent:
-                    lent[0].expire(lent[1], turn.queue)
-                reclaim((link,), turn)
-            except DriverError:
-                self.unfinished, link.spoiled = None, False
-                raise
-            self.unfinished, link.spoiled = None, False
-        self._leave()
-
-    def abandon(self) -> None:
-        """Undo a failed entry, while its error is on the way up."""
-        if self.unfinished:
-            link, turn, _ = self.unfinished
-            self.unfinished = link, turn.idle(), None
-            with suppress(Error):
-                self._finish()
-
-    def device(self, spec: DeviceSpec) -> Device:
-        if spec.__class__ is not str:
-            return resolve(spec, self.owner._context)
-        found = self._named.get(spec)
-        if found is None:
-            found = self.owner if spec == self.owner.api else resolve(spec, self.owner._context)
-            # As a guest, "opengl" is whichever context is current at the time.
-            if found is self.owner or found._context.gl_handles is None:
-                self._named[spec] = found
-        return found
-
-    def handover(self, request: tuple[DeviceSpec, str, object, bool]) -> Handover:
-        spec, mode, stream, raw = request
-        device = self.device(spec)
-        guest = device._context
-        key = (guest, device._queue if stream is None else guest.queue_for(stream), mode, raw)
-        handover = self.handovers.get(key) or self.handover_on(*key)
-        lasting = isinstance(spec, Device) or (isinstance(spec, str) and spec in self._named)
-        if lasting and (stream is None or type(stream) is int):
-            self.handovers[request] = handover
-        return handover
-
-    def handover_on(self, guest: Context, queue: Any, mode: str, raw: bool) -> Handover:
-        return _keep(self.handovers, (guest, queue, mode, raw), Handover(self, guest, queue, mode, raw))
-
-    def passage(self, *key: Any) -> Passage:
-        """For a transfer. `key` is a link, what `Link.select` takes, and then `Turn`'s `reads` and on."""
-        link, queue, image, indirect, *doing = key
-        link.select(queue, image, indirect)
-        return _keep(self.passages, key, Passage(link, Turn(self.home._queue, queue, *doing)))
-
-    def link(self, guest: Context, queue: Any, raw: bool = False) -> Link:
-        if guest is not self.context:
-            guest.check()
-        link = self._links.get(guest) or self._plan(guest, queue)
-        if guest.graphics and guest is not self.context:
-            link.share.view.check()
-        if self.require or raw:
-            self._check_allowed(link, raw)
-        return link
-
-    def _check_allowed(self, link: Link, raw: bool) -> None:
-        if raw and (link.guest.is_host or not self.memory.layout.image):
-            raise ValueError(
-                "raw=True gives an image in a device's own image type. A buffer, or the CPU, has none."
-            )
-        if self.stable and not (route := link.route(raw)).stable:
-            raise Unsupported(
-                f"stable=True cannot be met for a raw image on {link.guest}. Leave out raw=True, for an "
-                f"array that keeps its address. The best route is {route}"
-            )
-        if self.require == "zero-copy" and (route := link.route(raw)).copies:
-            raise Unsupported(
-                f'require="zero-copy" cannot be met for {link.guest}. The best route is {route}'
-            )
-
     def native(self) -> Any:
-        if self.closed:
+        if self.ownership.closed:
             raise StateError("The resource is closed.")
         if self.owner is self.home:
             return self.memory.native(self.home._queue)
-        return self._links[self.owner._context].resting_target(self.owner._queue).native(self.owner._queue)
-
-    def _plan(self, guest: Context, queue: Any) -> Link:
-        turn = Turn(self.home._queue, queue)
-        if guest is not self.context:
-            for step in capture_checks(self.context, guest, turn):
-                step()
-        link = self._links[guest] = planner.plan(
-            self.memory, guest, turn, may_stage=self.require is None, stable=self.stable
-        )
-        if not (link.share.on_device or guest.is_host or guest in self._warned or planner.forced_route()):
-            self._warned.add(guest)
-            _warn_staged(self.context, link)
-        return link
-
-    def planned_route(self, spec: DeviceSpec, raw: bool) -> Route | None:
-        """The route, if it is known without a driver call, and so inside a block too."""
-        known = self._named.get(spec) if isinstance(spec, str) else resolve(spec, self.owner._context)
-        link = self._links.get(known._context) if known else None
-        if link is None:
-            return None
-        self._check_allowed(link, raw)
-        return link.route(raw)
-
-    def host_link(self) -> Link:
-        if self._host_link is None:
-            self._host_link = planner.host_link(self.memory, HOST, Turn(self.home._queue, None))
-        return self._host_link
+        link, queue = self.links.planned[self.owner._context], self.owner._queue
+        return link.target(queue, image=link.wants_image(raw=False)).native(queue)
 
     def invite(self, guests: Sequence[Device]) -> None:
         self.guests = list(guests)
@@ -295,83 +150,82 @@ class State:
             self.link(guest._context, guest._queue)
 
     def resize(self, shape: ShapeLike) -> None:
-        """The old memory stays, whole, unless the new and all its routes could be had."""
-        if self.outside:
+        """If the new memory or one of its routes cannot be had, the old memory stays as it was."""
+        if self.handle_sharing:
             raise StateError("A resource that is shared by handle cannot be resized. Make a new one.")
         if self.adopted is not None:
             raise StateError("A shared object is its owner's to resize. Close this, resize, and share again.")
-        layout = self.memory.layout.with_shape(shape)
+        layout, links = self.memory.layout.with_shape(shape), self.links
         self.context.wait(self.home._queue)
-        memory = allocate(self.home, layout, self.guests, self.exportable, self.stable)
-        fresh = State(self.home, memory, self.require, self.stable)
-        del memory
-        fresh._warned, old = self._warned, (self.memory, self._links)
+        other = State(
+            self.home,
+            allocate(self.home, layout, self.guests, self.exportable, links.stable),
+            links.require,
+            links.stable,
+        )
+        other.links.warned = links.warned
         try:
-            fresh.invite(self.guests)
-            self.handovers, self.passages = {}, {}
-            self._host_link, fresh._host_link = None, self._host_link
+            other.invite(self.guests)
+            self.forget_programs()
+            self._settle_stranded()
             # One statement, so that no interrupt finds half of each.
-            self.memory, self._links, fresh.memory, fresh._links = fresh.memory, fresh._links, *old
+            self.memory, self.links, other.memory, other.links = other.memory, other.links, self.memory, links
         finally:
-            fresh.close()
+            other.close()
 
     def close(self) -> None:
         """Wait, and free everything. After a timeout or a `ContextError` the resource is still open."""
-        if not self.closed:
+        ownership = self.ownership
+        if not ownership.closed:
             self._settle()
-            links = [*self._links.values(), *filter(None, [self._host_link])]
-            involved = (self.context, *(link.guest for link in links), self.context)
-            remains: list[Step] = [partial(_close_link, link) for link in links]
-            remains += [self.outside.close] if self.outside else []
+            involved = (self.context, *(link.guest for link in self.links), self.context)
+            remains: list[Step] = [partial(_close_link, link) for link in self.links]
+            remains += [self.handle_sharing.close] if self.handle_sharing else []
             remains += [self.memory.dispose, *(partial(_collect, context) for context in involved)]
-            del links
-            self.closed, self.remains = True, remains
-        self.handovers, self.passages = {}, {}
-        self._links, self._host_link, self.unfinished, self._visit = {}, None, None, None
-        self.adopted, self.preparations = None, ()
+            ownership.closed, self.remains = True, remains
+        if ownership.program:
+            # The other members of a batch must not resume it on memory that is gone.
+            ownership.program.stop = None
+        self.forget_programs()
+        self.links.forget()
+        ownership.program, ownership.stranded, self.adopted, self.preparations = None, [], None, ()
         free_all(self.remains)
 
     def _settle(self) -> None:
+        """Bring the resource home if that is possible, and wait until no queue has work on it."""
         context = self.context
         if context.usable():
             with suppress(DriverError):
                 context.check()
             with suppress(ContextError, DriverError):
-                self._finish()
+                self.ownership.bring_home()
+            self._settle_stranded()
             # Every guest's work was ordered before the home's.
-            if self._links or self.outside or context.gl_handles is None:
+            if self.links.planned or self.handle_sharing or not context.keeps_objects_in_use:
                 context.drain(self.home._queue)
         elif not context.lost:
             context.check()
-        for link in self._links.values():
+        for link in self.links.planned.values():
             if link.guest.graphics and link.guest.usable():
                 link.await_guest()
 
+    def _settle_stranded(self) -> None:
+        """Give them one last try, before the memory that they work on is freed."""
+        while self.ownership.stranded:
+            program = self.ownership.stranded[-1]
+            program.abandon()
+            program.stop = None
+            self.ownership.stranded.pop()
+
     def close_later(self) -> None:
-        if not self.closed or self.remains:
+        if not self.ownership.closed or self.remains:
             self.context.retire(self.close)
 
 
-def _keep(kept: dict[object, Result], key: object, prepared: Result) -> Result:
-    if len(kept) > _MAX_HANDOVERS:
-        kept.clear()
-    kept[key] = prepared
-    return prepared
-
-
-def _timepoint(given: Any, name: str) -> Timepoint | None:
-    match given:
-        case None:
-            return None
-        case (Handle() as handle, value) if hasattr(value, "__index__"):
-            if handle.kind not in COUNTER_KINDS:
-                raise ValueError(
-                    f"{name}= takes a handle of kind {', '.join(COUNTER_KINDS)}; not {handle.kind}."
-                )
-            if not 0 <= value < 1 << 64:
-                raise ValueError(f"{name}= cannot have the value {value}.")
-            return handle, int(value)
-    raise TypeError(f"{name}= is a pair (Handle, value), not {given!r}.")
+def _discard_all(programs: dict[object, Program]) -> None:
+    """A batch's program is also in its other members' caches, where it must not keep this memory alive."""
+    while programs:
+        programs.popitem()[1].discard()
 
 
 def _collect(context: Context) -> None:
@@ -384,12 +238,3 @@ def _close_link(link: Link) -> None:
         link.close()
     else:
         link.guest.retire(link.close)
-
-
-def _warn_staged(home: Context, link: Link) -> None:
-    reasons = "".join(f"\n  not {name}: {reason}" for name, reason in link.rejected.items())
-    message = (
-        f"Data between {home} and {link.guest} is copied through host memory, which is slow.{reasons}\n"
-        'Run `crossbuf doctor` for more, or pass require="on-device" to make this an error.'
-    )
-    warn_of_fallback(message)

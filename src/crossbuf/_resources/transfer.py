@@ -1,29 +1,38 @@
-"""`write` and `read`."""
+"""`write` and `read`: one look-up by the array's form, and then one program with its address filled in."""
 
 from typing import Any
-from weakref import WeakSet
 
 import numpy as np
 
 from .. import _adapters
 from .._arrays.plan import Options, Plan, plan_transfer
-from .._arrays.strided import Strided
+from .._arrays.strided import Operand, Strided
 from .._core.errors import Unsupported
 from .._core.hostmem import address_of, array_at
-from .._core.layout import Box, Bytes
+from .._core.layout import Box
+from .._core.operations import HandOver, python_operation
+from .._core.program import Program
 from .._core.protocol import Memory, Queue
-from .._routes.link import Link
-from .._routes.share import Turn
+from .._routes.link import Link, emit_copy, emit_hand_over
+from .._routes.mechanism import Access
 from .._routes.staged import Staged
-from .fallback import warn_of_fallback
+from .compiler import Checks, with_other_parties
 from .state import State
 
 _BYTE = np.dtype(np.uint8)
-# The resources that have warned of an array on a device that crossbuf cannot reach.
-_warned: WeakSet[State] = WeakSet()
 
 
-def describe(array: Any, stream: object) -> Strided:
+class TransferProgram(Program):
+    """Serves every array that has the form of the one in `operand` when it is compiled."""
+
+    def __init__(self, state: State, operand: Operand, hand_over: HandOver, link: Link | None, queue: Queue) -> None:
+        self.operand = operand
+        checks = Checks([state], [link] if link else [], queue)
+        super().__init__(checks.at_entry, with_other_parties([state], hand_over), checks.at_recovery, None)
+
+
+def find_program(state: State, array: Any, options: Options, stream: object, writing: bool) -> TransferProgram:
+    """The program for this transfer, with `array` as its operand."""
     described = _adapters.describe(array, stream)
     if described is None:
         raise TypeError(
@@ -31,134 +40,121 @@ def describe(array: Any, stream: object) -> Strided:
             "Warp, Numba, PyOpenCL, cuda.core and ArrayFire; anything with DLPack, the buffer protocol, "
             "__cuda_array_interface__ or __array_interface__; and the result of `from_pointer`."
         )
-    return described
+    if described.read_only and not writing:
+        raise ValueError(f"out cannot be written: {described.read_only}.")
+    if described.copied_from:
+        state.links.allow_unreachable(described.copied_from)
+    context, queue, memory = described.context, described.queue, state.memory
+    if context.is_host:
+        overlaps = memory.host is not None and _inside_mapping(described.offset, memory)
+    else:
+        queue = queue if stream is None else context.queue_for(stream)
+        link = state.links.planned.get(context)
+        overlaps = link is not None and described.overlaps(link.mechanism.view)
+    # Unless the array's library goes on to use it on this queue, only a host wait can order it.
+    host_waits = stream is None and not described.ordered
+    form = described.shape, described.strides, described.dtype, described.bfloat16, described.offset % 16
+    key = (context, described.queue, queue, form, options, writing, host_waits)
+    program: TransferProgram | None = state.programs.get((key, overlaps))
+    if program is None:
+        program, overlaps = _compile(state, described, options, queue, writing, host_waits)
+        state.keep((key, overlaps), program)
+    program.operand.array = described
+    program.operand.address[()] = described.offset
+    return program
 
 
-def copy_as_it_is(state: State, array: Any, writing: bool) -> bool:
-    """Copy a NumPy array that is just like the resource, skipping the plan; say whether it was."""
-    memory = state.memory
+def find_plain_program(state: State, array: Any, writing: bool) -> TransferProgram | None:
+    """A shorter look-up for the commonest case: a NumPy array whose bytes are the resource's as they are."""
+    memory, flags = state.memory, array.flags
     layout = memory.layout
-    if array.shape != layout.shape or array.dtype != layout.dtype or not layout.nbytes or state.outside:
-        return False
-    flags = array.flags
-    if not flags.c_contiguous or (memory.read_only if writing else not flags.writeable):
-        return False
-    if memory.host is not None and _inside_mapping(address_of(array), memory):
-        return False
-    _copy_rows(state, np.ndarray(layout.rows_shape, _BYTE, array), layout.whole, writing)
-    return True
+    if array.shape != layout.shape or array.dtype != layout.dtype or not flags.c_contiguous:
+        return None
+    if not (writing or flags.writeable) or (memory.host is not None and _inside_mapping(address_of(array), memory)):
+        return None
+    program: TransferProgram | None = state.programs.get(writing)
+    if program is None:
+        _check_writable(memory, writing)
+        operand = Operand(array)
+        copy = _emit_host_copy(state, operand, layout.whole, writing) if layout.nbytes else HandOver([], [])
+        state.keep(writing, program := TransferProgram(state, operand, copy, None, None))
+    program.operand.array = array
+    return program
 
 
-def transfer(
-    state: State, array: Strided, options: Options, stream: object, wait: Any, signal: Any, *, writing: bool
-) -> None:
-    memory = state.memory
+def _check_writable(memory: Memory, writing: bool) -> None:
     if writing and memory.read_only:
         raise Unsupported(f"This resource cannot be written: {memory.read_only}.")
-    if not writing and array.read_only:
-        raise ValueError(f"out cannot be written: {array.read_only}.")
-    plan = plan_transfer(
-        memory.layout, options, writing, array.shape, array.strides, array.dtype, array.bfloat16
-    )
-    if array.copied_from:
-        _allow_copy_through_host(state, array.copied_from)
-    if state.outside or wait is not None or signal is not None:
-        state.take_turn(wait, signal)
-    if not plan.passes:
-        return
-    if array.context.is_host:
-        _on_host(state, array, plan, writing)
-    else:
-        _on_device(state, array, plan, stream, writing)
-    if array.on_written and not writing:
-        array.on_written()
-
-
-def _allow_copy_through_host(state: State, device: str) -> None:
-    if state.require:
-        raise Unsupported(
-            f'crossbuf reaches {device} only through the host, which require="{state.require}" rules out.'
-        )
-    if state not in _warned:
-        _warned.add(state)
-        warn_of_fallback(
-            f"crossbuf has no API for {device}, so its arrays are copied through host memory, which is slow. "
-            'Pass require="on-device" to make this an error.'
-        )
-
-
-def _on_host(state: State, array: Strided, plan: Plan, writing: bool) -> None:
-    memory, box = state.memory, plan.box
-    if plan.plain and not _inside_mapping(array.offset, memory):
-        shape = (box.depth, box.height, box.width * memory.layout.texel)
-        _copy_rows(state, array_at(array.offset, shape, owner=array.owner), box, writing)
-    else:
-        _convert(state, state.host_link(), array, plan, None, writing)
-
-
-def _copy_rows(state: State, rows: Bytes, box: Box, writing: bool) -> None:
-    memory = state.memory
-    if writing:
-        memory.upload(rows, box, state.home._queue)
-        memory.written()
-    else:
-        memory.download(rows, box, state.home._queue)
 
 
 def _inside_mapping(address: int, memory: Memory) -> bool:
     return memory.host is not None and 0 <= address - address_of(memory.host) < memory.layout.nbytes
 
 
-def _on_device(state: State, array: Strided, plan: Plan, stream: object, writing: bool) -> None:
-    context, layout = array.context, state.memory.layout
-    converter = context.converter
-    assert converter is not None
-    queue = array.queue if stream is None else context.queue_for(stream)
-    link = state.link(context, queue)
-    if state.context.captures_graphs and state.context is not context:
-        state.context.refuse_capture(state.home._queue)
-    converter.begin(array, queue)
-    whole = converter.borrow(array, layout) if plan.plain and plan.box == layout.whole else None
-    if whole and isinstance(link.share, Staged):
-        (link.share.store if writing else link.share.fetch)(whole, Turn(state.home._queue, queue))
-        if writing:
-            state.memory.written()
-        return
-    _convert(state, link, array, plan, queue, writing, whole)
-    if stream is None and not array.ordered:
-        context.wait(queue)
+def _compile(
+    state: State, array: Strided, options: Options, queue: Queue, writing: bool, host_waits: bool
+) -> tuple[TransferProgram, bool]:
+    """The program, and whether it is one for an array that lies in the resource's own memory."""
+    state.check()
+    memory, context, operand = state.memory, array.context, Operand(array)
+    _check_writable(memory, writing)
+    plan = plan_transfer(
+        memory.layout, options, writing, array.shape, array.strides, array.dtype, array.bfloat16
+    )
+    overlaps = context.is_host and _inside_mapping(array.offset, memory)
+    link = None
+    if not plan.passes:
+        hand_over = HandOver([], [])
+    elif context.is_host and plan.plain and not overlaps:
+        hand_over = _emit_host_copy(state, operand, plan.box, writing)
+    else:
+        link = state.links.for_host_arrays() if context.is_host else state.link(context, queue)
+        overlaps = overlaps or (not context.is_host and array.overlaps(link.mechanism.view))
+        access = Access(state.home._queue, queue, not (writing and plan.covers_box), writing, plan.box)
+        hand_over = _emit_conversion(link, operand, plan, access, overlaps, host_waits and not context.is_host)
+    return TransferProgram(state, operand, hand_over, link, queue), overlaps
 
 
-def _convert(
-    state: State,
-    link: Link,
-    array: Strided,
-    plan: Plan,
-    queue: Queue,
-    writing: bool,
-    whole: Memory | None = None,
-) -> None:
-    """Run the plan on the array's own device. `whole` is the array as memory, if a plain copy will do."""
-    converter, view = array.context.converter, link.share.view
-    assert converter is not None
-    as_image = view.image and (whole is not None or (plan.covers_box and converter.addresses(view)))
-    key = (link, queue, as_image, array.overlaps(view), not (writing and plan.covers_box), writing, plan.box)
-    passage = state.passages.get(key) or state.passage(*key)
-    try:
-        link.twin, state.unfinished = passage.twin, passage.leaving
-        for step in passage.lend:
-            step()
-        target = passage.twin or link.share.view
-        if whole is not None:
-            array.context.copy(*((whole, target) if writing else (target, whole)), plan.box, queue)
+def _emit_host_copy(state: State, operand: Operand, box: Box, writing: bool) -> HandOver:
+    """The home's own upload or download, for a host array that needs no conversion."""
+    memory, queue = state.memory, state.home._queue
+    move = memory.upload if writing else memory.download
+    shape = (box.depth, box.height, box.width * memory.layout.texel)
+
+    def copy() -> None:
+        array = operand.array
+        if type(array) is np.ndarray:
+            move(np.ndarray(shape, _BYTE, array), box, queue)
         else:
-            for sweep in plan.passes:
-                converter.run(sweep, array, target, queue)
-        converter.finish(array, queue)
-    except BaseException:
-        state.abandon()
-        raise
-    state.unfinished = passage.away
-    for step in passage.reclaim:
-        step()
-    state.unfinished = None
+            move(array_at(array.offset, shape, owner=array.owner), box, queue)
+
+    text = f"{'upload' if writing else 'download'} {memory}"
+    return HandOver([python_operation(memory.context, text, copy)], memory.emit_written() if writing else [])
+
+
+def _emit_conversion(
+    link: Link, operand: Operand, plan: Plan, access: Access, overlaps: bool, host_waits: bool
+) -> HandOver:
+    """The array's own device does the work, as a guest. Only the entry may use the array."""
+    context, mechanism, queue, writing = link.guest, link.mechanism, access.queue, access.writes
+    converter, layout = context.converter, link.memory.layout
+    assert converter is not None
+    before = converter.emit_before(operand, queue)
+    # The array as memory, if a plain copy will do in place of a kernel.
+    whole = converter.borrow(operand, layout) if plan.plain and plan.box == layout.whole else None
+    if whole and isinstance(mechanism, Staged):
+        moves = mechanism.emit_transfer(whole, access, to_guest=not writing)
+        return HandOver(before + moves, link.memory.emit_written() if writing else [])
+
+    view = mechanism.view
+    as_image = view.image and (whole is not None or (plan.covers_box and converter.addresses(view)))
+    target = link.target(queue, image=as_image, copied=overlaps)
+    if whole:
+        work = emit_copy(*((whole, target) if writing else (target, whole)), plan.box, queue)
+    else:
+        work = [step for sweep in plan.passes for step in converter.emit_pass(sweep, operand, target, queue)]
+    return (
+        HandOver(before, context.emit_wait(queue) if host_waits else [])
+        .around(emit_hand_over([(link, target)], access))
+        .around(HandOver(work + converter.emit_after(operand, target, queue), []))
+    )

@@ -11,7 +11,7 @@ from .external import External
 from .planner import ROUTES, forced_route, obstacle_to
 from .registered import Registered
 from .semaphores import semaphore_maker
-from .share import Aliasing, Turn
+from .mechanism import Access, Aliasing
 
 _Routes = list[type[Aliasing]]
 
@@ -49,7 +49,7 @@ def _choose_routes(
 def _can_register(memory: Memory, guest: Context, queue: Queue) -> bool:
     try:
         guest.check()
-        Registered(memory, guest, Turn(queue, guest.default_queue)).close()
+        Registered(memory, guest, Access(queue, guest.default_queue)).close()
     except (Unsupported, DriverError):
         return False
     return True
@@ -107,7 +107,7 @@ def _allocate_for(
         why_not[guest] = "registering needs no third API; stable=True asks for an import instead"
     if importers:
         # A home with other ways to share is not given memory that its guests then fail to import.
-        tried = importers if home.gl_handles or not home.graphics else []
+        tried = importers if home.registrable or not home.graphics else []
         try:
             return allocate_exportable(
                 home, layout, queue, kinds, image=image, host_visible=mapped, importers=tried

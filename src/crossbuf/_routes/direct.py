@@ -3,25 +3,23 @@
 from collections.abc import Sequence
 from typing import Self
 
+from .._core.operations import HandOver, undone_by_exit
 from .._core.protocol import Memory
-from .share import Share, Turn
+from .mechanism import Access, Mechanism
 
 
-class Direct(Share):
+class Direct(Mechanism):
     name = "direct"
 
     def __init__(self, memory: Memory) -> None:
         self.memory = self.view = memory
 
     @classmethod
-    def lend(cls, shares: Sequence[Self], turn: Turn) -> None:
-        context = shares[0].memory.context
-        context.publish(turn.home_queue)
-        context.order(turn.home_queue, turn.queue)
-
-    @classmethod
-    def reclaim(cls, shares: Sequence[Self], turn: Turn) -> None:
-        shares[0].memory.context.order(turn.queue, turn.home_queue)
+    def emit(cls, members: Sequence[Self], access: Access) -> HandOver:
+        context, (home, guest, *_) = members[0].memory.context, access
+        return undone_by_exit(
+            context.emit_barrier(home) + context.emit_order(home, guest), context.emit_order(guest, home)
+        )
 
     def close(self) -> None:
         pass

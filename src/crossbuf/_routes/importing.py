@@ -23,7 +23,7 @@ def _mismatch(handle: Handle, context: Context) -> str | None:
     sharing = context.external
     if handle.kind not in sharing.memory_imports:
         return f"it takes no {handle.kind} handles" if sharing.memory_imports else sharing.lack
-    if handle.tiling == "packed" and context.gl_handles:
+    if handle.tiling == "packed" and not context.external.takes_packed_images:
         return "it takes an image as a texture, and this one is packed like an array"
     if handle.kind in (handles.HOST, handles.DMA_BUF):
         return None

@@ -1,4 +1,4 @@
-"""Both devices address the same host-visible memory, and take turns through the host."""
+"""Both devices address the same host-visible memory, and the host waits for each in turn."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -6,8 +6,10 @@ from typing import Self
 
 from .._core.errors import Error, Unsupported
 from .._core.hostmem import address_of
-from .._core.protocol import Context, Memory, Queue, Step
-from .share import Aliasing, Turn
+from .._core.operations import HandOver, python_operation, undone_by_exit
+from .._core.program import execute
+from .._core.protocol import Context, Memory, Queue
+from .mechanism import Access, Aliasing
 
 
 class Mapped(Aliasing):
@@ -29,7 +31,7 @@ class Mapped(Aliasing):
     def would_block(home: Context, guest: Context) -> bool:
         return True
 
-    def __init__(self, memory: Memory, guest: Context, turn: Turn) -> None:
+    def __init__(self, memory: Memory, guest: Context, access: Access) -> None:
         assert memory.context.host_sharing is not None and guest.host_sharing is not None
         if memory.registered:
             raise Unsupported("the buffer is registered by another guest, whose driver may have moved it")
@@ -38,49 +40,38 @@ class Mapped(Aliasing):
         self._guest = guest.host_sharing
         self._home.expose(memory)
         with ExitStack() as undo:
-            undo.callback(self._settle, turn)
-            self._home.to_host([memory], turn.home_queue)
-            self.view = self._import(turn.queue)
+            undo.callback(self._give_back, access)
+            execute(self._home.emit_to_host([memory], access.home_queue))
+            self.view = self._import(access.queue)
             undo.callback(self.view.close)
-            self._home.to_device([memory], turn.home_queue)
+            execute(self._home.emit_to_device([memory], access.home_queue))
             undo.pop_all()
 
-    def _settle(self, turn: Turn) -> None:
+    def _give_back(self, access: Access) -> None:
         with suppress(Error):
-            self._home.to_device([self.memory], turn.home_queue)
+            execute(self._home.emit_to_device([self.memory], access.home_queue))
 
     def _import(self, queue: Queue) -> Memory:
         memory = self.memory
         assert memory.host is not None
-        view = self._guest.import_host(memory.host, memory.layout, queue, stable=memory.stable)
-        self._address = address_of(memory.host)
-        return view
+        return self._guest.import_host(memory.host, memory.layout, queue, stable=memory.stable)
 
     def _follow_mapping(self, queue: Queue) -> None:
-        assert self.memory.host is not None
-        if address_of(self.memory.host) != self._address:
-            stale, self.view = self.view, self._import(queue)
-            stale.close()
-
-    def steps(self, turn: Turn) -> tuple[list[Step], list[Step]]:
-        if not self.memory.stable:
-            return super().steps(turn)
-        from_home, to_home = self._home.steps(self.memory, turn.home_queue)
-        from_guest, to_guest = self._guest.steps(self.view, turn.queue)
-        self.reclaim_needs_contexts = bool(to_home) or self.view.context.graphics
-        return from_home + to_guest, from_guest + to_home
+        """Memory that is mapped anew for each hand-over may get another address, and need another import."""
+        assert self.memory.host is not None and self.view.host is not None
+        if address_of(self.memory.host) != address_of(self.view.host):
+            self.view.replace_with(self._import(queue))
 
     @classmethod
-    def lend(cls, shares: Sequence[Self], turn: Turn) -> None:
-        first = shares[0]
-        first._home.to_host([share.memory for share in shares], turn.home_queue)
-        for share in shares:
-            if not share.memory.stable:
-                share._follow_mapping(turn.queue)
-        first._guest.to_device([share.view for share in shares], turn.queue)
-
-    @classmethod
-    def reclaim(cls, shares: Sequence[Self], turn: Turn) -> None:
-        first = shares[0]
-        first._guest.to_host([share.view for share in shares], turn.queue)
-        first._home.to_device([share.memory for share in shares], turn.home_queue)
+    def emit(cls, members: Sequence[Self], access: Access) -> HandOver:
+        home, guest = members[0]._home, members[0]._guest
+        memories, views = [member.memory for member in members], [member.view for member in members]
+        follow = [
+            python_operation(member.view.context, "follow the mapping", member._follow_mapping, access.queue)
+            for member in members
+            if not member.memory.stable
+        ]
+        return undone_by_exit(
+            home.emit_to_host(memories, access.home_queue) + follow + guest.emit_to_device(views, access.queue),
+            guest.emit_to_host(views, access.queue) + home.emit_to_device(memories, access.home_queue),
+        )

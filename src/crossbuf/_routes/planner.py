@@ -14,7 +14,7 @@ from .link import Link
 from .mapped import Mapped
 from .registered import Registered
 from .reverse import Reversed
-from .share import Aliasing, Turn
+from .mechanism import Access, Aliasing
 from .staged import Staged
 
 # Best first, where their costs are equal.
@@ -48,7 +48,7 @@ class _Attempt(NamedTuple):
     blocks: bool
     route: type[Aliasing]
     # The last argument is the reason why the same route could not do with fewer copies.
-    connect: Callable[[type[Aliasing], Memory, Context, Turn, str], Link]
+    connect: Callable[[type[Aliasing], Memory, Context, Access, str], Link]
     # Whether it has been seen to lack the stable address that was asked for.
     unstable: bool = False
 
@@ -60,7 +60,7 @@ class _Attempt(NamedTuple):
         return self.copies, self.unstable, self.blocks, indirect, rank
 
 
-def plan(memory: Memory, guest: Context, turn: Turn, *, may_stage: bool, stable: bool = False) -> Link:
+def plan(memory: Memory, guest: Context, access: Access, *, may_stage: bool, stable: bool = False) -> Link:
     home = memory.context
     if guest is home:
         return Link(memory, Direct(memory))
@@ -73,7 +73,7 @@ def plan(memory: Memory, guest: Context, turn: Turn, *, may_stage: bool, stable:
             reasons[route.name] = f"CROSSBUF_ROUTE asks for {forced}"
         else:
             attempts += _attempts(route, memory, guest, reasons)
-    if link := _best(attempts, memory, guest, turn, stable, reasons):
+    if link := _best(attempts, memory, guest, access, stable, reasons):
         return link
 
     if not may_stage or forced not in (None, Staged.name):
@@ -84,7 +84,7 @@ def plan(memory: Memory, guest: Context, turn: Turn, *, may_stage: bool, stable:
         )
         why = "".join(f"\n  not {name}: {reason}" for name, reason in reasons.items())
         raise Unsupported(f"{home} cannot share this resource with {guest}, and {demand}.{why}")
-    link = Link(memory, Staged(memory, guest, turn))
+    link = Link(memory, Staged(memory, guest, access))
     link.rejected = {route.name: reasons[route.name] for route in ROUTES}
     return link
 
@@ -93,7 +93,7 @@ def _best(
     attempts: list[_Attempt],
     memory: Memory,
     guest: Context,
-    turn: Turn,
+    access: Access,
     stable: bool,
     reasons: dict[str, str],
 ) -> Link | None:
@@ -103,7 +103,7 @@ def _best(
         attempt = attempts.pop(0)
         name = attempt.route.name
         try:
-            link = attempt.connect(attempt.route, memory, guest, turn, reasons.get(name, ""))
+            link = attempt.connect(attempt.route, memory, guest, access, reasons.get(name, ""))
         except (Unsupported, DriverError) as error:
             earlier, reason = reasons.get(name), str(error).rstrip(".")
             reasons[name] = (
@@ -116,12 +116,12 @@ def _best(
             continue
         # Whether a route blocks, and keeps its address, is certain only once it has been tried.
         link.stable = stable
-        actual = attempt._replace(blocks=link.share.blocks)
-        if link.needs_stable_twin(raw=False) and not attempt.unstable:
-            actual = actual._replace(copies=attempt.copies + (not link.share.view.image), unstable=True)
+        actual = attempt._replace(blocks=link.mechanism.blocks)
+        if link.stages_for_stability(raw=False) and not attempt.unstable:
+            actual = actual._replace(copies=attempt.copies + (not link.mechanism.view.image), unstable=True)
         if attempts and attempts[0].cost() < actual.cost():
             # The trial of its semaphores may still be running.
-            memory.context.drain(turn.home_queue)
+            memory.context.drain(access.home_queue)
             link.close()
             attempts.append(actual)
             continue
@@ -149,7 +149,7 @@ def _attempts(
         blocks = route.would_block(home, guest)
         yield _Attempt(memory.image != image, blocks, route, _in_place)
         if home.graphics:
-            yield _Attempt(memory.copy_steps + image, blocks, route, _by_proxy)
+            yield _Attempt(memory.copy_steps + image, blocks, route, _through_staging)
     if guest.graphics:
         reverse_obstacle = obstacle_to(route, guest, home)
         if reverse_obstacle is None:
@@ -163,57 +163,57 @@ def _attempts(
         reasons[route.name] = obstacle
 
 
-def _completed(link: Link, turn: Turn) -> Link:
-    """Check now that a graphics guest can copy its twin, while there are other routes to try."""
+def _completed(link: Link, access: Access) -> Link:
+    """Check now that a graphics guest can copy its staging memory, while there are other routes to try."""
     with ExitStack() as undo:
         undo.callback(link.close)
-        undo.callback(link.memory.context.drain, turn.home_queue)
+        undo.callback(link.memory.context.drain, access.home_queue)
         if link.guest.graphics:
-            link.select(turn.queue, link.wants_image(raw=False))
-            if link.twin:
-                link.twin.check_copyable()
+            target = link.target(access.queue, image=link.wants_image(raw=False))
+            if target is not link.mechanism.view:
+                target.check_copyable()
         undo.pop_all()
     return link
 
 
-def _in_place(route: type[Aliasing], memory: Memory, guest: Context, turn: Turn, reason: str) -> Link:
-    return _completed(Link(memory, route(memory, guest, turn)), turn)
+def _in_place(route: type[Aliasing], memory: Memory, guest: Context, access: Access, reason: str) -> Link:
+    return _completed(Link(memory, route(memory, guest, access)), access)
 
 
-def _by_proxy(route: type[Aliasing], memory: Memory, guest: Context, turn: Turn, reason: str) -> Link:
-    return _completed(_proxied(route, memory, guest, turn, reason), turn)
+def _through_staging(route: type[Aliasing], memory: Memory, guest: Context, access: Access, reason: str) -> Link:
+    return _completed(_staged_at_home(route, memory, guest, access, reason), access)
 
 
-def _proxied(route: type[Aliasing], memory: Memory, guest: Context, turn: Turn, reason: str) -> Link:
+def _staged_at_home(route: type[Aliasing], memory: Memory, guest: Context, access: Access, reason: str) -> Link:
     memory.check_copyable()
     with closed_on_failure(
-        route.allocate(memory.context, guest, memory.layout, turn.home_queue, image=False)
-    ) as proxy:
-        proxy.is_proxy = True
-        share = route(proxy, guest, turn)
-    return Link(memory, share, proxy, reason)
+        route.allocate(memory.context, guest, memory.layout, access.home_queue, image=False)
+    ) as staging:
+        staging.is_staging = True
+        mechanism = route(staging, guest, access)
+    return Link(memory, mechanism, staging, reason)
 
 
-def _in_reverse(route: type[Aliasing], memory: Memory, guest: Context, turn: Turn, reason: str) -> Link:
-    home, layout, back_turn = memory.context, memory.layout, Turn(turn.queue, turn.home_queue)
+def _in_reverse(route: type[Aliasing], memory: Memory, guest: Context, access: Access, reason: str) -> Link:
+    home, layout, back_access = memory.context, memory.layout, Access(access.queue, access.home_queue)
     memory.check_copyable()
-    with closed_on_failure(route.allocate(guest, home, layout, turn.queue, image=layout.image)) as view:
+    with closed_on_failure(route.allocate(guest, home, layout, access.queue, image=layout.image)) as view:
         try:
             if memory.image and not home.copies_to_images(memory):
                 raise Unsupported("the image is copied only to and from a buffer")
-            back = Link(view, route(view, home, back_turn))
+            back = Link(view, route(view, home, back_access))
         except (Unsupported, DriverError):
             if not view.image and route is not Registered:
                 raise
-            back = _proxied(route, view, home, back_turn, "")
+            back = _staged_at_home(route, view, home, back_access, "")
     return Link(
         memory, Reversed(memory, back), detail=reason or f"{guest.api} cannot address {home.api}'s memory"
     )
 
 
-def host_link(memory: Memory, host: Context, turn: Turn) -> Link:
+def host_link(memory: Memory, host: Context, access: Access) -> Link:
     """The way for `write` and `read` to convert a host array: in place if the host has the memory mapped."""
     if memory.context is host:
         return Link(memory, Direct(memory))
     mapped = memory.host is not None and memory.stable
-    return Link(memory, (Mapped if mapped else Staged)(memory, host, turn))
+    return Link(memory, (Mapped if mapped else Staged)(memory, host, access))

@@ -1,21 +1,23 @@
-"""The guest registers a graphics object once, and maps it for each block."""
+"""The guest registers a graphics object once, and maps it for each hand-over."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from functools import partial
+from contextlib import ExitStack
 from typing import Self
 
-from .._core.errors import Error, Unsupported
-from .._core.protocol import Context, Memory, Step
-from .share import Aliasing, Turn
+from .._core.errors import Unsupported
+from .._core.operations import HandOver, undone_by_exit
+from .._core.program import try_out
+from .._core.protocol import Context, Memory
+from .mechanism import Access, Aliasing
 
 
 class Registered(Aliasing):
     name = "registered"
+    calls_graphics = True
 
     @staticmethod
     def obstacle(home: Context, guest: Context) -> str | None:
-        if home.gl_handles is None or guest.registrar is None:
+        if not home.registrable or guest.registrar is None:
             return "only a compute API can register, and only OpenGL's objects"
         return guest.registrar.obstacle(home)
 
@@ -23,7 +25,7 @@ class Registered(Aliasing):
     def would_block(home: Context, guest: Context) -> bool:
         return guest.registrar is not None and guest.registrar.blocks
 
-    def __init__(self, memory: Memory, guest: Context, turn: Turn) -> None:
+    def __init__(self, memory: Memory, guest: Context, access: Access) -> None:
         assert guest.registrar is not None
         # A driver may answer a registration with new storage, which an earlier mapping would not follow.
         if memory.host is not None:
@@ -35,40 +37,17 @@ class Registered(Aliasing):
         # Some drivers accept a registration and fail only when it is mapped.
         with ExitStack() as undo:
             undo.callback(self.close)
-            undo.callback(self._settle, turn)
-            try:
-                self.lend([self], turn)
-            finally:
-                self.reclaim([self], turn)
+            inspection = HandOver(guest.registrar.emit_inspection(self.view), [])
+            try_out(guest.emit_queue_checks(access.queue), self.emit([self], access).around(inspection))
             undo.pop_all()
         memory.registered = True
 
-    def _settle(self, turn: Turn) -> None:
-        with suppress(Error):
-            self.reclaim([self], turn)
-
-    def steps(self, turn: Turn) -> tuple[list[Step], list[Step]]:
-        if self.blocks:
-            return super().steps(turn)
-        publish, registrar, views = self.memory.context.publish, self._registrar, (self.view,)
-        outward: list[Step] = [
-            partial(publish, turn.home_queue),
-            partial(registrar.acquire, views, turn.queue),
-        ]
-        return outward, [partial(registrar.release, views, turn.queue)]
-
     @classmethod
-    def lend(cls, shares: Sequence[Self], turn: Turn) -> None:
-        first = shares[0]
-        if first.blocks:
-            first.memory.context.finish(turn.home_queue)
-        else:
-            first.memory.context.publish(turn.home_queue)
-        first._registrar.acquire([share.view for share in shares], turn.queue)
-
-    @classmethod
-    def reclaim(cls, shares: Sequence[Self], turn: Turn) -> None:
-        first = shares[0]
-        first._registrar.release([share.view for share in shares], turn.queue)
-        if first.blocks and not first._registrar.release_waits:
-            first.view.context.wait(turn.queue)
+    def emit(cls, members: Sequence[Self], access: Access) -> HandOver:
+        first = members[0]
+        home, guest, registrar = first.memory.context, first.view.context, first._registrar
+        mapping = registrar.emit([member.view for member in members], access.queue)
+        if not first.blocks:
+            return HandOver(home.emit_barrier(access.home_queue), []).around(mapping)
+        wait = [] if registrar.release_waits else guest.emit_wait(access.queue)
+        return undone_by_exit(home.emit_finish(access.home_queue), wait).around(mapping)

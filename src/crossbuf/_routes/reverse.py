@@ -3,57 +3,49 @@
 from collections.abc import Sequence
 from typing import Self
 
+from .._core.operations import HandOver, Operation
 from .._core.protocol import Memory, free_all
-from .link import Link, lend, reclaim
-from .share import Share, Turn
+from .link import Link, emit_copy, emit_hand_over
+from .mechanism import Access, Mechanism
 
 
-class Reversed(Share):
+class Reversed(Mechanism):
     def __init__(self, memory: Memory, back: Link) -> None:
-        """`back` shares the guest's object with the home."""
+        """`back` shares the guest's object with the home, as if the two had changed places."""
         self.memory = memory
         self.view = back.memory
-        self.name = back.share.name
+        self.name = back.mechanism.name
         self.copies = back.copies + memory.copy_steps
+        self.calls_graphics = back.mechanism.calls_graphics
         self._back = back
-        self._note_waits()
-        # The home's turn with the guest's object, for as long as that is away.
-        self._visit: Turn | None = None
 
-    def _note_waits(self) -> None:
-        self.blocks, self.wait_reason = self._back.share.blocks, self._back.share.wait_reason
+    @property
+    def blocks(self) -> bool:  # type: ignore[override]
+        return self._back.mechanism.blocks
 
-    def _exchange(self, turn: Turn, *, outward: bool) -> None:
-        back, home = self._back, self.memory.context
-        visit = self._visit = Turn(turn.queue, turn.home_queue, not outward, outward, turn.box)
-        lend((back,), visit)
-        if self.memory.layout.nbytes:
-            ends = (self.memory, back.target) if outward else (back.target, self.memory)
-            home.copy(*ends, turn.box or self.memory.layout.whole, turn.home_queue)
-        reclaim((back,), visit)
-        self._visit = None
-
-    def _end_failed_visit(self) -> None:
-        if self._visit:
-            reclaim((self._back,), self._visit.idle())
-            self._visit = None
-            self._note_waits()
+    @property
+    def wait_reason(self) -> str:  # type: ignore[override]
+        return self._back.mechanism.wait_reason
 
     @classmethod
-    def lend(cls, shares: Sequence[Self], turn: Turn) -> None:
-        # A guest that only overwrites its own object is ordered by the copy back.
-        for share in shares:
-            share._end_failed_visit()
-            if turn.reads:
-                share._exchange(turn, outward=True)
+    def _emit_exchange(cls, members: Sequence[Self], access: Access, *, to_guest: bool) -> list[Operation]:
+        """The home takes the guest's object, copies to or from it, and gives it back."""
+        back_access = Access(access.queue, access.home_queue, not to_guest, to_guest, access.box)
+        operations = []
+        for member in members:
+            back, view = member._back, member._back.mechanism.view
+            ends = (member.memory, view) if to_guest else (view, member.memory)
+            entry, exit = emit_hand_over([(back, view)], back_access)
+            operations += entry + emit_copy(*ends, access.box, access.home_queue) + exit
+        return operations
 
     @classmethod
-    def reclaim(cls, shares: Sequence[Self], turn: Turn) -> None:
-        # A guest that only read its own object is ordered by the next copy out.
-        for share in shares:
-            share._end_failed_visit()
-            if turn.writes:
-                share._exchange(turn, outward=False)
+    def emit(cls, members: Sequence[Self], access: Access) -> HandOver:
+        # With only one of the two copies, that copy still orders the home and the guest.
+        return HandOver(
+            cls._emit_exchange(members, access, to_guest=True) if access.reads else [],
+            cls._emit_exchange(members, access, to_guest=False) if access.writes else [],
+        )
 
     def close(self) -> None:
         free_all([self._back.close, super().close])

@@ -1,0 +1,129 @@
+"""The records that a hand-over is written in. `program.py` runs them.
+
+An operation is one step that a person would name: a barrier, a copy, a map, a wait. It consists of calls.
+A driver call is plain data: a C function, integer arguments, and the answer that is expected. Whatever cannot
+be put that way is a call of a Python function.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .ffi import ffi
+
+if TYPE_CHECKING:
+    from .protocol import Context
+
+# Eight bytes for a value that is known only at run time, such as a mapped address. A slot is an array with no
+# axes, so a call that has one among its arguments gets the integer that it holds at that moment.
+Slot = NDArray[np.uint64]
+# Gets what a driver call returned, when the answer was not the expected one. It raises, or puts things right
+# so that the program can go on. It may return a function to be called when the program stops.
+Fallback = Callable[[Any], Callable[[], object] | None]
+
+
+def new_slot(value: int = 0) -> Slot:
+    return np.array(value, np.uint64)
+
+
+def pointer_to(slot: Slot, c_type: str = "uintptr_t *") -> Any:
+    """The argument for a function that answers through a pointer. It keeps the slot alive."""
+    return ffi.from_buffer(c_type, slot.reshape(1))
+
+
+class Call(NamedTuple):
+    """One call. Its *answer* is what it returns or, if there is a `preset`, what it writes into `slot`."""
+
+    function: Callable[..., Any]
+    arguments: Sequence[Any]
+    slot: Slot | None = None
+    # What `slot` holds before the call. It counts as a wrong answer, since a call that fails writes nothing.
+    preset: int | None = None
+    expected: int = 0
+    # Whether the answer must equal `expected`, or must differ from it.
+    equal: bool = True
+    # `None` if any answer will do.
+    fallback: Fallback | None = None
+    # Whether the function is C's. Python cannot interrupt one of those half way.
+    native: bool = True
+
+
+def calling(function: Any, *arguments: Any) -> Call:
+    """A driver call that has no answer."""
+    return Call(function, arguments)
+
+
+def returning(expected: int, function: Any, *arguments: Any, otherwise: Fallback) -> Call:
+    """A driver call that should return `expected`."""
+    return Call(function, arguments, None, None, expected, True, otherwise)
+
+
+def answering(expected: int, slot: Slot, function: Any, *arguments: Any, otherwise: Fallback) -> Call:
+    """A query that should write `expected` into `slot`, a pointer to which is among its arguments."""
+    return Call(function, arguments, slot, expected ^ 1, expected, True, otherwise)
+
+
+def creating(slot: Slot, function: Any, *arguments: Any, otherwise: Fallback, returned: bool = False) -> Call:
+    """A call that should give a handle or an address other than 0. It writes that to `slot`, or returns it."""
+    return Call(function, arguments, slot, None if returned else 0, 0, False, otherwise)
+
+
+def in_python(function: Callable[..., object], *arguments: Any) -> Call:
+    """Recovery may repeat this call, whether it failed or not, so that must do no harm."""
+    return Call(function, arguments, native=False)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Operation:
+    """If one of its calls fails, recovery starts again at its first.
+
+    Attributes:
+        context: Whose work it is.
+        text: What `explain` prints for it.
+        undo: What takes its effect back, if a hand-over is abandoned after it.
+        undoes: The earlier operation whose effect this one takes back.
+        expendable: Whether a driver's error in it abandons the hand-over. Otherwise the next call tries again.
+    """
+
+    context: "Context"
+    text: str
+    calls: Sequence[Call] = ()
+    undo: Sequence["Operation"] = ()
+    undoes: "Operation | None" = None
+    expendable: bool = False
+
+
+def python_operation(context: "Context", text: str, function: Callable[..., object], *args: Any) -> Operation:
+    return Operation(context, text, [in_python(function, *args)])
+
+
+class HandOver(NamedTuple):
+    """The operations that give memory to a guest, and those that bring it home."""
+
+    entry: list[Operation]
+    exit: list[Operation]
+
+    def around(self, inner: "HandOver") -> "HandOver":
+        return HandOver(self.entry + inner.entry, inner.exit + self.exit)
+
+
+def undone_by_exit(entry: list[Operation], exit: list[Operation]) -> HandOver:
+    """For an exit that is right however far the entry got. If the hand-over is abandoned, it runs whole."""
+    return undone_by(exit, entry, exit)
+
+
+def undone_by(undo: list[Operation], entry: list[Operation], exit: list[Operation]) -> HandOver:
+    """If the hand-over is abandoned at any point between the start of `entry` and the end of `exit`, `undo` runs."""
+    if not undo:
+        return HandOver(entry, exit)
+    start = Operation(undo[0].context, "", undo=undo)
+    return HandOver([start, *entry], [*exit, Operation(start.context, "", undoes=start)])
+
+
+def paired(first: Operation, second: Operation) -> HandOver:
+    """For driver calls, such as a map and an unmap, of which the second is an error without the first."""
+    first = replace(first, undo=[second])
+    return HandOver([first], [replace(second, undoes=first)])

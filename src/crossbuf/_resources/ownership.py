@@ -1,0 +1,95 @@
+"""Who is using a resource, and what the last user left unfinished.
+
+Ctrl-C can strike between any two lines, so a lock will not do: nobody could tell afterwards whether it
+had been taken. A claim is instead a new list, and taking the resource records it in one step. Releasing
+does nothing unless that claim is the holder, so it is tried at the end of a `try` and again in its `except`.
+
+Ctrl-C can also strike after `__exit__` has been called and before its first line. So a block's claim holds a
+weak reference to the block, by which the next call can tell that the block will never end.
+"""
+
+import sys
+from collections.abc import Callable
+from traceback import walk_tb
+from typing import Any
+from weakref import ref
+
+from .._core.errors import DriverError, StateError
+from .._core.program import Program
+from .._core.protocol import Activation, Context
+
+Claim = list[ref[Any]]
+
+
+class Ownership:
+    def __init__(self, home: Context, on_stranding: Callable[[], None]) -> None:
+        self._home = home
+        self._on_stranding = on_stranding
+        self.closed = False
+        # What makes an adopted object's context current for the length of a call, if anything does.
+        self.activation: Activation | None = None
+        # The last program that was started. If it has a `stop`, the resource is not home.
+        self.program: Program | None = None
+        # Programs whose guests would not give the resource back. The home goes on without them.
+        self.stranded: list[Program] = []
+        self._holder: dict[None, Claim] = {}
+        self._deactivate: Callable[[], None] | None = None
+
+    def claim(self, claim: Claim, closing: bool = False) -> None:
+        """Start a call or a block, with the resource at home. `release` must follow, even if this raises."""
+        if (holder := self._holder.setdefault(None, claim)) is not claim:
+            # If the block ended on another thread just now, it is gone, but is no longer the holder either.
+            if not _seize(holder) or self._holder.get(None) is not holder:
+                raise StateError("The resource is inside an `access` block, or in use on another thread.")
+            self._holder[None] = claim
+        if self.closed and not closing:
+            raise StateError("The resource is closed.")
+        home, program = self._home, self.program
+        if self.activation:
+            self._deactivate = self.activation.enter(home)
+        if (home.retired or home.lost or (program and program.stop)) and not closing:
+            home.check()
+            self.bring_home()
+
+    def release(self, claim: Claim) -> None:
+        if self._holder.get(None) is claim:
+            try:
+                if self._deactivate:
+                    self._deactivate()
+            finally:
+                self._deactivate = None
+                self._holder.clear()
+
+    def bring_home(self) -> None:
+        """Finish a hand-over that was cut short. If a driver fails it a second time, its contents are lost."""
+        if program := self.program:
+            try:
+                program.resume()
+            except DriverError:
+                program.abandon()
+                self.program = None
+                if program.stop:
+                    self.stranded.append(program)
+                    self._on_stranding()
+                raise
+
+
+def _seize(claim: Claim) -> bool:
+    """Whether `claim` is that of a block whose end was cut short. Only one caller is told so."""
+    try:
+        block = claim[0]()
+        return (block is None or _interrupted(block)) and bool(claim.pop())
+    except IndexError:
+        return False
+
+
+def _interrupted(block: Any) -> bool:
+    """Whether the block is alive only because a traceback holds the frame of its `__exit__`."""
+    code = type(block).__exit__.__code__
+    for error in (sys.exception(), getattr(sys, "last_value", None)):
+        while error is not None:
+            for frame, _ in walk_tb(error.__traceback__):
+                if frame.f_code is code and frame.f_locals.get("self") is block:
+                    return True
+            error = error.__context__
+    return False
