@@ -71,8 +71,8 @@ def test_a_missing_wait_is_caught(cuda_standin, stage, case, route, plant, check
     stale = False
     with pytest.MonkeyPatch.context() as patch:
         plant(patch)
-        # Prepared steps hold the methods that they call.
-        scene.resource._state.handovers.clear()
+        # Programs hold the methods that they call.
+        scene.resource._state.forget_programs()
         try:
             check(scene)
         except AssertionError as error:

@@ -62,8 +62,8 @@ def test_the_checks_notice_a_missing_wait_on_this_driver(scene, check):
     slow.slowness = 1000
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(CudaContext, "order", lambda *_: None)
-        # Prepared steps hold the methods that they call.
-        scene.resource._state.handovers.clear()
+        # Programs hold the methods that they call.
+        scene.resource._state.forget_programs()
         with pytest.raises(AssertionError, match="wrong bytes"):
             check(scene)
     slow.slowness = 1

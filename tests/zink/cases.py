@@ -71,15 +71,15 @@ def is_caught(scene, slow, check, plant):
     check(scene)
     scene.resource.write(np.zeros(SHAPE, np.uint8))
     with mock.patch.object(slow, "slowness", 100), plant:
-        # Prepared steps hold the methods that they call.
-        scene.resource._state.handovers.clear()
+        # Programs hold the methods that they call.
+        scene.resource._state.forget_programs()
         try:
             check(scene)
         except AssertionError as error:
             assert "wrong bytes" in str(error)
             return True
         finally:
-            scene.resource._state.handovers.clear()
+            scene.resource._state.forget_programs()
     return False
 
 

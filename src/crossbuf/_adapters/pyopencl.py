@@ -7,6 +7,7 @@ import pyopencl as cl
 import pyopencl.array
 
 from .._apis import opencl
+from .._apis.opencl.convert import note_parent
 from .._arrays.strided import Strided
 from .._core.protocol import Context, Queue
 
@@ -37,5 +38,6 @@ def describe(array: Any, stream: object) -> Strided | None:
     described = Strided(
         where[0], array.base_data, array.offset, array.shape, array.strides, array.dtype, array, where[1]
     )
+    note_parent(described)
     described.ordered = array.queue is not None
     return described

@@ -58,7 +58,7 @@ class Operand:
     """The user's array, as a compiled `write` or `read` refers to it. Each call fills it in anew.
 
     Attributes:
-        array: While a program is compiled or runs, the `Strided`; or, for a plain copy, the NumPy array itself.
+        array: The `Strided` or, for a plain copy, the NumPy array itself. `None` between calls.
         address: Its `offset`, for driver calls.
     """
 

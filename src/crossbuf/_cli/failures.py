@@ -9,7 +9,7 @@ import crossbuf
 from .. import _apis
 from .._core.protocol import Context
 from .._routes import planner
-from .._routes.share import Aliasing
+from .._routes.mechanism import Aliasing
 
 
 def _has_obstacle(route: type[Aliasing], owner: Context, other: Context) -> bool:

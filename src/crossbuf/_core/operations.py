@@ -5,6 +5,7 @@ A driver call is plain data: a C function, integer arguments, and the answer tha
 be put that way is a call of a Python function.
 """
 
+import ctypes
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -25,6 +26,9 @@ Slot = NDArray[np.uint64]
 Fallback = Callable[[Any], Callable[[], object] | None]
 
 
+_memmove = ffi.cast("void *(*)(void *, void *, size_t)", ctypes.cast(ctypes.memmove, ctypes.c_void_p).value)
+
+
 def new_slot(value: int = 0) -> Slot:
     return np.array(value, np.uint64)
 
@@ -35,7 +39,10 @@ def pointer_to(slot: Slot, c_type: str = "uintptr_t *") -> Any:
 
 
 class Call(NamedTuple):
-    """One call. Its *answer* is what it returns or, if there is a `preset`, what it writes into `slot`."""
+    """One call. Its *answer* is what it returns or, if there is a `preset`, what it writes into `slot`.
+
+    A function that writes its answer returns nothing, or 0 for success. Any other value is a wrong answer.
+    """
 
     function: Callable[..., Any]
     arguments: Sequence[Any]
@@ -61,14 +68,19 @@ def returning(expected: int, function: Any, *arguments: Any, otherwise: Fallback
     return Call(function, arguments, None, None, expected, True, otherwise)
 
 
-def answering(expected: int, slot: Slot, function: Any, *arguments: Any, otherwise: Fallback) -> Call:
+def answering(expected: int, slot: Slot, function: Any, *arguments: Any, otherwise: Fallback | None) -> Call:
     """A query that should write `expected` into `slot`, a pointer to which is among its arguments."""
     return Call(function, arguments, slot, expected ^ 1, expected, True, otherwise)
 
 
 def creating(slot: Slot, function: Any, *arguments: Any, otherwise: Fallback, returned: bool = False) -> Call:
-    """A call that should give a handle or an address other than 0. It writes that to `slot`, or returns it."""
+    """A call that should write a handle or an address other than 0 into `slot`, or return one for it."""
     return Call(function, arguments, slot, None if returned else 0, 0, False, otherwise)
+
+
+def assigning(target: Slot, source: Slot) -> Call:
+    """Copy one slot to another, such as a field of a driver's structure."""
+    return calling(_memmove, pointer_to(target), pointer_to(source), target.itemsize)
 
 
 def in_python(function: Callable[..., object], *arguments: Any) -> Call:
@@ -85,7 +97,9 @@ class Operation:
         text: What `explain` prints for it.
         undo: What takes its effect back, if a hand-over is abandoned after it.
         undoes: The earlier operation whose effect this one takes back.
-        expendable: Whether a driver's error in it abandons the hand-over. Otherwise the next call tries again.
+        expendable: Whether a driver's error in it abandons the hand-over. If not, the next call tries again.
+        scope: The call that makes its context current. It is left out if the last such call was the same.
+        keeps: What its calls point into, which must stay allocated.
     """
 
     context: "Context"
@@ -94,6 +108,8 @@ class Operation:
     undo: Sequence["Operation"] = ()
     undoes: "Operation | None" = None
     expendable: bool = False
+    scope: Call | None = None
+    keeps: object = None
 
 
 def python_operation(context: "Context", text: str, function: Callable[..., object], *args: Any) -> Operation:
@@ -116,7 +132,7 @@ def undone_by_exit(entry: list[Operation], exit: list[Operation]) -> HandOver:
 
 
 def undone_by(undo: list[Operation], entry: list[Operation], exit: list[Operation]) -> HandOver:
-    """If the hand-over is abandoned at any point between the start of `entry` and the end of `exit`, `undo` runs."""
+    """`undo` runs if the hand-over is abandoned between the start of `entry` and the end of `exit`."""
     if not undo:
         return HandOver(entry, exit)
     start = Operation(undo[0].context, "", undo=undo)

@@ -31,15 +31,23 @@ class Section:
         in_effect: Sequence[Operation] = (),
         committed: int = 0,
     ) -> None:
-        self.checks, self.operations, self.in_effect, self.committed = checks, operations, in_effect, committed
+        self.checks, self.operations, self.in_effect, self.committed = (
+            checks,
+            operations,
+            in_effect,
+            committed,
+        )
         self.then: Stop | None = None
         # Each call's fields, and then the position to stop at if it fails, and if it is interrupted.
-        self.calls: list[Any] = [(*call[:-1], None, None) for check in checks for call in check.calls]
-        for position, operation in enumerate(operations):
-            for call in operation.calls:
+        self.calls: list[Any] = []
+        scope = None
+        for position, operation in [*((None, check) for check in checks), *enumerate(operations)]:
+            calls = [operation.scope] if operation.scope and operation.scope is not scope else []
+            scope = operation.scope or scope
+            for call in [*calls, *operation.calls]:
                 # Python sees Ctrl-C only after a C function has returned, so by then that has done its work.
                 finishes = call.native and call is operation.calls[-1]
-                self.calls.append((*call[:-1], position, position + finishes))
+                self.calls.append((*call[:-1], position, None if position is None else position + finishes))
 
 
 class Stop(NamedTuple):
@@ -100,9 +108,13 @@ class Program:
                 _, returned = (position := after), function(*arguments)
                 if fallback is None:
                     continue
-                if slot is not None and preset is None:
-                    slot[()] = returned
-                if ((returned if preset is None else slot.item()) == expected) is not equal:
+                if preset is not None:
+                    wrong = returned or (slot.item() == expected) is not equal
+                else:
+                    wrong = (returned == expected) is not equal
+                    if slot is not None:
+                        slot[()] = returned
+                if wrong:
                     position = failed
                     if cleanup := fallback(returned):
                         cleanups = (cleanup, *cleanups)
@@ -123,7 +135,9 @@ class Program:
             if position < section.committed:
                 self._prepare_undo()
             elif position:
-                self.stop = Stop(Section(self._recovery_checks, section.operations[position:], self.stop.in_effect()), 0)
+                self.stop = Stop(
+                    Section(self._recovery_checks, section.operations[position:], self.stop.in_effect()), 0
+                )
             self.run(self.stop.section)
 
     def abandon(self) -> None:
@@ -136,7 +150,9 @@ class Program:
         """Undo at once what `error` cut short, unless the guest's work should still come home."""
         if self.stop:
             section, position = self.stop
-            expendable = any(operation.expendable for operation in section.operations[position : position + 1])
+            expendable = any(
+                operation.expendable for operation in section.operations[position : position + 1]
+            )
             if position < section.committed or (expendable and isinstance(error, DriverError)):
                 self.abandon()
 
@@ -159,7 +175,9 @@ class Program:
         lines = []
         for title, section in (("enter", self.entry), ("exit", self.exit)):
             shown = [operation for operation in (*section.checks, *section.operations) if operation.text]
-            for line in [f"{operation.context.api:<7} {operation.text}" for operation in shown] or ["nothing"]:
+            for line in [f"{operation.context.api:<7} {operation.text}" for operation in shown] or [
+                "nothing"
+            ]:
                 lines.append(f"{title:<7}{line}")
                 title = ""
         return "\n".join(lines)

@@ -283,7 +283,7 @@ class Context(ABC):
         return [python_operation(self, "host wait", self.wait, queue)]
 
     def emit_finish(self, queue: Queue) -> list[Operation]:
-        """A host wait, in the exact form that other APIs' specifications ask for before they use an object."""
+        """A host wait, in the exact form that other APIs' specifications ask for."""
         return self.emit_wait(queue)
 
 
@@ -293,7 +293,9 @@ def listing(memories: Sequence["Memory"]) -> str:
 
 def copy_text(source: "Memory", target: "Memory", box: Box) -> str:
     layout = source.layout
-    size = " x ".join(map(str, box[3 : 5 + layout.volume])) + " texels" if layout.image else f"{box.width} bytes"
+    size = (
+        " x ".join(map(str, box[3 : 5 + layout.volume])) + " texels" if layout.image else f"{box.width} bytes"
+    )
     return f"copy {source} -> {target}, {size}"
 
 
@@ -352,6 +354,8 @@ class Memory(ABC):
     """A resource's bytes as one context addresses them: linear, or in the API's own image type."""
 
     image = False
+    # What `explain` calls it.
+    label = ""
     # Linear memory starts `offset` bytes into the API's buffer object `data`, or at that address.
     data: Any = None
     offset = 0
@@ -379,7 +383,7 @@ class Memory(ABC):
         self.layout = layout
 
     def __str__(self) -> str:
-        return "image" if self.image else "buffer"
+        return self.label or ("image" if self.image else "buffer")
 
     @abstractmethod
     def native(self, queue: Queue) -> Any:

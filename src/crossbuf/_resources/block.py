@@ -71,7 +71,9 @@ class BlockProgram(Program):
             links.append(link)
             self.targets.append(target)
             poison += [python_operation(guest, f"poison {target}", _poison, target, queue)] if debug else []
-            groups.setdefault((state.home._queue, state.context, type(link.mechanism)), []).append((link, target))
+            groups.setdefault((state.home._queue, state.context, type(link.mechanism)), []).append(
+                (link, target)
+            )
 
         hand_over = HandOver([], poison)
         for (home_queue, *_), members in groups.items():
@@ -155,7 +157,8 @@ class Block:
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         ownership, program = self.resource._state.ownership, self.program
         try:
-            program.run(program.exit)
+            if program.stop:
+                program.run(program.exit)
             ownership.release(self.claim)
         except BaseException as failure:
             try:
@@ -199,7 +202,8 @@ class Batch:
     def __exit__(self, *_: object) -> None:
         if program := self._program:
             try:
-                program.run(program.exit)
+                if program.stop:
+                    program.run(program.exit)
                 for state, claim in reversed(self._claims):
                     state.ownership.release(claim)
             except BaseException as failure:

@@ -11,8 +11,8 @@ from .._core.lease import live_objects
 from .._core.protocol import collect_everywhere
 from .device import Device
 from .devices import DeviceSpec, resolve
-from .resource import Buffer, Image
 from .links import check_require
+from .resource import Buffer, Image
 from .state import State, allocate
 
 Require = Literal["zero-copy", "on-device"] | None

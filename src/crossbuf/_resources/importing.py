@@ -9,12 +9,12 @@ from .._core import handles
 from .._core.handles import Handle
 from .._core.layout import Layout, ShapeLike, as_shape, fit_buffer, image_layout
 from .._core.vulkan_natives import check_image_layout
-from .._routes.importing import import_handle
 from .._routes.handle_sharing import HandleSharing
+from .._routes.importing import import_handle
 from .create import Require, invited, resolve_guests
 from .devices import DeviceSpec, default_device, resolve
-from .resource import Buffer, Image
 from .links import check_require
+from .resource import Buffer, Image
 from .state import State
 
 

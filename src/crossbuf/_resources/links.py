@@ -53,7 +53,11 @@ class Links:
         if guest is not home:
             execute(home.emit_queue_checks(self._home_queue) + guest.emit_queue_checks(queue))
         link = self.planned[guest] = planner.plan(
-            self._memory, guest, Access(self._home_queue, queue), may_stage=not self.require, stable=self.stable
+            self._memory,
+            guest,
+            Access(self._home_queue, queue),
+            may_stage=not self.require,
+            stable=self.stable,
         )
         if not (link.mechanism.on_device or guest.is_host or guest in self.warned or planner.forced_route()):
             self.warned.add(guest)

@@ -61,7 +61,7 @@ class Ownership:
                 self._holder.clear()
 
     def bring_home(self) -> None:
-        """Finish a hand-over that was cut short. If a driver fails it a second time, its contents are lost."""
+        """Finish a hand-over that was cut short. If a driver fails it again, its contents are lost."""
         if program := self.program:
             try:
                 program.resume()

@@ -165,14 +165,15 @@ class Resource:
         writing: bool,
         new: tuple[DeviceSpec, DTypeLike | None] | None = None,
     ) -> Any:
-        """`given` has the options as the user gave them, and `new` the device and dtype of an array to make."""
+        """`given` has the user's unchecked options, and `new` the device and dtype of an array to make."""
         state, program = self._state, None
         ownership = state.ownership
         flip, channels, region, field, value_range = given
         claim: Claim = []
         try:
             ownership.claim(claim)
-            if type(array) is np.ndarray and channels is region is field is value_range is None and not flip:
+            plain = channels is None and region is None and field is None and value_range is None
+            if plain and not flip and type(array) is np.ndarray:
                 program = find_plain_program(state, array, writing)
             if program is None:
                 options = check_options(state.memory.layout, *given)

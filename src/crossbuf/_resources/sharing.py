@@ -18,8 +18,8 @@ from .._core.wgpu_natives import WgpuObject
 from .create import Require, invited, resolve_guests
 from .device import Device
 from .devices import DeviceSpec, default_device, resolve
-from .resource import Buffer, Image
 from .links import check_require
+from .resource import Buffer, Image
 from .state import State
 
 _NATIVES = "GLBuffer, GLTexture, GLRenderbuffer, GLFramebuffer, VulkanBuffer, VulkanImage, D3D12Resource"

@@ -63,7 +63,9 @@ class State:
     def emit_checks(self) -> list[Operation]:
         """Whether the home is usable, and its object is as it was."""
         checks = self.memory.emit_checks()
-        prepare = [python_operation(self.context, "let the library prepare", step) for step in self.preparations]
+        prepare = [
+            python_operation(self.context, "let the library prepare", step) for step in self.preparations
+        ]
         # The library may have just respecified the object, so it is checked again.
         return checks + prepare + self.memory.emit_checks() if prepare else checks
 

@@ -25,13 +25,17 @@ _BYTE = np.dtype(np.uint8)
 class TransferProgram(Program):
     """Serves every array that has the form of the one in `operand` when it is compiled."""
 
-    def __init__(self, state: State, operand: Operand, hand_over: HandOver, link: Link | None, queue: Queue) -> None:
+    def __init__(
+        self, state: State, operand: Operand, hand_over: HandOver, link: Link | None, queue: Queue
+    ) -> None:
         self.operand = operand
         checks = Checks([state], [link] if link else [], queue)
         super().__init__(checks.at_entry, with_other_parties([state], hand_over), checks.at_recovery, None)
 
 
-def find_program(state: State, array: Any, options: Options, stream: object, writing: bool) -> TransferProgram:
+def find_program(
+    state: State, array: Any, options: Options, stream: object, writing: bool
+) -> TransferProgram:
     """The program for this transfer, with `array` as its operand."""
     described = _adapters.describe(array, stream)
     if described is None:
@@ -70,7 +74,9 @@ def find_plain_program(state: State, array: Any, writing: bool) -> TransferProgr
     layout = memory.layout
     if array.shape != layout.shape or array.dtype != layout.dtype or not flags.c_contiguous:
         return None
-    if not (writing or flags.writeable) or (memory.host is not None and _inside_mapping(address_of(array), memory)):
+    if not (writing or flags.writeable) or (
+        memory.host is not None and _inside_mapping(address_of(array), memory)
+    ):
         return None
     program: TransferProgram | None = state.programs.get(writing)
     if program is None:
@@ -111,7 +117,9 @@ def _compile(
         link = state.links.for_host_arrays() if context.is_host else state.link(context, queue)
         overlaps = overlaps or (not context.is_host and array.overlaps(link.mechanism.view))
         access = Access(state.home._queue, queue, not (writing and plan.covers_box), writing, plan.box)
-        hand_over = _emit_conversion(link, operand, plan, access, overlaps, host_waits and not context.is_host)
+        hand_over = _emit_conversion(
+            link, operand, plan, access, overlaps, host_waits and not context.is_host
+        )
     return TransferProgram(state, operand, hand_over, link, queue), overlaps
 
 

@@ -8,10 +8,10 @@ from .._core.layout import Layout
 from .._core.protocol import Context, Memory, Queue, closed_on_failure
 from .exportable import Unexported, allocate_exportable, common_kinds
 from .external import External
+from .mechanism import Access, Aliasing
 from .planner import ROUTES, forced_route, obstacle_to
 from .registered import Registered
 from .semaphores import semaphore_maker
-from .mechanism import Access, Aliasing
 
 _Routes = list[type[Aliasing]]
 

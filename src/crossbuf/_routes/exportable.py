@@ -8,6 +8,7 @@ from .._core import handles
 from .._core.errors import DriverError, Unsupported
 from .._core.handles import Handle
 from .._core.layout import Layout
+from .._core.program import execute
 from .._core.protocol import Context, Exporter, Memory, Queue, closed_on_failure
 from .._core.relay import Relay, RelayedImage
 
@@ -124,7 +125,7 @@ def _take_over(origin: Memory, home: Context, queue: Queue, image: bool) -> Memo
     with closed_on_failure(memory):
         if origin.context.is_host:
             assert home.host_sharing is not None
-            home.host_sharing.to_device([memory], queue)
+            execute(home.host_sharing.emit_to_device([memory], queue))
         else:
             add_relay(memory)
             home.external.acquire([memory], queue, None)

@@ -11,8 +11,8 @@ from .._core.operations import HandOver, Operation, python_operation, undone_by_
 from .._core.program import try_out
 from .._core.protocol import Context, Memory, Queue, free_all, listing
 from .exportable import Unexported, add_relay, allocate_exportable, common_kinds
-from .semaphores import Semaphores, common_semaphore_kinds
 from .mechanism import Access, Aliasing
+from .semaphores import Semaphores, common_semaphore_kinds
 
 
 class _Side(NamedTuple):
@@ -60,8 +60,8 @@ class External(Aliasing):
         if not kinds:
             raise Unsupported(f"{guest} cannot import a {memory.exporter.kinds[0]} handle")
         self._semaphores: Semaphores | None = None
-        # Set from a signal until its wait has been queued. If a hand-over finds it set, an earlier one was cut
-        # short and left a signal without its wait, so the semaphores are replaced.
+        # Set from a signal until its wait has been queued. If a hand-over finds it set, an earlier one was
+        # cut short and left a signal without its wait, so the semaphores are replaced.
         self._unpaired: Access | None = None
         self._awaited: Point | None = None
         with memory.exporter.export(kinds[0]) as handle:

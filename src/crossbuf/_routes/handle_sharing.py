@@ -53,7 +53,11 @@ class HandleSharing:
     def emit(self, first: "HandleSharing | None" = None) -> HandOver:
         """In a batch, the `first` member acquires first and releases last, and its signal stands for all."""
         return undone_by_exit(
-            [python_operation(self._context, f"acquire {self._memory} from other parties", self.acquire, first)],
+            [
+                python_operation(
+                    self._context, f"acquire {self._memory} from other parties", self.acquire, first
+                )
+            ],
             [python_operation(self._context, f"release {self._memory} to other parties", self.release)],
         )
 

@@ -39,12 +39,13 @@ class Link:
         return self.stable and not (raw or self.mechanism.view.stable)
 
     def target(self, queue: Queue, *, image: bool, copied: bool = False) -> Memory:
-        """What the guest works on, in the form that is asked for. If `copied`, it is never the view itself."""
+        """What the guest works on, in the form that is asked for. If `copied`, it is not the view."""
         view = self.mechanism.view
         if image == view.image and not copied:
             return view
         if image not in self._guest_staging:
-            self._guest_staging[image] = self.guest.allocate(self.memory.layout, queue, image=image)
+            made = self._guest_staging[image] = self.guest.allocate(self.memory.layout, queue, image=image)
+            made.label = f"staging {made}"
         return self._guest_staging[image]
 
     def route(self, raw: bool = False) -> Route:

@@ -72,6 +72,8 @@ class Mapped(Aliasing):
             if not member.memory.stable
         ]
         return undone_by_exit(
-            home.emit_to_host(memories, access.home_queue) + follow + guest.emit_to_device(views, access.queue),
+            home.emit_to_host(memories, access.home_queue)
+            + follow
+            + guest.emit_to_device(views, access.queue),
             guest.emit_to_host(views, access.queue) + home.emit_to_device(memories, access.home_queue),
         )

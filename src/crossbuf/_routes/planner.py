@@ -12,9 +12,9 @@ from .direct import Direct
 from .external import External
 from .link import Link
 from .mapped import Mapped
+from .mechanism import Access, Aliasing
 from .registered import Registered
 from .reverse import Reversed
-from .mechanism import Access, Aliasing
 from .staged import Staged
 
 # Best first, where their costs are equal.
@@ -180,16 +180,20 @@ def _in_place(route: type[Aliasing], memory: Memory, guest: Context, access: Acc
     return _completed(Link(memory, route(memory, guest, access)), access)
 
 
-def _through_staging(route: type[Aliasing], memory: Memory, guest: Context, access: Access, reason: str) -> Link:
+def _through_staging(
+    route: type[Aliasing], memory: Memory, guest: Context, access: Access, reason: str
+) -> Link:
     return _completed(_staged_at_home(route, memory, guest, access, reason), access)
 
 
-def _staged_at_home(route: type[Aliasing], memory: Memory, guest: Context, access: Access, reason: str) -> Link:
+def _staged_at_home(
+    route: type[Aliasing], memory: Memory, guest: Context, access: Access, reason: str
+) -> Link:
     memory.check_copyable()
     with closed_on_failure(
         route.allocate(memory.context, guest, memory.layout, access.home_queue, image=False)
     ) as staging:
-        staging.is_staging = True
+        staging.is_staging, staging.label = True, f"staging {staging}"
         mechanism = route(staging, guest, access)
     return Link(memory, mechanism, staging, reason)
 

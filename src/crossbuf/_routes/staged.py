@@ -50,7 +50,9 @@ class Staged(Mechanism):
             ]
 
         wait = members[0].view.context.emit_wait(access.queue)
-        return undone_by(wait, transfers(True) if access.reads else [], transfers(False) if access.writes else wait)
+        return undone_by(
+            wait, transfers(True) if access.reads else [], transfers(False) if access.writes else wait
+        )
 
     def close(self) -> None:
         self._host = None

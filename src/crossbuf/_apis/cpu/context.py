@@ -8,11 +8,12 @@ import numpy as np
 
 from ..._arrays import numpy_convert
 from ..._arrays.passes import Pass
-from ..._arrays.strided import Strided
+from ..._arrays.strided import Operand, Strided
 from ..._core.capabilities import Converter, HostSharing
 from ..._core.hostmem import check_mapped, zeroed_pages
 from ..._core.layout import Box, Bytes, Layout
-from ..._core.protocol import Context, Memory, Queue, Step
+from ..._core.operations import Operation, python_operation
+from ..._core.protocol import Context, Memory, Queue
 from .external import HostExternalSharing
 from .memory import HostMemory
 
@@ -23,19 +24,19 @@ class _Sharing(HostSharing):
         memory.stable = stable
         return memory
 
-    def to_host(self, memories: Sequence[Memory], queue: Queue) -> None:
-        pass
-
-    def steps(self, memory: Memory, queue: Queue) -> tuple[list[Step], list[Step]]:
-        return [], []
+    def emit_to_host(self, memories: Sequence[Memory], queue: Queue) -> list[Operation]:
+        return []
 
 
 class _Converter(Converter):
     def empty(self, layout: Layout, queue: Queue) -> Any:
         return np.empty(layout.shape, layout.dtype)
 
-    def run(self, step: Pass, array: Strided, memory: Memory, queue: Queue) -> None:
-        numpy_convert.convert(step, array.offset, memory.offset)
+    def emit_pass(self, step: Pass, operand: Operand, memory: Memory, queue: Queue) -> list[Operation]:
+        def convert() -> None:
+            numpy_convert.convert(step, operand.array.offset, memory.offset)
+
+        return [python_operation(HOST, "convert", convert)]
 
     def adopt_pointer(self, array: Strided) -> None:
         check_mapped(*array.extent())
@@ -62,6 +63,12 @@ class HostContext(Context):
 
     def wait(self, queue: Queue) -> None:
         pass
+
+    def emit_checks(self) -> list[Operation]:
+        return []
+
+    def emit_wait(self, queue: Queue) -> list[Operation]:
+        return []
 
 
 HOST = HostContext()

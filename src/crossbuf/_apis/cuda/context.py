@@ -7,6 +7,7 @@ from typing import Any
 
 from ..._core import handles
 from ..._core.ffi import Functions, ffi, open_library, symbols_of
+from ..._core.operations import Call, Fallback, Slot, answering, pointer_to
 from ..streamed.context import StreamedContext
 from .binding import call, create, cu, failure
 from .driver import DRIVER
@@ -67,6 +68,11 @@ class CudaContext(StreamedContext):
         if code:
             raise failure(cu.cuCtxGetCurrent, code)
         return _ALREADY_CURRENT if int(current) == self.handle else _Pushed(self.handle)
+
+    def _asking_if_current(self, slot: Slot, otherwise: Fallback) -> Call:
+        return answering(
+            self.handle, slot, self.calls.functions.CtxGetCurrent, pointer_to(slot), otherwise=otherwise
+        )
 
     def attribute(self, name: str) -> int:
         attribute = getattr(cu.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")

@@ -1,12 +1,15 @@
 """The shared logic's calls, on `cuda-bindings`. Those of a hand-over take one Python frame each."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
+
+import numpy as np
 
 from ..._arrays import dlpack
 from ..._core import handles
-from ..._core.errors import null_handle
+from ..._core.errors import Error
+from ..._core.ffi import Functions
+from ..._core.hostmem import array_at
+from ..._core.operations import Call, Slot
 from ..streamed import driver as shared
 from ..streamed.capture import CAPTURE_ERRORS
 from ..streamed.driver import NOT_READY, ArrayShape, Opaque, Place
@@ -22,6 +25,25 @@ _MEMORY_TYPES = {
 }
 _DEVICE_ORDINAL = cu.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
 _CAPTURE_MODES = {int(mode): mode for mode in cu.CUstreamCaptureMode}
+
+
+# Programs call these by their addresses. `cuGetProcAddress` gives each as it was in this version of CUDA.
+_VERSION = 12000
+SIGNATURES = {
+    "CtxGetCurrent": "int(void *)",
+    "StreamIsCapturing": "int(uintptr_t, void *)",
+    "GraphicsMapResources": "int(unsigned, uintptr_t, uintptr_t)",
+    "GraphicsUnmapResources": "int(unsigned, uintptr_t, uintptr_t)",
+    "GraphicsResourceGetMappedPointer": "int(void *, size_t *, uintptr_t)",
+    "GraphicsSubResourceGetMappedArray": "int(void *, uintptr_t, unsigned, unsigned)",
+    "MemcpyDtoDAsync": "int(uint64_t, uint64_t, size_t, uintptr_t)",
+    "Memcpy3DAsync": "int(uintptr_t, uintptr_t)",
+    "LaunchKernel": f"int(uintptr_t, {'unsigned, ' * 7}uintptr_t, uintptr_t, uintptr_t)",
+}
+
+
+def _find(name: str) -> int:
+    return int(call(cu.cuGetProcAddress, name.encode(), _VERSION, 0)[0])
 
 
 def _checked(function: Any) -> Any:
@@ -61,10 +83,12 @@ class CudaDriver(shared.Driver):
     api, title, prefix = "cuda", "CUDA", "cu"
     dlpack_device = dlpack.CUDA
     default_stream = shared.LEGACY_STREAM
+    functions = Functions("cu", SIGNATURES, _find)
+    launch_function = "LaunchKernel"
 
     synchronize_device = _checked(cu.cuCtxSynchronize)
     synchronize = _checked(cu.cuStreamSynchronize)
-    _copy_3d = _checked(cu.cuMemcpy3DAsync)
+    copy_box = _checked(cu.cuMemcpy3DAsync)
     record = _checked(cu.cuEventRecord)
     wait_for_event = _checked(cu.cuStreamWaitEvent)
     free = _checked(cu.cuMemFree)
@@ -74,8 +98,7 @@ class CudaDriver(shared.Driver):
     destroy_array = _checked(cu.cuArrayDestroy)
     fill = _checked(cu.cuMemsetD8Async)
     unregister = _checked(cu.cuGraphicsUnregisterResource)
-    map = _checked(cu.cuGraphicsMapResources)
-    unmap = _checked(cu.cuGraphicsUnmapResources)
+    destroy_surface = _checked(cu.cuSurfObjectDestroy)
     destroy_import = _checked(cu.cuDestroyExternalMemory)
     destroy_levels = _checked(cu.cuMipmappedArrayDestroy)
     destroy_semaphore = _checked(cu.cuDestroyExternalSemaphore)
@@ -85,6 +108,10 @@ class CudaDriver(shared.Driver):
     signal_semaphore = _semaphore_operation(
         cu.cuSignalExternalSemaphoresAsync, cu.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS
     )
+
+    def failure(self, name: str, code: int) -> Error:
+        known = code in iter(cu.CUresult)
+        return failure(getattr(cu, "cu" + name), cu.CUresult(code) if known else code)
 
     def device_count(self) -> int:
         initialise()
@@ -154,18 +181,24 @@ class CudaDriver(shared.Driver):
         if code := function(target.handle, source.handle, size, stream)[0]:
             raise failure(function, code)
 
-    def box_copy(self, fields: dict[str, Any], source_kind: str, target_kind: str) -> Callable[[int], None]:
+    def describe_copy(self, fields: dict[str, Any], source_kind: str, target_kind: str) -> Opaque:
         copy = cu.CUDA_MEMCPY3D()
         copy.srcMemoryType, copy.dstMemoryType = _MEMORY_TYPES[source_kind], _MEMORY_TYPES[target_kind]
         for name, value in fields.items():
             setattr(copy, name, value)
-        return partial(self._copy_3d, copy)
+        return copy
 
-    def launch(
-        self, kernel: Opaque, groups: Sequence[int], group_size: Sequence[int], stream: int, arguments: int
-    ) -> None:
-        if code := cu.cuLaunchKernel(kernel, *groups, 1, *group_size, 1, 0, stream, arguments, 0)[0]:
-            raise failure(cu.cuLaunchKernel, code)
+    def field_of_copy(self, copy: Opaque, name: str) -> Slot:
+        return array_at(getattr(copy, name).getPtr(), (), np.dtype(np.uint64), owner=copy)
+
+    def copying_box(self, copy: Opaque, stream: int) -> Call:
+        return self.checked("Memcpy3DAsync", copy.getPtr(), stream)
+
+    def copying_bytes(self, target: Slot, source: Slot, size: int, stream: int) -> Call:
+        return self.checked("MemcpyDtoDAsync", target, source, size, stream)
+
+    def array_for_users(self, array: int) -> Opaque:
+        return cu.CUarray(array)
 
     def register_buffer(self, name: int) -> int:
         return int(create(cu.cuGraphicsGLRegisterBuffer, name, 0))
@@ -173,17 +206,6 @@ class CudaDriver(shared.Driver):
     def register_image(self, name: int, target: int) -> int:
         flags = cu.CUgraphicsRegisterFlags.CU_GRAPHICS_REGISTER_FLAGS_SURFACE_LDST
         return int(create(cu.cuGraphicsGLRegisterImage, name, target, flags))
-
-    def mapped_range(self, resource: int) -> tuple[int, int]:
-        code, pointer, size = cu.cuGraphicsResourceGetMappedPointer(resource)
-        if code:
-            raise failure(cu.cuGraphicsResourceGetMappedPointer, code)
-        if not (address := int(pointer)):
-            raise null_handle("cuda", "cuGraphicsResourceGetMappedPointer")
-        return address, size
-
-    def mapped_array(self, resource: int) -> Opaque:
-        return create(cu.cuGraphicsSubResourceGetMappedArray, resource, 0, 0)
 
     def import_memory(self, handle: handles.Handle) -> Opaque:
         description = cu.CUDA_EXTERNAL_MEMORY_HANDLE_DESC()

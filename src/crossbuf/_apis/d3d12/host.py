@@ -6,6 +6,7 @@ from typing import cast
 from ..._core.capabilities import HostSharing
 from ..._core.errors import Unsupported
 from ..._core.layout import Bytes, Layout
+from ..._core.operations import Operation, python_operation
 from ..._core.protocol import Context, Memory, Queue
 from .buffers import Buffer
 
@@ -22,11 +23,11 @@ class D3D12HostSharing(HostSharing):
     def import_host(self, host: Bytes, layout: Layout, queue: Queue, *, stable: bool) -> Memory:
         raise Unsupported("Direct3D 12 shares with the host only memory that it allocated itself")
 
-    def to_host(self, memories: Sequence[Memory], queue: Queue) -> None:
-        self._context.wait(queue)
-        for buffer in cast("Sequence[Buffer]", memories):
-            buffer.to_host()
+    def emit_to_host(self, memories: Sequence[Memory], queue: Queue) -> list[Operation]:
+        buffers = cast("Sequence[Buffer]", memories)
+        maps = [python_operation(self._context, f"map {buffer}", buffer.to_host) for buffer in buffers]
+        return self._context.emit_wait(queue) + maps
 
-    def to_device(self, memories: Sequence[Memory], queue: Queue) -> None:
-        for buffer in cast("Sequence[Buffer]", memories):
-            buffer.to_device()
+    def emit_to_device(self, memories: Sequence[Memory], queue: Queue) -> list[Operation]:
+        buffers = cast("Sequence[Buffer]", memories)
+        return [python_operation(self._context, f"unmap {buffer}", buffer.to_device) for buffer in buffers]

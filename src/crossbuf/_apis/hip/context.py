@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from ..._core.errors import missing_extra
 from ..._core.ffi import ffi
 from ..._core.identity import Identity
+from ..._core.operations import Call, Fallback, Slot, answering, pointer_to
 from ..streamed.context import StreamedContext
 from ..streamed.driver import PER_THREAD_STREAM
 from . import declarations as c
@@ -68,6 +69,11 @@ class HipContext(StreamedContext):
     def current(self) -> AbstractContextManager[None]:
         previous = self.calls.integer("GetDevice")
         return _ALREADY_CURRENT if previous == self.ordinal else _Switched(self.calls, self.ordinal, previous)
+
+    def _asking_if_current(self, slot: Slot, otherwise: Fallback) -> Call:
+        return answering(
+            self.ordinal, slot, self.calls.hip.GetDevice, pointer_to(slot, "int *"), otherwise=otherwise
+        )
 
     def total_memory(self) -> int:
         return int(self._properties.totalGlobalMem)

@@ -1,16 +1,18 @@
 """The shared logic's calls, on HIP's runtime."""
 
 import threading
-from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import cffi
+import numpy as np
 
 from ..._arrays import dlpack
 from ..._core import handles
 from ..._core.errors import DriverError, Error, Unsupported, null_handle
-from ..._core.ffi import Functions, ffi, symbols_of
+from ..._core.ffi import Functions, address, ffi, symbols_of
+from ..._core.hostmem import array_at
+from ..._core.operations import Call, Slot
 from ..streamed import driver as shared
 from ..streamed.capture import CAPTURE_ERRORS, capturing
 from ..streamed.driver import NOT_READY, ArrayShape, Place
@@ -49,6 +51,7 @@ class HipDriver(shared.Driver):
     dlpack_device = dlpack.ROCM
     # The handle 1 means the same only from HIP 6.2.
     default_stream = 0
+    launch_function = "ModuleLaunchKernel"
 
     def __init__(self, library: Any) -> None:
         self.library = library
@@ -65,11 +68,11 @@ class HipDriver(shared.Driver):
                 f"HIP {self.major}.{self.minor} is installed, and crossbuf knows the structures of "
                 "HIP 5.7, 6 and 7 only. Install one of those."
             )
-        self.hip = Functions("hip", c.signatures(self.major), find)
+        self.hip = self.functions = Functions("hip", c.signatures(self.major), find)
         self.imports_images = self.major > 5 and bool(find("hip" + c.IMPORT_IMAGE))
         types: Any = cffi.FFI()
         types.cdef(c.structures(self.major))
-        self.new = types.new
+        self._types, self.new = types, types.new
         self._memory_types = c.memory_types(self.major)
         self._query_spoils_capture = faults.QUERY_SPOILS_LATER_CAPTURE.affects(self)
 
@@ -116,8 +119,6 @@ class HipDriver(shared.Driver):
     destroy_array = _checked("ArrayDestroy")
     fill = _checked("MemsetD8Async")
     unregister = _checked("GraphicsUnregisterResource")
-    map = _checked("GraphicsMapResources")
-    unmap = _checked("GraphicsUnmapResources")
     destroy_import = _checked("DestroyExternalMemory")
     destroy_levels = _checked("MipmappedArrayDestroy")
     destroy_semaphore = _checked("DestroyExternalSemaphore")
@@ -209,17 +210,24 @@ class HipDriver(shared.Driver):
     def copy_bytes(self, source: Place, target: Place, size: int, stream: int) -> None:
         self.call("MemcpyAsync", target.handle, source.handle, size, c.hipMemcpyDefault, stream)
 
-    def box_copy(self, fields: dict[str, Any], source_kind: str, target_kind: str) -> Callable[[int], None]:
+    def describe_copy(self, fields: dict[str, Any], source_kind: str, target_kind: str) -> Any:
         copy, types = self.new("HIP_MEMCPY3D *", fields), self._memory_types
         copy.srcMemoryType, copy.dstMemoryType = types[source_kind], types[target_kind]
         # See `faults.PINNED_TARGET_MISREAD`.
         copy.dstDevice = copy.dstDevice or copy.dstHost
-        return partial(self.call, "DrvMemcpy3DAsync", copy)
+        return copy
 
-    def launch(
-        self, kernel: int, groups: Sequence[int], group_size: Sequence[int], stream: int, arguments: int
-    ) -> None:
-        self.call("ModuleLaunchKernel", kernel, *groups, 1, *group_size, 1, 0, stream, arguments, 0)
+    def field_of_copy(self, copy: Any, name: str) -> Slot:
+        return array_at(address(self._types.addressof(copy, name)), (), np.dtype(np.uint64), owner=copy)
+
+    def copy_box(self, copy: Any, stream: int) -> None:
+        self.call("DrvMemcpy3DAsync", copy, stream)
+
+    def copying_box(self, copy: Any, stream: int) -> Call:
+        return self.checked("DrvMemcpy3DAsync", copy, stream)
+
+    def copying_bytes(self, target: Slot, source: Slot, size: int, stream: int) -> Call:
+        return self.checked("MemcpyAsync", target, source, size, c.hipMemcpyDefault, stream)
 
     def register_buffer(self, name: int) -> int:
         return self.create("GraphicsGLRegisterBuffer", name, 0)
@@ -227,13 +235,6 @@ class HipDriver(shared.Driver):
     def register_image(self, name: int, target: int) -> int:
         # See `faults.REGISTER_FLAGS_MISREAD`.
         return self.create("GraphicsGLRegisterImage", name, target, 0)
-
-    def mapped_range(self, resource: int) -> tuple[int, int]:
-        size = ffi.new("size_t *")
-        return self.create("GraphicsResourceGetMappedPointer", size, resource), size[0]
-
-    def mapped_array(self, resource: int) -> int:
-        return self.create("GraphicsSubResourceGetMappedArray", resource, 0, 0)
 
     def _import(self, what: str, fields: dict[str, int], handle: handles.Handle) -> int:
         description = self.new(f"hipExternal{what}HandleDesc *", fields)

@@ -9,6 +9,8 @@ from ..._core.ffi import ffi
 from ..._core.gl_symbols import expose_gl
 from ..._core.handles import WINDOWS
 from ..._core.natives import GL_RENDERBUFFER
+from ..._core.operations import Call, HandOver, undone_by_exit
+from ..._core.program import execute
 from ..._core.protocol import Context, Memory
 from ..streamed.memory import Array, DeviceMemory
 from ..streamed.registration import GLRegistrar
@@ -84,20 +86,26 @@ class HipRegistrar(GLRegistrar):
         if not target and memory.layout.nbytes > _LARGEST_BUFFER:
             raise Unsupported(str(faults.BUFFER_SIZE_IN_32_BITS))
         # HIP looks at the object from a GL context of its own.
-        memory.context.finish(memory.context.default_queue)
+        execute(memory.context.emit_finish(memory.context.default_queue))
         return super().register(memory)
 
-    def _find_array(self, view: Array) -> None:
-        # Each query makes a new view of the image, which outlasts the map and is ours to destroy.
-        if view.dependent is None:
-            super()._find_array(view)
-            lease = self._context.lease("array", self._calls.destroy_array, view.handle, view.lease)
-            view.dependent = view.handle, lease
+    def emit(self, views: Sequence[Memory], queue: int) -> HandOver:
+        mapping = HandOver([], [])
+        # See `faults.UNMAP_COUNTS_IN_8_BITS`.
+        for start in range(0, len(views), _MOST_IN_AN_UNMAP):
+            mapping = mapping.around(super().emit(views[start : start + _MOST_IN_AN_UNMAP], queue))
+        # The unmap's own wait has no time limit, and ignores Ctrl-C.
+        return mapping.around(undone_by_exit([], self._context.emit_wait(queue)))
 
-    def release(self, views: Sequence[Memory], queue: int) -> None:
-        with self._context.current():
-            # The unmap's own wait has no time limit, and ignores Ctrl-C.
-            self._context.wait_while_current(queue)
-            # See `faults.UNMAP_COUNTS_IN_8_BITS`.
-            for start in range(0, len(views), _MOST_IN_AN_UNMAP):
-                self._pass(self._calls.unmap, views[start : start + _MOST_IN_AN_UNMAP], queue, mapped=False)
+    def _queries(self, view: DeviceMemory) -> list[Call]:
+        # Each query of an image makes a new array, which outlasts the map. So only the inspection asks.
+        return [] if view.image else super()._queries(view)
+
+    def _inspect(self, view: DeviceMemory) -> None:
+        if isinstance(view, Array):
+            context = self._context
+            with context.current():
+                array = context.calls.create("GraphicsSubResourceGetMappedArray", view.resource, 0, 0)
+            view.dependent = array, context.lease("array", context.calls.destroy_array, array, view.lease)
+            view.slot[()] = array
+        super()._inspect(view)

@@ -12,6 +12,8 @@ from ..._core.errors import Unsupported
 from ..._core.ffi import ffi
 from ..._core.hostmem import zeroed_pages
 from ..._core.layout import Box, Layout
+from ..._core.operations import Operation
+from ..._core.program import execute
 from ..._core.protocol import Context, Memory, closed_on_failure
 from .binding import CL_DEVICE_UUID_KHR, calls, pyopencl_errors
 from .convert import CLConverter
@@ -98,7 +100,7 @@ class CLContext(Context):
             except Unsupported:
                 return allocate_buffer(self, layout, queue)
             with closed_on_failure(memory):
-                self.host_sharing.to_device([memory], queue)
+                execute(self.host_sharing.emit_to_device([memory], queue))
                 self.wait(queue)
             return memory
         return allocate_buffer(self, layout, queue)
@@ -126,6 +128,9 @@ class CLContext(Context):
             return then.barrier([event])
         finally:
             calls.ReleaseEvent(event)
+
+    def emit_order(self, first: Queue, then: Queue) -> list[Operation]:
+        return [] if first is then and not then.unordered else super().emit_order(first, then)
 
     def check(self) -> None:
         super().check()

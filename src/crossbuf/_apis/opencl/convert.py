@@ -2,6 +2,7 @@
 
 import threading
 from collections import deque
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,10 +12,11 @@ import pyopencl.array
 
 from ..._arrays.kernel import Dialect, Macros, source_code, specialise
 from ..._arrays.passes import Pass
-from ..._arrays.strided import Strided
+from ..._arrays.strided import Operand, Strided
 from ..._core.capabilities import Converter
 from ..._core.errors import Unsupported
 from ..._core.layout import Layout
+from ..._core.operations import Operation, python_operation
 from ..._core.protocol import Memory
 from .binding import pyopencl_errors
 from .memory import Buffer, check_size, empty_buffer, join_events
@@ -22,6 +24,26 @@ from .queues import Queue
 
 if TYPE_CHECKING:
     from .context import CLContext
+
+
+def note_parent(array: Strided) -> None:
+    """A sub-buffer overlaps a resource only as a part of its parent."""
+    if isinstance(array.data, cl.MemoryObjectHolder) and (parent := array.data.associated_memobject):
+        array.parent = parent, array.data.offset
+
+
+class _Borrowed(Buffer):
+    """Whichever array is the operand at the time."""
+
+    label = "the array"
+
+    def __init__(self, context: "CLContext", layout: Layout, operand: Operand) -> None:
+        Memory.__init__(self, context, layout)
+        self._operand = operand
+
+    data = property(lambda self: self._operand.array.data)
+    offset = property(lambda self: self._operand.array.offset)
+    handle = property(lambda self: self._operand.array.data.int_ptr)
 
 
 class CLConverter(Converter):
@@ -49,35 +71,44 @@ class CLConverter(Converter):
             writable = query(cl.mem_flags.WRITE_ONLY, cl.mem_object_type.IMAGE2D)
         return [format for format in readable if format in writable]
 
-    def borrow(self, array: Strided, layout: Layout) -> Memory | None:
-        if not isinstance(array.data, cl.MemoryObjectHolder):
-            return None
-        buffer = Buffer(self._context, layout, array.data, None)
-        buffer.offset = array.offset
-        return buffer
+    def borrow(self, operand: Operand, layout: Layout) -> Memory | None:
+        return (
+            _Borrowed(self._context, layout, operand)
+            if isinstance(operand.array.data, cl.MemoryObjectHolder)
+            else None
+        )
 
     def empty(self, layout: Layout, queue: Queue) -> Any:
         check_size(self._context, layout.nbytes)
         data = empty_buffer(self._context, layout.nbytes) if layout.nbytes else None
         return pyopencl.array.Array(queue.native, layout.shape, layout.dtype, data=data)
 
-    def run(self, step: Pass, array: Strided, memory: Memory, queue: Queue) -> None:
-        self.launch(step, array.data, array.offset, memory, queue)
+    def emit_pass(self, step: Pass, operand: Operand, memory: Memory, queue: Queue) -> list[Operation]:
+        launch = self.launcher(step, operand.array.offset, memory, queue)
+        return [python_operation(self._context, "convert", lambda: launch(operand.array))]
 
-    def launch(self, step: Pass, data: Any, offset: int, memory: Memory, queue: Queue) -> None:
+    def launcher(
+        self, step: Pass, offset: int, memory: Memory, queue: Queue
+    ) -> Callable[[Strided | Buffer], None]:
+        """What enqueues the kernel for any array that is aligned as one at `offset` is."""
         image = memory.layout if memory.image else None
         launch = specialise(step, self._dialect, offset % 16, memory.offset % 16, image)
-        array = (data, np.int64(offset + step.array.offset))
-        resource = (memory.data, np.int64(memory.offset + step.resource.offset))
         items = tuple(groups * size for groups, size in zip(launch.groups, launch.group_size, strict=True))
         with self._lock, pyopencl_errors():
             kernel = self._kernels.get(launch.macros) or self._compile(launch.macros)
-            for index, argument in enumerate(array + resource if step.writing else resource + array):
-                kernel.set_arg(index, argument)
-            kernel.set_arg(4, launch.parameters)
-            queue.keep_order()
-            cl.enqueue_nd_range_kernel(queue.native, kernel, items, launch.group_size)
-            queue.keep_order()
+
+        def enqueue(array: Strided | Buffer) -> None:
+            theirs = (array.data, np.int64(array.offset + step.array.offset))
+            ours = (memory.data, np.int64(memory.offset + step.resource.offset))
+            with self._lock, pyopencl_errors():
+                for index, argument in enumerate(theirs + ours if step.writing else ours + theirs):
+                    kernel.set_arg(index, argument)
+                kernel.set_arg(4, launch.parameters)
+                queue.keep_order()
+                cl.enqueue_nd_range_kernel(queue.native, kernel, items, launch.group_size)
+                queue.keep_order()
+
+        return enqueue
 
     def _compile(self, macros: Macros) -> Any:
         context = self._context
@@ -89,21 +120,25 @@ class CLConverter(Converter):
         kernel = self._kernels[macros] = cl.Kernel(program, "convert")
         return kernel
 
-    def begin(self, array: Strided, queue: Queue) -> None:
-        self.let_go()
-        if isinstance(array.data, cl.MemoryObjectHolder) and (parent := array.data.associated_memobject):
-            array.parent = parent, array.data.offset
-        if array.queue is not queue:
-            self._context.order(array.queue, queue)
-        if hasattr(array.owner, "events"):
-            with pyopencl_errors():
-                join_events(array.owner, queue)
+    def emit_before(self, operand: Operand, queue: Queue) -> list[Operation]:
+        def join() -> None:
+            self.let_go()
+            if getattr(owner := operand.array.owner, "events", None):
+                with pyopencl_errors():
+                    join_events(owner, queue)
 
-    def finish(self, array: Strided, queue: Queue) -> None:
-        event = cl.Event.from_int_ptr(queue.marker(), False)
-        if hasattr(array.owner, "add_event"):
-            array.owner.add_event(event)
-        self._in_flight.append((event, array.owner))
+        source = operand.array.queue
+        order = [] if source is queue else self._context.emit_order(source, queue)
+        return [*order, python_operation(self._context, "join the array's events", join)]
+
+    def emit_after(self, operand: Operand, memory: Memory, queue: Queue) -> list[Operation]:
+        def hold() -> None:
+            event, owner = cl.Event.from_int_ptr(queue.marker(), False), operand.array.owner
+            if hasattr(owner, "add_event"):
+                owner.add_event(event)
+            self._in_flight.append((event, owner))
+
+        return [python_operation(self._context, "hold the array until then", hold)]
 
     def let_go(self) -> None:
         """Stop holding the arrays whose work is done."""
@@ -116,6 +151,7 @@ class CLConverter(Converter):
             array.data, array.offset = cl.Buffer.from_int_ptr(array.offset, True), 0
             if array.data.context != self._context.cl_context:
                 raise ValueError("The cl_mem belongs to another OpenCL context than the device's.")
+            note_parent(array)
             low, high = array.extent()
             if low < 0 or high > array.data.size:
                 raise ValueError(f"The array reaches bytes {low} to {high} of a cl_mem of {array.data.size}.")

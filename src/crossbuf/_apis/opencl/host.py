@@ -14,7 +14,9 @@ from ..._core.ffi import ffi
 from ..._core.hostmem import PAGE, address_of, array_at, zeroed_pages
 from ..._core.layout import Bytes, Layout
 from ..._core.lease import Lease
-from ..._core.protocol import Memory, Step, closed_on_failure
+from ..._core.operations import Operation, python_operation
+from ..._core.program import execute
+from ..._core.protocol import Memory, closed_on_failure, listing
 from .binding import CL_MAP_READ, CL_MAP_WRITE, calls, check, create, pyopencl_errors
 from .memory import Buffer, counted, new_buffer
 from .queues import NULL, Queue
@@ -51,7 +53,7 @@ class CLHostSharing(HostSharing):
             buffer = Buffer(context, layout, self._over(kept), counted(context, "buffer"))
         buffer.host, buffer.stable, buffer.given_to = host, stable, queues
         with closed_on_failure(buffer):
-            self.to_host([buffer], queue)
+            execute(self.emit_to_host([buffer], queue))
         return buffer
 
     def _over(self, host: Bytes) -> object:
@@ -75,10 +77,13 @@ class CLHostSharing(HostSharing):
             self._probed[alignment, size] = seen[0] == host[0]
         return self._probed[alignment, size]
 
-    def _in_one_go(self, enqueue: Callable[[], int], count: int, queue: Queue) -> int:
-        """Start the commands together: waking a CPU runtime's threads costs more than each does."""
-        if count <= _FEW or not self._context.is_cpu:
-            return enqueue()
+    def _in_one_go(self, enqueue: Callable[[], int], count: int, queue: Queue) -> Callable[[], int]:
+        """Have many commands start together: waking a CPU runtime's threads costs more than each does."""
+        return (
+            partial(self._behind_a_gate, enqueue, queue) if count > _FEW and self._context.is_cpu else enqueue
+        )
+
+    def _behind_a_gate(self, enqueue: Callable[[], int], queue: Queue) -> int:
         gate, let_through = (
             create("CreateUserEvent", self._context.cl_context.int_ptr),
             calls.SetUserEventStatus,
@@ -94,22 +99,20 @@ class CLHostSharing(HostSharing):
         finally:
             calls.ReleaseEvent(gate)
 
-    def steps(self, memory: Memory, queue: Queue) -> tuple[list[Step], list[Step]]:
-        if queue.unordered:
-            return super().steps(memory, queue)
-        context, buffers = self._context, (cast(Buffer, memory),)
-        enqueue_map = _mapper(buffers, queue)
-        return [lambda: queue.wait(context, enqueue_map())], [partial(_unmap, buffers, queue)]
+    def emit_to_host(self, memories: Sequence[Memory], queue: Queue) -> list[Operation]:
+        context, enqueue = self._context, _mapper(cast("Sequence[Buffer]", memories), queue)
+        enqueue = self._in_one_go(enqueue, len(memories), queue)
+        wait = python_operation(
+            context, f"map {listing(memories)}, host wait", lambda: queue.wait(context, enqueue())
+        )
+        return [*context.emit_order(queue, queue), wait]
 
-    def to_host(self, memories: Sequence[Memory], queue: Queue) -> None:
-        queue.keep_order()
-        enqueue_maps = _mapper(cast("Sequence[Buffer]", memories), queue)
-        queue.wait(self._context, self._in_one_go(enqueue_maps, len(memories), queue))
-
-    def to_device(self, memories: Sequence[Memory], queue: Queue) -> None:
-        queue.keep_order()
-        self._in_one_go(partial(_unmap, cast("Sequence[Buffer]", memories), queue), len(memories), queue)
-        queue.keep_order()
+    def emit_to_device(self, memories: Sequence[Memory], queue: Queue) -> list[Operation]:
+        context, enqueue = self._context, partial(_unmap, cast("Sequence[Buffer]", memories), queue)
+        unmap = python_operation(
+            context, f"unmap {listing(memories)}", self._in_one_go(enqueue, len(memories), queue)
+        )
+        return [*context.emit_order(queue, queue), unmap, *context.emit_order(queue, queue)]
 
 
 def _outlasting_work(host: Bytes, context: "CLContext", queues: set[Queue]) -> Bytes:

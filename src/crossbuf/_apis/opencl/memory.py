@@ -11,6 +11,7 @@ from ..._arrays.plan import identity_pass
 from ..._core.errors import DriverError, Unsupported
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
+from ..._core.program import execute
 from ..._core.protocol import Memory
 from .binding import not_null, pyopencl_errors
 from .queues import Queue
@@ -46,6 +47,7 @@ def counted(context: "CLContext", kind: str) -> Lease:
 class Buffer(CLMemory):
     # Where it is mapped, while the host has it.
     mapped_at = 0
+    expires = True
     _array: Any = None
     # The queues of the arrays that users were given, if those need to be known.
     given_to: set[Queue] | None = None
@@ -101,7 +103,7 @@ class Buffer(CLMemory):
         if self.mapped_at and not self.context.lost:
             # Releasing a buffer ends its mapping too, so a device that fails here loses nothing.
             with suppress(DriverError):
-                self.context.host_sharing.to_device([self], self.context.default_queue)
+                execute(self.context.host_sharing.emit_to_device([self], self.context.default_queue))
                 self.context.drain(self.context.default_queue)
         self._array = None
         super().close()
@@ -143,7 +145,7 @@ class Image(CLMemory):
         layout = self.layout
         if self.swizzled or (not layout.run_length(box) and self.context.converter.addresses(self)):
             step = identity_pass(layout, box, fill)
-            self.context.converter.launch(step, buffer.data, buffer.offset, self, queue)
+            self.context.converter.launcher(step, buffer.offset, self, queue)(buffer)
             return
         # These calls take no pitch, so any other part goes row by row.
         parts = [box]

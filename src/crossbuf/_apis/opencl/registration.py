@@ -10,7 +10,8 @@ from ..._core.errors import Unsupported
 from ..._core.ffi import ffi
 from ..._core.lease import Lease
 from ..._core.natives import GL_RENDERBUFFER
-from ..._core.protocol import Context, GLHandles, Memory, closed_on_failure
+from ..._core.operations import HandOver, python_operation, undone_by_exit
+from ..._core.protocol import Context, GLHandles, Memory, closed_on_failure, listing
 from . import binding
 from .binding import CL_MEM_READ_WRITE, calls, check, create, extension_calls, pyopencl_errors
 from .faults import INTEL_SHORT_WAIT, faults_in_registering, prepare_for_gl
@@ -142,14 +143,20 @@ class CLRegistrar(Registrar):
         if not same_order or found.channel_data_type != expected.channel_data_type:
             raise Unsupported(f"OpenCL sees the texture as {found}, not {expected}")
 
-    def acquire(self, views: Sequence[Memory], queue: Queue) -> None:
+    def emit(self, views: Sequence[Memory], queue: Queue) -> HandOver:
+        return undone_by_exit(
+            [python_operation(self._context, f"acquire {listing(views)}", self._acquire, views, queue)],
+            [python_operation(self._context, f"release {listing(views)}", self._release, views, queue)],
+        )
+
+    def _acquire(self, views: Sequence[Memory], queue: Queue) -> None:
         # The driver orders two queues only through OpenGL commands that use the object in between.
         for view in cast("Sequence[_Registered]", views):
             if (last := view.released_on) is not queue and last is not None and not self.blocks:
                 self._context.order(last, queue)
         queue.pass_objects("EnqueueAcquireGLObjects", views, acquired=True)
 
-    def release(self, views: Sequence[Memory], queue: Queue) -> None:
+    def _release(self, views: Sequence[Memory], queue: Queue) -> None:
         queue.pass_objects("EnqueueReleaseGLObjects", views, acquired=False)
         for view in cast("Sequence[_Registered]", views):
             view.released_on = queue

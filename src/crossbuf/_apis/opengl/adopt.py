@@ -69,7 +69,7 @@ def _keep_mipmaps(memory: Memory) -> None:
         raise ValueError("mipmaps=True needs a texture that can have them, of a normalised or float format.")
     memory.mipmaps = True
     # Making the levels later would move the storage from under a registration.
-    memory.written()
+    memory.make_mipmaps()
 
 
 def _not_found(what: str, advice: str = "") -> ValueError:

@@ -8,6 +8,7 @@ from ..._core.hostmem import address_of, array_at, zeroed_pages
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
 from ..._core.natives import GLBuffer
+from ..._core.operations import Call, Operation, answering, new_slot, pointer_to, python_operation, returning
 from ..._core.protocol import GLObject, Memory, Queue
 from . import constants as c
 from .changes import Changes
@@ -50,14 +51,46 @@ class Buffer(Memory):
         self.lease = lease
         # Whether crossbuf has it mapped for the length of a block.
         self.lent = False
+        self.label = f"buffer {name}"
         self._native = GLBuffer(name)
+        self._mark: Call | None = None
 
     def sealed(self) -> Self:
         """Note that the storage is crossbuf's and immutable, so only its identity needs checking."""
         gl = self.context.gl
         if gl.has_labels:
-            self.intact = mark(self.context, gl.ObjectLabel, gl.GetObjectLabel, c.BUFFER, self.name)
+            self._mark = mark(gl.ObjectLabel, gl.GetObjectLabel, c.BUFFER, self.name)
         return self
+
+    def emit_checks(self) -> list[Operation]:
+        context, gl, text = self.context, self.context.gl, f"check {self}"
+        if self._mark:
+            # No other context has an object with this label, so the context's own fingerprint adds nothing.
+            return [
+                context.check_handle,
+                Operation(context, text, [self._mark._replace(fallback=self._recheck)]),
+            ]
+        if not gl.has_named_calls:
+            return [*context.emit_checks(), python_operation(context, text, self.check)]
+        slot = new_slot()
+
+        def has(key: int, value: int) -> Call:
+            query = (gl.GetNamedBufferParameteri64v, self.name, key, pointer_to(slot, "int64_t *"))
+            return answering(value, slot, *query, otherwise=self._recheck)
+
+        calls = [has(c.BUFFER_SIZE, self.size)]
+        if self.lease is None:
+            calls = [
+                returning(1, gl.IsBuffer, self.name, otherwise=self._recheck),
+                *calls,
+                has(c.BUFFER_MAPPED, 0),
+            ]
+        return [*context.emit_checks(), Operation(context, text, calls)]
+
+    def _recheck(self, _: object) -> None:
+        self.context.check()
+        self.context.gl.take_error()
+        self.check()
 
     def native(self, queue: Queue) -> GLBuffer:
         return self._native
@@ -69,14 +102,6 @@ class Buffer(Memory):
 
     def check(self) -> None:
         gl = self.context.gl
-        if self.lease and gl.has_named_calls:
-            # One call answers for both, since it writes nothing if the buffer is gone.
-            found = gl.int64
-            found[0] = -1
-            gl.GetNamedBufferParameteri64v(self.name, c.BUFFER_SIZE, found)
-            if found[0] == self.size:
-                return
-            gl.take_error()
         if not gl.IsBuffer(self.name):
             raise StateError(f"OpenGL buffer {self.name} was deleted. Close a resource before its object.")
         if (size := buffer_parameter(gl, self.name, c.BUFFER_SIZE)) != self.size:
@@ -114,7 +139,7 @@ class Buffer(Memory):
 
     def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
         gl = self.context.gl
-        self.context.publish(queue)
+        self.context.barrier()
         # A driver may do glBufferSubData on the host, ahead of a semaphore. A copy waits its turn.
         direct = self.flags & c.DYNAMIC_STORAGE_BIT and self.name not in self.context.awaited_buffers
         if direct and gl.has_named_calls:

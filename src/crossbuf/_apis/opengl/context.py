@@ -1,10 +1,13 @@
 """An OpenGL context: its identity, allocation, copies and waits."""
 
 import sys
+from contextlib import suppress
 from functools import cached_property, partial
 
 from ..._core.errors import ContextError, Unsupported
 from ..._core.layout import Box, Layout
+from ..._core.operations import Operation, calling, creating, new_slot, returning
+from ..._core.program import compile_operations
 from ..._core.protocol import Context, GLHandles, Memory, Queue, refuse_if_inherited
 from ..._core.waiting import SLICE_NANOSECONDS, wait_until
 from . import constants as c
@@ -12,16 +15,16 @@ from . import faults, formats
 from .buffers import Buffer, allocate_buffer
 from .changes import Changes
 from .driver import CUBE_FACES, Driver
+from .egl_devices import index_of
 from .external import GLExternalSharing
 from .host import GLHostSharing
 from .images import Image
-from .marks import mark
+from .marks import is_marked, mark
 from .systems import WindowSystem, current_system, installed
 from .textures import Texture, allocate_texture
 
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swrast", "swiftshader", "software rasterizer")
-# GL_ALREADY_SIGNALED and GL_CONDITION_SATISFIED.
-_SIGNALLED = (0x911A, 0x911C)
+_ALREADY_SIGNALED = 0x911A
 _FLUSH = c.SYNC_FLUSH_COMMANDS_BIT
 # By platform, OpenGL's library and the arguments with which moderngl makes a headless context.
 _ADVICE = {"win32": ("opengl32.dll", ""), "darwin": ("OpenGL.framework", "")}
@@ -31,7 +34,7 @@ _known: dict[tuple[str, int], "GLContext"] = {}
 
 class GLContext(Context):
     api = "opengl"
-    graphics = True
+    graphics = registrable = named_by_being_current = keeps_objects_in_use = True
     gl_handles: GLHandles
     external: GLExternalSharing
     known_faults = faults.FAULTS
@@ -61,23 +64,58 @@ class GLContext(Context):
         self._fingerprint = gl.FenceSync(c.SYNC_GPU_COMMANDS_COMPLETE, 0)
         if not self._fingerprint:
             raise gl.gave_nothing("glFenceSync")
-        self._is_current = (
-            mark(self, gl.ObjectPtrLabel, gl.GetObjectPtrLabel, self._fingerprint)
+        self._mark = (
+            mark(gl.ObjectPtrLabel, gl.GetObjectPtrLabel, self._fingerprint, otherwise=self._recheck)
             if gl.has_labels
-            else self._has_fingerprint
+            else None
         )
-        self._barrier = partial(gl.MemoryBarrier, c.ALL_BARRIER_BITS) if gl.has_barrier else None
-        new_fence = partial(gl.FenceSync, c.SYNC_GPU_COMMANDS_COMPLETE, 0)
-        self._waiting = self._barrier, new_fence, gl.ClientWaitSync, gl.DeleteSync
+        has_fingerprint = self._mark or returning(1, gl.IsSync, self._fingerprint, otherwise=self._recheck)
+        self.check_handle = Operation(
+            self,
+            "check the context",
+            [returning(self._handle, system.current_context, otherwise=self._recheck)],
+        )
+        self._check_fingerprint = Operation(self, "", [has_fingerprint])
+
+        self._barrier = [calling(gl.MemoryBarrier, c.ALL_BARRIER_BITS)] if gl.has_barrier else []
+        self._fence = fence = new_slot()
+        flush_and_wait = (gl.ClientWaitSync, fence, _FLUSH, SLICE_NANOSECONDS)
+        calls = [
+            *self._barrier,
+            creating(
+                fence, gl.FenceSync, c.SYNC_GPU_COMMANDS_COMPLETE, 0, returned=True, otherwise=self._no_fence
+            ),
+            returning(_ALREADY_SIGNALED, *flush_and_wait, otherwise=self._wait_longer),
+            calling(gl.DeleteSync, fence),
+        ]
+        self._fence_wait = Operation(self, "barrier, host wait" if self._barrier else "host wait", calls)
+        self._wait_for_fence = compile_operations([self._fence_wait])
 
     @cached_property
     def limits(self) -> tuple[int, int]:
         """The longest side of a 2D and of a 3D texture."""
         return self.gl.integer(c.MAX_TEXTURE_SIZE), self.gl.integer(c.MAX_3D_TEXTURE_SIZE)
 
-    def _has_fingerprint(self) -> bool:
-        current = not self.lost and self.system.current_context() == self._handle
-        return current and bool(self.gl.IsSync(self._fingerprint))
+    def _is_current(self) -> bool:
+        if self.lost or self.system.current_context() != self._handle:
+            return False
+        return is_marked(self._mark) if self._mark else bool(self.gl.IsSync(self._fingerprint))
+
+    def _recheck(self, _: object) -> None:
+        self.check()
+
+    def emit_checks(self) -> list[Operation]:
+        return [self.check_handle, self._check_fingerprint]
+
+    def how_to_join(self, other: Context) -> str | None:
+        if self.system.name == "egl":
+            with suppress(Unsupported):
+                index = index_of(other)
+                return (
+                    f"make the OpenGL context on EGL device {index} (moderngl's device_index={index}, or "
+                    f"MUJOCO_EGL_DEVICE_ID={index}), which is what crossbuf.egl_index gives"
+                )
+        return None
 
     def usable(self) -> bool:
         if self._is_current():
@@ -113,7 +151,7 @@ class GLContext(Context):
         return allocate_texture(self, layout) if image else allocate_buffer(self, layout, host_visible)
 
     def copy(self, source: Memory, target: Memory, box: Box, queue: Queue) -> None:
-        self.publish(queue)
+        self.barrier()
         if isinstance(source, Texture) and isinstance(target, Texture):
             with Changes(self.gl, "glCopyImageSubData"):
                 ends = [(texture.name, texture.target, 0, *box[:3]) for texture in (source, target)]
@@ -138,24 +176,26 @@ class GLContext(Context):
         except Unsupported:
             return False
 
-    def publish(self, queue: Queue) -> None:
+    def barrier(self) -> None:
+        """Make shaders' writes visible to whatever OpenGL does next."""
         if self._barrier:
-            self._barrier()
+            self.gl.MemoryBarrier(c.ALL_BARRIER_BITS)
+
+    def emit_barrier(self, queue: Queue) -> list[Operation]:
+        return [Operation(self, "barrier", self._barrier)] if self._barrier else []
+
+    def emit_wait(self, queue: Queue) -> list[Operation]:
+        # Only `wait` can tell, at the time, whether the fence needs work to follow.
+        in_doubt = self._fences_need_work or self.external.semaphore_imports
+        return super().emit_wait(queue) if in_doubt else [self._fence_wait]
+
+    def emit_finish(self, queue: Queue) -> list[Operation]:
+        return [*self.emit_wait(queue), Operation(self, "finish", [calling(self.gl.Finish)])]
 
     def wait(self, queue: Queue = None) -> None:
         if prepared := self.semaphore_pending or self._fences_need_work:
             self._start_a_batch()
-        barrier, new_fence, client_wait, delete = self._waiting
-        if barrier:
-            barrier()
-        fence = new_fence()
-        if not fence:
-            raise self.gl.gave_nothing("glFenceSync")
-        try:
-            if client_wait(fence, _FLUSH, SLICE_NANOSECONDS) not in _SIGNALLED:
-                wait_until(partial(self._passed, fence), self)
-        finally:
-            delete(fence)
+        self._wait_for_fence()
         if prepared:
             self.awaited_buffers.clear()
             self.awaited_textures.clear()
@@ -178,15 +218,22 @@ class GLContext(Context):
             gl.BufferData(c.COPY_WRITE_BUFFER, 8, 0, c.DYNAMIC_COPY)
         return name
 
-    def finish(self, queue: Queue) -> None:
-        self.wait(queue)
-        self.gl.Finish()
+    def _no_fence(self, _: int) -> None:
+        raise self.gl.gave_nothing("glFenceSync")
 
-    def _passed(self, fence: int) -> bool:
-        status = self.gl.ClientWaitSync(fence, _FLUSH, SLICE_NANOSECONDS)
+    def _wait_longer(self, status: int) -> None:
+        try:
+            if not self._passed(status):
+                wait = partial(self.gl.ClientWaitSync, self._fence, _FLUSH, SLICE_NANOSECONDS)
+                wait_until(lambda: self._passed(wait()), self)
+        except BaseException:
+            self.gl.DeleteSync(self._fence)
+            raise
+
+    def _passed(self, status: int) -> bool:
         if status == c.WAIT_FAILED:
             raise self.gl.gave_nothing("glClientWaitSync")
-        return bool(status != c.TIMEOUT_EXPIRED)
+        return status != c.TIMEOUT_EXPIRED
 
 
 def current_context(*, osmesa: bool = True) -> GLContext | None:

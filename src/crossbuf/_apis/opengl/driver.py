@@ -43,9 +43,6 @@ class Driver(Functions):
         self.int32 = ffi.new("int[4]")
         self.float32 = ffi.new("float *")
         self.int64 = ffi.new("int64_t *")
-        # Room for the start of a label, and the same as words.
-        text = ffi.new("char[16]")
-        self.label = text, memoryview(ffi.buffer(text)).cast("Q")
         self.version_text = self.text(c.VERSION)
         if not self.version_text:
             self.raise_pending("glGetString")

@@ -11,7 +11,7 @@ from ..._core.ffi import Functions, ffi
 from ..._core.handles import Handle
 from ..._core.layout import Layout
 from ..._core.lease import Lease
-from ..._core.protocol import Memory, Queue, Step, free_all
+from ..._core.protocol import Memory, Queue, free_all
 from ..._core.relay import Relay, RelayedImage
 from . import constants as c
 from . import faults, formats
@@ -91,6 +91,8 @@ class _ImportedTexture(Texture, RelayedImage):
 
 
 class GLExternalSharing(ExternalSharing):
+    takes_packed_images = False
+
     def __init__(self, context: "GLContext") -> None:
         self._context = context
         self.calls = Functions("gl", SIGNATURES, context.system.find)
@@ -205,7 +207,7 @@ class GLExternalSharing(ExternalSharing):
             self._context.awaited_textures.update(names)
             self.calls.WaitSemaphoreEXT(point.semaphore.value, *lists)
         else:
-            self._context.publish(None)
+            self._context.barrier()
             self.calls.SignalSemaphoreEXT(point.semaphore.value, *lists)
             self._context.gl.Flush()
         for memory in memories:
@@ -234,11 +236,6 @@ class GLExternalSharing(ExternalSharing):
         relay.signalled = point
         self._hand_over(arriving, point, True)
         relay.signalled = None
-
-    def steps(self, memory: Memory, queue: Queue) -> tuple[list[Step], list[Step]]:
-        if isinstance(memory, _ImportedTexture) and memory.relay:
-            return super().steps(memory, queue)
-        return [self._context.wait], []
 
 
 def _identifier(found: Any) -> bytes | None:

@@ -1,7 +1,7 @@
 """OpenGL's part in the `mapped` route."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, cast
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,7 +9,8 @@ from ..._core.capabilities import HostSharing
 from ..._core.errors import Unsupported
 from ..._core.hostmem import PAGE, address_of
 from ..._core.layout import Bytes, Layout, buffer_layout
-from ..._core.protocol import Memory, Queue, Step
+from ..._core.operations import Operation, python_operation
+from ..._core.protocol import Memory, Queue
 from . import constants as c
 from .buffers import MUTABLE, PERSISTENT, READ_WRITE, Buffer, allocate_buffer, mutable_buffer
 from .changes import Changes
@@ -83,21 +84,30 @@ class GLHostSharing(HostSharing):
         buffer.host = host
         return buffer
 
-    def steps(self, memory: Memory, queue: Queue) -> tuple[list[Step], list[Step]]:
-        return ([self._context.wait], []) if memory.stable else super().steps(memory, queue)
+    def emit_to_host(self, memories: Sequence[Memory], queue: Queue) -> list[Operation]:
+        return self._context.emit_wait(queue) + self._emit_for_unstable("map", _map, memories)
 
-    def to_host(self, memories: Sequence[Memory], queue: Queue) -> None:
-        self._context.wait(queue)
-        for buffer in cast("Sequence[Buffer]", memories):
-            if not buffer.stable and not buffer.lent:
-                buffer.lent = True
-                buffer.host = buffer.map(READ_WRITE)
+    def emit_to_device(self, memories: Sequence[Memory], queue: Queue) -> list[Operation]:
+        return self._emit_for_unstable("unmap", _unmap, memories)
 
-    def to_device(self, memories: Sequence[Memory], queue: Queue) -> None:
-        for buffer in cast("Sequence[Buffer]", memories):
-            if buffer.lent:
-                # Without `host`, the last map or unmap was cut short.
-                certain, buffer.host = buffer.host is not None, None
-                if certain or buffer.mapped:
-                    buffer.unmap()
-                buffer.lent = False
+    def _emit_for_unstable(
+        self, verb: str, move: Callable[[Buffer], None], memories: Sequence[Memory]
+    ) -> list[Operation]:
+        """The other buffers stay mapped."""
+        unstable = (memory for memory in memories if not memory.stable)
+        return [python_operation(self._context, f"{verb} {memory}", move, memory) for memory in unstable]
+
+
+def _map(buffer: Buffer) -> None:
+    if not buffer.lent:
+        buffer.lent = True
+        buffer.host = buffer.map(READ_WRITE)
+
+
+def _unmap(buffer: Buffer) -> None:
+    if buffer.lent:
+        # Without `host`, the last map or unmap was cut short.
+        certain, buffer.host = buffer.host is not None, None
+        if certain or buffer.mapped:
+            buffer.unmap()
+        buffer.lent = False

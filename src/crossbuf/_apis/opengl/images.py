@@ -9,6 +9,7 @@ import numpy as np
 from ..._core.errors import Unsupported
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
+from ..._core.operations import Operation, python_operation
 from ..._core.protocol import Memory, Queue
 from . import constants as c
 from .buffers import Buffer
@@ -46,6 +47,9 @@ class Image(Memory):
         if self.check_attached:
             self.check_attached()
 
+    def emit_checks(self) -> list[Operation]:
+        return [*self.context.emit_checks(), python_operation(self.context, f"check {self}", self.check)]
+
     @abstractmethod
     def unpack(self, pixels: Pixels, box: Box) -> None:
         """Fill `box` from `pixels`."""
@@ -69,7 +73,7 @@ class Image(Memory):
         return c.DEPTH_ATTACHMENT if self.format.depth else c.COLOR_ATTACHMENT0
 
     def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
-        self.context.publish(queue)
+        self.context.barrier()
         self.unpack(Pixels.of(rows), box)
 
     def download(self, rows: Bytes, box: Box, queue: Queue) -> None:

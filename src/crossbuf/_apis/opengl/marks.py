@@ -6,36 +6,28 @@ Window systems reuse a destroyed context's handle, and drivers reuse the names o
 import binascii
 import os
 import sys
-from collections.abc import Callable
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
 
 from ..._core.ffi import ffi
-
-if TYPE_CHECKING:
-    from .context import GLContext
-
-# No label starts so, and a query that fails writes nothing.
-_UNWRITTEN = 1
+from ..._core.operations import Call, Fallback, answering
 
 
-def mark(context: "GLContext", set_label: Any, get_label: Any, *identity: int) -> Callable[[], bool]:
-    """Label an object. The result tells whether its context is current, and the label still there."""
+def mark(set_label: Any, get_label: Any, *identity: int, otherwise: Fallback | None = None) -> Call:
+    """Label an object, and return the call that checks that the label is still there."""
     token = binascii.b2a_base64(os.urandom(6), newline=False)
     set_label(*identity, -1, token + b" crossbuf")
-    expected, (text, word) = int.from_bytes(token, sys.byteorder), context.gl.label
-    fetch = partial(get_label, *identity, len(token) + 1, ffi.NULL, text)
-    current, handle = context.system.current_context, context.gl_handles.context
+    # The token fills one slot, and OpenGL ends it with a zero in the next.
+    words = np.zeros(2, np.uint64)
+    arguments = (*identity, len(token) + 1, ffi.NULL, ffi.from_buffer("char[]", words))
+    expected = int.from_bytes(token, sys.byteorder)
+    return answering(expected, words[0, ...], get_label, *arguments, otherwise=otherwise)
 
-    def still_there() -> bool:
-        if context.lost or current() != handle:
-            return False
-        word[0] = _UNWRITTEN
-        fetch()
-        if word[0] == expected:
-            return True
-        if word[0] == _UNWRITTEN:
-            context.gl.take_error()
-        return False
 
-    return still_there
+def is_marked(check: Call) -> bool:
+    """Make the call that `mark` gave, outside a program. If it fails, it leaves an OpenGL error."""
+    assert check.slot is not None and check.preset is not None
+    check.slot[()] = check.preset
+    check.function(*check.arguments)
+    return check.slot.item() == check.expected

@@ -2,6 +2,7 @@
 
 from ..._core.errors import Unsupported
 from ..._core.layout import Box, Bytes, Layout
+from ..._core.operations import Operation
 from ..._core.protocol import GLObject, Queue
 from .changes import Changes
 from .images import Image
@@ -25,8 +26,11 @@ class Part(Image):
     def check(self) -> None:
         self._whole.check()
 
-    def written(self) -> None:
-        self._whole.written()
+    def emit_checks(self) -> list[Operation]:
+        return self._whole.emit_checks()
+
+    def emit_written(self) -> list[Operation]:
+        return self._whole.emit_written()
 
     def gl_object(self) -> GLObject:
         raise Unsupported("only a region of the image is shared, and a region cannot be registered")

@@ -1,7 +1,6 @@
 """OpenGL textures."""
 
-from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..._core.errors import DriverError, StateError, Unsupported
@@ -9,6 +8,7 @@ from ..._core.hostmem import address_of, zeroed_pages
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
 from ..._core.natives import GLTexture
+from ..._core.operations import Operation, answering, in_python, new_slot, pointer_to, python_operation
 from ..._core.protocol import GLObject, Queue
 from . import constants as c
 from . import formats
@@ -102,8 +102,6 @@ class CarriedImage(Image):
 class Texture(CarriedImage):
     """One level of a texture. With a `layer`, that slice alone, as a 2D image."""
 
-    _unchanged: Callable[[], bool] | None = None
-
     def __init__(
         self,
         context: "GLContext",
@@ -116,6 +114,7 @@ class Texture(CarriedImage):
         super().__init__(context, layout, format, native)
         self.name = native.id
         self.target = native.target
+        self.label = f"texture {self.name}"
         self.mipmaps = False
         self.copy_steps = 2 if format.stencil else 1
         self._level = level
@@ -130,9 +129,6 @@ class Texture(CarriedImage):
             and small
             and not format.stencil
         )
-        if self._simple and (storage := self._storage):
-            described = dict(zip(_SIZE_AND_FORMAT, (*storage[:2], storage.internal), strict=True))
-            self._unchanged = gl.expecting(gl.GetTextureLevelParameteriv, (self.name, level), described)
 
     def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
         gl, format, pitch = self.context.gl, self.format, rows.shape[2]
@@ -145,7 +141,7 @@ class Texture(CarriedImage):
             and gl.unpacks_plainly()
             and not (pitch % 8 and pitch % gl.integer(c.UNPACK_ALIGNMENT))
         ):
-            self.context.publish(queue)
+            self.context.barrier()
             x, y, _, width, height, _ = box
             kind, address = (format.components, format.scalar), address_of(rows)
             gl.checked("TextureSubImage2D", self.name, self._level, x, y, width, height, *kind, address)
@@ -169,10 +165,20 @@ class Texture(CarriedImage):
     def check(self) -> None:
         if self.check_attached:
             self.check_attached()
-        if not (self._unchanged and self._unchanged()):
-            self.context.gl.take_error()
-            now = describe_texture(self.context.gl, self.name, self.target, self._level, self._storage)
-            check_storage(f"texture {self.name}", self._storage, now)
+        self.context.gl.take_error()
+        now = describe_texture(self.context.gl, self.name, self.target, self._level, self._storage)
+        check_storage(f"texture {self.name}", self._storage, now)
+
+    def emit_checks(self) -> list[Operation]:
+        context, storage, slot = self.context, self._storage, new_slot()
+        if not (self._simple and storage):
+            return super().emit_checks()
+        query = partial(answering, otherwise=lambda _: self.check())
+        calls = [in_python(self.check_attached)] if self.check_attached else []
+        for key, value in zip(_SIZE_AND_FORMAT, (*storage[:2], storage.internal), strict=True):
+            arguments = (self.name, self._level, key, pointer_to(slot, "int *"))
+            calls.append(query(value, slot, context.gl.GetTextureLevelParameteriv, *arguments))
+        return [*context.emit_checks(), Operation(context, f"check {self}", calls)]
 
     def gl_object(self) -> GLObject:
         if self.format.oddity:
@@ -181,12 +187,14 @@ class Texture(CarriedImage):
             raise Unsupported("a whole cube map, a single layer or a lower level cannot be registered")
         return GLObject(self.name, self.target, self.leases)
 
-    def written(self) -> None:
-        if self.mipmaps:
-            gl = self.context.gl
-            with Changes(gl, "glGenerateMipmap") as changes:
-                changes.bind(binding_target(self.target), self.name)
-                gl.GenerateMipmap(binding_target(self.target))
+    def emit_written(self) -> list[Operation]:
+        return [python_operation(self.context, "make mipmaps", self.make_mipmaps)] if self.mipmaps else []
+
+    def make_mipmaps(self) -> None:
+        gl = self.context.gl
+        with Changes(gl, "glGenerateMipmap") as changes:
+            changes.bind(binding_target(self.target), self.name)
+            gl.GenerateMipmap(binding_target(self.target))
 
     def attach(self, binding: int, layer: int) -> None:
         gl = self.context.gl

@@ -4,19 +4,22 @@ from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
+from functools import cached_property, partial
 
 from ..._core.errors import DriverError
 from ..._core.ffi import address, ffi
 from ..._core.hostmem import array_at
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
-from ..._core.protocol import Context, Memory
+from ..._core.operations import Call, Fallback, Operation, Slot, answering, new_slot, pointer_to
+from ..._core.program import execute
+from ..._core.protocol import Context, Memory, Step
 from ..._core.waiting import wait_until
 from .capture import Capturing, Relaxed, capturing
 from .convert import KernelConverter
 from .driver import HOST_PORTABLE, Driver, Opaque
 from .host import PinnedSharing
-from .memory import DeviceMemory, allocate_array, allocate_linear, box_copy
+from .memory import DeviceMemory, allocate_array, allocate_linear, box_copy, emit_whole_copy
 from .streams import Events, as_stream
 
 # Users' work on any stream may still use these. Not every call that frees one waits for it.
@@ -26,7 +29,6 @@ _SEEN_BY_USERS = ("memory", "pinned memory", "host registration", "array")
 class StreamedContext(Context):
     converter: KernelConverter
     host_sharing: PinnedSharing
-    captures_graphs = True
     # Whether the driver tells the truth about the type of an array's elements.
     reports_elements = True
 
@@ -44,6 +46,36 @@ class StreamedContext(Context):
     @abstractmethod
     def current(self) -> AbstractContextManager[None]:
         """Current for a `with` block, after which the thread has what it had."""
+
+    @abstractmethod
+    def _asking_if_current(self, slot: Slot, otherwise: Fallback) -> Call: ...
+
+    @cached_property
+    def _scope(self) -> Call:
+        def make_current(_: object) -> Step:
+            (scope := self.current()).__enter__()
+            return partial(scope.__exit__, None, None, None)
+
+        return self._asking_if_current(new_slot(), make_current)
+
+    def operation(self, text: str, *calls: Call, keeps: object = None) -> Operation:
+        """Driver calls, for which the context is made current until the program stops."""
+        return Operation(self, text, calls, scope=self._scope, keeps=keeps)
+
+    def emit_queue_checks(self, queue: int) -> list[Operation]:
+        status = new_slot()
+        query = (self.calls.functions.StreamIsCapturing, queue, pointer_to(status))
+        check = answering(0, status, *query, otherwise=lambda _: self.refuse_capture(queue))
+        return [self.operation("check that the stream captures no graph", check)]
+
+    def emit_copy(self, source: Memory, target: Memory, box: Box, queue: int) -> list[Operation]:
+        assert isinstance(source, DeviceMemory) and isinstance(target, DeviceMemory)
+        if box == source.layout.whole:
+            return [emit_whole_copy(source, target, queue)]
+        return super().emit_copy(source, target, box, queue)
+
+    def emit_order(self, first: int, then: int) -> list[Operation]:
+        return [] if first == then else super().emit_order(first, then)
 
     def relaxed(self) -> Relaxed:
         """For calls that a graph capture on any other stream would otherwise forbid."""
@@ -67,8 +99,8 @@ class StreamedContext(Context):
     def launch(self, kernel: Opaque, groups: int, group_size: int, stream: int, *arguments: object) -> None:
         """Queue a kernel of one dimension. Each argument is a cffi pointer to its value."""
         pointers = ffi.new("void *[]", arguments)
-        with self.current():
-            self.calls.launch(kernel, (groups, 1), (group_size, 1), stream, address(pointers))
+        call = self.calls.launching(int(kernel), (groups, 1), (group_size, 1), stream, address(pointers))
+        execute([self.operation("launch", call)])
 
     def dlpack_stream(self, queue: int) -> int:
         """The stream to name to a DLPack producer whose array `queue` will use."""

@@ -1,11 +1,15 @@
 """The calls that the shared logic makes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from ..._core import handles
+from ..._core.errors import Error, null_handle
+from ..._core.ffi import Functions
 from ..._core.layout import Box
+from ..._core.operations import Call, Slot, creating, pointer_to, returning
 
 # An integer, or the binding's own object that converts to one. It is never null.
 Opaque = Any
@@ -79,7 +83,10 @@ def describe_handle(description: Any, kind: str, value: int) -> None:
 
 
 class Driver(ABC):
-    """Each method is a driver call or two on the current device, and raises `DriverError` if one fails."""
+    """Each method is a driver call or two on the current device, and raises `DriverError` if one fails.
+
+    Those whose names end in -ing make no call, but give one for a program.
+    """
 
     api: str
     # The API's name in messages.
@@ -89,6 +96,23 @@ class Driver(ABC):
     dlpack_device: int
     # The handle of the legacy default stream.
     default_stream: int
+    # The functions that programs call, by their names without the prefix.
+    functions: Functions
+    launch_function: str
+
+    @abstractmethod
+    def failure(self, name: str, code: int) -> Error: ...
+
+    def checked(self, name: str, *arguments: object) -> Call:
+        return returning(0, getattr(self.functions, name), *arguments, otherwise=partial(self._fail, name))
+
+    def giving(self, slot: Slot, name: str, *arguments: object) -> Call:
+        """A call that gives a handle or an address through its first parameter."""
+        function = getattr(self.functions, name)
+        return creating(slot, function, pointer_to(slot), *arguments, otherwise=partial(self._fail, name))
+
+    def _fail(self, name: str, code: int) -> None:
+        raise self.failure(name, code) if code else null_handle(self.api, self.prefix + name)
 
     @abstractmethod
     def device_count(self) -> int:
@@ -176,14 +200,32 @@ class Driver(ABC):
     def copy_bytes(self, source: Place, target: Place, size: int, stream: int) -> None: ...
 
     @abstractmethod
-    def box_copy(self, fields: dict[str, Any], source_kind: str, target_kind: str) -> Callable[[int], None]:
-        """What queues a copy on a stream. `fields` are those of a 3D copy, but for the two memory types."""
+    def describe_copy(self, fields: dict[str, Any], source_kind: str, target_kind: str) -> Opaque:
+        """The driver's structure for a 3D copy. `fields` has all of it but the two memory types."""
 
     @abstractmethod
-    def launch(
-        self, kernel: Opaque, groups: Sequence[int], group_size: Sequence[int], stream: int, arguments: int
-    ) -> None:
+    def field_of_copy(self, copy: Opaque, name: str) -> Slot: ...
+
+    @abstractmethod
+    def copy_box(self, copy: Opaque, stream: int) -> None: ...
+
+    @abstractmethod
+    def copying_box(self, copy: Opaque, stream: int) -> Call: ...
+
+    @abstractmethod
+    def copying_bytes(self, target: Slot, source: Slot, size: int, stream: int) -> Call: ...
+
+    def launching(
+        self, kernel: int, groups: Sequence[int], group_size: Sequence[int], stream: int, arguments: int
+    ) -> Call:
         """In two dimensions. `arguments` is the address of an array of pointers to them."""
+        return self.checked(self.launch_function, kernel, *groups, 1, *group_size, 1, 0, stream, arguments, 0)
+
+    def destroy_surface(self, surface: int) -> None:
+        raise NotImplementedError
+
+    def array_for_users(self, array: int) -> Opaque:
+        return array
 
     @abstractmethod
     def register_buffer(self, name: int) -> int: ...
@@ -193,20 +235,6 @@ class Driver(ABC):
 
     @abstractmethod
     def unregister(self, resource: int) -> None: ...
-
-    @abstractmethod
-    def map(self, count: int, resources: int, stream: int) -> None:
-        """`resources` is the address of an array of them."""
-
-    @abstractmethod
-    def unmap(self, count: int, resources: int, stream: int) -> None: ...
-
-    @abstractmethod
-    def mapped_range(self, resource: int) -> tuple[int, int]:
-        """The address and the size."""
-
-    @abstractmethod
-    def mapped_array(self, resource: int) -> Opaque: ...
 
     @abstractmethod
     def import_memory(self, handle: handles.Handle) -> Opaque:

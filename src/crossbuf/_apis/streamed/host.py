@@ -7,6 +7,7 @@ from ..._core.capabilities import HostSharing
 from ..._core.errors import Unsupported
 from ..._core.hostmem import address_of, array_at
 from ..._core.layout import Bytes, Layout
+from ..._core.operations import Operation
 from ..._core.protocol import Memory
 from .driver import HOST_MAPPED
 from .memory import Linear
@@ -47,5 +48,5 @@ class PinnedSharing(HostSharing):
         memory.host = host
         return memory
 
-    def to_host(self, memories: Sequence[Memory], queue: int) -> None:
-        self._context.wait(queue)
+    def emit_to_host(self, memories: Sequence[Memory], queue: int) -> list[Operation]:
+        return self._context.emit_wait(queue)

@@ -9,12 +9,29 @@ from ..._core.errors import Unsupported
 from ..._core.hostmem import address_of
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
-from ..._core.protocol import Memory
+from ..._core.operations import Operation, assigning, new_slot
+from ..._core.protocol import Memory, copy_text
 from .array import DeviceArray
 from .driver import ArrayShape, Driver, Opaque, Place
 
 if TYPE_CHECKING:
     from .context import StreamedContext
+
+
+def _copy_fields(source: Place, target: Place, layout: Layout, box: Box) -> dict[str, Any]:
+    """Those of a 3D copy, but for the two memory types."""
+    fields: dict[str, Any] = {
+        "WidthInBytes": box.width * layout.texel,
+        "Height": box.height,
+        "Depth": box.depth,
+    }
+    for end, place in (("src", source), ("dst", target)):
+        fields[end + place.kind] = place.handle
+        if place.kind == "Array":
+            fields |= {end + "XInBytes": box.x * layout.texel, end + "Y": box.y, end + "Z": box.z}
+        else:
+            fields |= {end + "Pitch": place.row_pitch, end + "Height": place.slice_pitch // place.row_pitch}
+    return fields
 
 
 @lru_cache(maxsize=256)
@@ -23,34 +40,42 @@ def box_copy(calls: Driver, source: Place, target: Place, layout: Layout, box: B
     row = box.width * layout.texel
     if source.dense(row, box) and target.dense(row, box):
         return partial(calls.copy_bytes, source, target, row * box.height * box.depth)
-    fields: dict[str, Any] = {"WidthInBytes": row, "Height": box.height, "Depth": box.depth}
-    for end, place in (("src", source), ("dst", target)):
-        fields[end + place.kind] = place.handle
-        if place.kind == "Array":
-            fields[end + "XInBytes"], fields[end + "Y"], fields[end + "Z"] = (
-                box.x * layout.texel,
-                box.y,
-                box.z,
-            )
-        else:
-            fields[end + "Pitch"], fields[end + "Height"] = (
-                place.row_pitch,
-                place.slice_pitch // place.row_pitch,
-            )
-    return calls.box_copy(fields, source.kind, target.kind)
+    return partial(
+        calls.copy_box,
+        calls.describe_copy(_copy_fields(source, target, layout, box), source.kind, target.kind),
+    )
+
+
+def emit_whole_copy(source: "DeviceMemory", target: "DeviceMemory", stream: int) -> Operation:
+    """It takes both addresses from their slots, since a map or another array may have changed them."""
+    context, layout = source.context, source.layout
+    calls, text = context.calls, copy_text(source, target, layout.whole)
+    if not (source.image or target.image):
+        return context.operation(text, calls.copying_bytes(target.slot, source.slot, layout.nbytes, stream))
+    ends = source.place(layout.whole), target.place(layout.whole)
+    copy = calls.describe_copy(_copy_fields(*ends, layout, layout.whole), ends[0].kind, ends[1].kind)
+    return context.operation(
+        text,
+        assigning(calls.field_of_copy(copy, "src" + ends[0].kind), source.slot),
+        assigning(calls.field_of_copy(copy, "dst" + ends[1].kind), target.slot),
+        calls.copying_box(copy, stream),
+        keeps=copy,
+    )
 
 
 class DeviceMemory(Memory):
     context: "StreamedContext"
 
-    def __init__(self, context: "StreamedContext", layout: Layout, lease: Lease | None) -> None:
+    def __init__(
+        self, context: "StreamedContext", layout: Layout, start: Opaque, lease: Lease | None
+    ) -> None:
         super().__init__(context, layout)
         self.lease = lease
-        # For a registered object: its handle, and whether it is mapped.
+        # The address of linear memory, or the handle of an array.
+        self.slot = new_slot(int(start))
+        # For a registered object: its handle, and the size that the last map gave.
         self.resource = 0
-        self.mapped = False
-        # Whether what the driver mapped has been compared with the layout.
-        self.inspected = False
+        self.mapped_size = new_slot()
 
     @abstractmethod
     def place(self, box: Box) -> Place: ...
@@ -79,9 +104,11 @@ def _host_place(rows: Bytes) -> Place:
 
 
 class Linear(DeviceMemory):
-    def __init__(self, context: "StreamedContext", layout: Layout, address: int, lease: Lease | None) -> None:
-        super().__init__(context, layout, lease)
-        self.offset = address
+    expires = True
+
+    @property
+    def offset(self) -> int:  # type: ignore[override]
+        return self.slot.item()
 
     def place(self, box: Box) -> Place:
         layout = self.layout
@@ -89,7 +116,7 @@ class Linear(DeviceMemory):
         return Place("Device", start, layout.row_pitch, layout.slice_pitch)
 
     def native(self, queue: int) -> DeviceArray:
-        return DeviceArray(self.context, self.layout, self.offset, queue, self.lease)
+        return DeviceArray(self.context, self.layout, self.slot.item(), queue, self.lease)
 
     def expire(self, native: DeviceArray, queue: int) -> None:
         for stream in native._end_block(self.stable):
@@ -102,18 +129,27 @@ class Array(DeviceMemory):
     def __init__(
         self, context: "StreamedContext", layout: Layout, handle: Opaque, lease: Lease | None
     ) -> None:
-        super().__init__(context, layout, lease)
-        self.handle = handle
+        super().__init__(context, layout, handle, lease)
         # The handle and lease of a driver object that was made from the image, and so must go first.
         self.dependent: tuple[int, Lease] | None = None
+        # Surface objects that were made for one launch each. `Events.hold` takes them over.
+        self.spent_surfaces: list[int] = []
+
+    @property
+    def handle(self) -> int:
+        return self.slot.item()
 
     def place(self, box: Box) -> Place:
         return Place("Array", self.handle)
 
     def native(self, queue: int) -> Any:
-        return self.handle
+        return self.context.calls.array_for_users(self.handle)
 
     def close(self) -> None:
+        while self.spent_surfaces:
+            # The launch that they were made for failed, so nothing took them over.
+            surface = self.spent_surfaces.pop()
+            self.context.lease("surface", self.context.calls.destroy_surface, surface).release()
         if self.dependent is not None:
             self.dependent[1].release()
         super().close()

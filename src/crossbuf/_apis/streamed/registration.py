@@ -1,13 +1,16 @@
 """The part in the `registered` route."""
 
-from array import array
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
 
 from ..._core.capabilities import Registrar
 from ..._core.errors import Unsupported
+from ..._core.hostmem import address_of
 from ..._core.natives import GL_TEXTURE_2D, GL_TEXTURE_3D, GL_TEXTURE_RECTANGLE
-from ..._core.protocol import Memory
+from ..._core.operations import Call, HandOver, Operation, paired, pointer_to, python_operation
+from ..._core.protocol import Memory, listing
 from .inspection import check_array, check_mapped_size
 from .memory import Array, DeviceMemory, Linear
 
@@ -32,51 +35,38 @@ class GLRegistrar(Registrar):
             resource = calls.register_image(name, target) if target else calls.register_buffer(name)
         # Unregistering is a GL call too, so the GL context owns the lease.
         lease = context.lease("registration", calls.unregister, resource, *leases, owner=memory.context)
-        view = (
-            Array(context, memory.layout, None, lease) if target else Linear(context, memory.layout, 0, lease)
-        )
-        view.resource, view.stable = resource, False
+        view = Array(context, memory.layout, 0, lease) if target else Linear(context, memory.layout, 0, lease)
+        view.resource, view.stable, view.label = resource, False, str(memory)
         return view
 
-    def acquire(self, views: Sequence[Any], queue: int) -> None:
-        with self._context.current():
-            for view in self._pass(self._calls.map, views, queue, True):
-                if view.image:
-                    self._find_array(view)
-                    size = 0
-                else:
-                    view.offset, size = self._calls.mapped_range(view.resource)
-                # The first map is the one that planning makes.
-                if not view.inspected:
-                    self._inspect(view, size)
+    def emit(self, views: Sequence[Memory], queue: int) -> HandOver:
+        context, calls, registered = self._context, self._calls, cast("Sequence[DeviceMemory]", views)
+        resources = np.array([view.resource for view in registered], np.uint64)
+        arguments, what = (len(views), address_of(resources), queue), listing(views)
+        mapping = paired(
+            context.operation(
+                f"map {what}", calls.checked("GraphicsMapResources", *arguments), keeps=resources
+            ),
+            context.operation(
+                f"unmap {what}", calls.checked("GraphicsUnmapResources", *arguments), keeps=resources
+            ),
+        )
+        # The address and the array may differ from one map to the next.
+        queries = [query for view in registered for query in self._queries(view)]
+        return mapping.around(HandOver([context.operation("", *queries)] if queries else [], []))
 
-    def _inspect(self, view: DeviceMemory, mapped_size: int) -> None:
+    def _queries(self, view: DeviceMemory) -> list[Call]:
+        if view.image:
+            return [self._calls.giving(view.slot, "GraphicsSubResourceGetMappedArray", view.resource, 0, 0)]
+        size = pointer_to(view.mapped_size, "size_t *")
+        return [self._calls.giving(view.slot, "GraphicsResourceGetMappedPointer", size, view.resource)]
+
+    def emit_inspection(self, view: Memory) -> list[Operation]:
+        return [python_operation(self._context, f"inspect {view}", self._inspect, view)]
+
+    def _inspect(self, view: DeviceMemory) -> None:
         if isinstance(view, Array):
-            with self._context.relaxed():
+            with self._context.current(), self._context.relaxed():
                 check_array(view, "GraphicsSubResourceGetMappedArray")
         else:
-            check_mapped_size(view, mapped_size, "GraphicsResourceGetMappedPointer")
-        view.inspected = True
-
-    def _find_array(self, view: Array) -> None:
-        # Nothing promises that a surface object outlives an unmap, even if this map gives the same handle.
-        view.dependent = None
-        view.handle = self._calls.mapped_array(view.resource)
-
-    def release(self, views: Sequence[Any], queue: int) -> None:
-        with self._context.current():
-            self._pass(self._calls.unmap, views, queue, False)
-
-    def _pass(
-        self, move: Callable[[int, int, int], None], views: Sequence[Any], stream: int, mapped: bool
-    ) -> list[Any]:
-        due, resources = [], array("Q")
-        for view in views:
-            if view.mapped != mapped:
-                due.append(view)
-                resources.append(view.resource)
-        if due:
-            move(len(due), resources.buffer_info()[0], stream)
-            for view in due:
-                view.mapped = mapped
-        return due
+            check_mapped_size(view, view.mapped_size.item(), "GraphicsResourceGetMappedPointer")

@@ -1,12 +1,15 @@
 """Streams: naming them, ordering them, and outliving their work."""
 
 import threading
+import warnings
 from collections import deque
 from typing import TYPE_CHECKING, Any
 
+from ..._core.errors import DriverError
 from .driver import LEGACY_STREAM, Driver, Opaque
 
 if TYPE_CHECKING:
+    from ..._arrays.strided import Operand
     from .context import StreamedContext
 
 
@@ -33,7 +36,7 @@ class Events:
         self._context = context
         self._calls = context.calls
         self._idle: list[Opaque] = []
-        self._in_flight: deque[tuple[Opaque, int, object]] = deque()
+        self._in_flight: deque[tuple[Opaque, int, object, list[int]]] = deque()
         self._polling = threading.Lock()
 
     def _record(self, stream: int) -> Opaque:
@@ -50,16 +53,27 @@ class Events:
             self._calls.wait_for_event(then, event, 0)
         self._idle.append(event)
 
-    def hold(self, objects: object, stream: int) -> None:
-        """Keep `objects` alive until the stream's work so far is done."""
+    def hold(self, operand: "Operand", surfaces: list[int], stream: int) -> None:
+        """Keep the operand's array, and take over `surfaces`, until the stream's work so far is done."""
         with self._context.current():
-            self._in_flight.append((self._record(stream), stream, objects))
+            self._in_flight.append((self._record(stream), stream, operand.array.owner, taken := []))
+        while surfaces:
+            taken.append(surfaces.pop())
 
     def let_go(self) -> None:
         if self._in_flight and not self._context.lost and self._polling.acquire(blocking=False):
             try:
                 with self._context.current(), self._context.relaxed():
                     while self._in_flight and not self._calls.event_pending(*self._in_flight[0][:2]):
-                        self._idle.append(self._in_flight.popleft()[0])
+                        event, _, _, surfaces = self._in_flight.popleft()
+                        self._idle.append(event)
+                        while surfaces:
+                            self._destroy(surfaces.pop())
             finally:
                 self._polling.release()
+
+    def _destroy(self, surface: int) -> None:
+        try:
+            self._calls.destroy_surface(surface)
+        except DriverError as error:
+            warnings.warn(f"crossbuf could not free a surface: {error}", ResourceWarning, stacklevel=1)

@@ -1,7 +1,6 @@
 """Vulkan's part in the `external` route."""
 
 from collections.abc import Sequence
-from functools import partial
 from threading import get_ident
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +9,7 @@ from ..._core.errors import Unsupported
 from ..._core.external import ExternalSharing, Point, Semaphore, is_tiled
 from ..._core.handles import Handle
 from ..._core.layout import Layout
-from ..._core.protocol import Memory, Queue, Step
+from ..._core.protocol import Memory, Queue
 from ..._core.vulkan_natives import MEMORY_EXTENSION, SEMAPHORE_EXTENSION
 from ..._core.waiting import SLICE_NANOSECONDS, wait_until
 from . import generated as c
@@ -95,21 +94,6 @@ class VulkanExternalSharing(ExternalSharing):
             self._context.submitter.submit(
                 commands, wait, signal, host_waits=host_waits, submitted=note_owner
             )
-
-    def steps(self, memory: Any, queue: Queue) -> tuple[list[Step], list[Step]]:
-        return [self._step(memory, inward=False)], [self._step(memory, inward=True)]
-
-    def _step(self, memory: VulkanMemory, inward: bool) -> Step:
-        submit, commands = self._context.submitter.submit, [memory.transfer_command(inward)]
-        note_owner = partial(setattr, memory, "acquired", inward)
-
-        def transfer() -> None:
-            if memory.acquired == inward:
-                self._transfer((), inward, None, None)
-            else:
-                submit(commands, host_waits=not inward, submitted=note_owner)
-
-        return transfer
 
     def _semaphore(self, kind: str, export: Any = None) -> Semaphore:
         context = self._context

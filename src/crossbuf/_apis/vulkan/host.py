@@ -10,6 +10,7 @@ from ..._core.errors import Unsupported
 from ..._core.handles import HOST
 from ..._core.hostmem import PAGE, address_of, round_up, zeroed_pages
 from ..._core.layout import Bytes, Layout
+from ..._core.operations import Operation, python_operation
 from ..._core.protocol import Memory, Queue, closed_on_failure
 from . import generated as c
 from .allocation import Allocation, bind_host, must_be_dedicated
@@ -72,7 +73,10 @@ class VulkanHostSharing(HostSharing):
             allocation.lease.release()
         return seen
 
-    def to_host(self, memories: Sequence[Memory], queue: Queue) -> None:
+    def emit_to_host(self, memories: Sequence[Memory], queue: Queue) -> list[Operation]:
+        return [python_operation(self._context, "barrier, host wait", self._show_to_host)]
+
+    def _show_to_host(self) -> None:
         submitter = self._context.submitter
         submitter.submit([submitter.barrier()], host_waits=True)
 

@@ -17,7 +17,7 @@ def _refuse(*_: object, **__: object) -> NoReturn:
 
 
 class _NoMapping(HostSharing):
-    import_host = to_host = _refuse
+    import_host = emit_to_host = _refuse
 
     def obstacle(self) -> str:
         return "wgpu exposes no native handles, and maps no memory that shaders can use"

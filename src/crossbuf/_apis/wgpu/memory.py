@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 
 from ..._core.errors import Unsupported
 from ..._core.layout import Box, Bytes, Layout, ShapeLike, fit_buffer, fit_image
+from ..._core.operations import Operation, python_operation
 from ..._core.protocol import Memory, Queue
 from ..._core.wgpu_natives import WgpuObject
 from .context import WgpuContext
@@ -41,9 +42,9 @@ class _WgpuMemory(Memory):
                 "without. With pygfx, share it before the first frame."
             )
 
-    def written(self) -> None:
-        if self._on_written:
-            self._on_written()
+    def emit_written(self) -> list[Operation]:
+        tell = self._on_written
+        return [python_operation(self.context, "tell the library", tell)] if tell else []
 
     def close(self) -> None:
         self.resource = self._on_written = None
