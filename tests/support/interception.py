@@ -2,6 +2,8 @@
 
 from contextlib import contextmanager
 
+import numpy as np
+
 from crossbuf._core.ffi import Functions
 
 _GL_TIMEOUT_EXPIRED = 0x911B
@@ -13,7 +15,13 @@ def _bind_interceptably(table, name):
     function, call, signature = _bind(table, name), table._prefix + name, table._signatures[name]
 
     def interceptable(*arguments):
-        return _handlers[-1](call, signature, function, arguments) if _handlers else function(*arguments)
+        if not _handlers:
+            return function(*arguments)
+        # A program's slot stands for the integer that it holds now.
+        values = tuple(
+            argument.item() if isinstance(argument, np.ndarray) else argument for argument in arguments
+        )
+        return _handlers[-1](call, signature, function, values)
 
     setattr(table, name, interceptable)
     return interceptable
