@@ -7,6 +7,7 @@ from crossbuf._apis.cuda.registration import CudaRegistrar
 from crossbuf._apis.opencl.context import CLContext
 from crossbuf._apis.opencl.queues import Queue
 from crossbuf._apis.opengl.context import GLContext
+from crossbuf._core.operations import HandOver
 from tests.support.cuda import LEGACY_STREAM
 from tests.support.drivers import OPENCL_STANDIN
 from tests.support.stage import Case
@@ -19,18 +20,22 @@ pytestmark = any_route
 def without(owner, *methods):
     def plant(patch):
         for method in methods:
-            patch.setattr(owner, method, lambda *_: None)
+            patch.setattr(owner, method, lambda *_: [])
 
     return plant
 
 
 def unmapping_on_the_wrong_stream(patch):
-    release = CudaRegistrar.release
-    patch.setattr(CudaRegistrar, "release", lambda self, views, _: release(self, views, LEGACY_STREAM))
+    emit = CudaRegistrar.emit
+
+    def wrongly(self, views, queue):
+        return HandOver(emit(self, views, queue).entry, emit(self, views, LEGACY_STREAM).exit)
+
+    patch.setattr(CudaRegistrar, "emit", wrongly)
 
 
 # On llvmpipe the barrier waits too.
-no_gl_wait = without(GLContext, "wait", "finish", "publish")
+no_gl_wait = without(GLContext, "wait", "barrier", "emit_wait", "emit_finish", "emit_barrier")
 PLANTED = [
     (Case("opengl", "cpu"), "mapped", no_gl_wait, guest_sees_home_writes),
     (Case("cpu", "opencl"), "mapped", without(Queue, "wait"), home_sees_guest_writes),

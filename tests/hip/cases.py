@@ -114,11 +114,11 @@ def test_opengl_has_finished_before_hip_looks_at_an_object(stage, hip_standin, m
     with crossbuf.share(home.adoptable("mutable-buffer")) as buffer:
         context, registered_before = buffer.home._context, []
 
-        def finish(queue, real=context.finish):
+        def finish(queue, real=context.emit_finish):
             registered_before.append(hip_standin.calls()["hipGraphicsGLRegisterBuffer"])
-            real(queue)
+            return real(queue)
 
-        monkeypatch.setattr(context, "finish", finish)
+        monkeypatch.setattr(context, "emit_finish", finish)
         hip_standin.reset_counts()
         assert buffer.route("hip").name == "registered"
     assert 0 in registered_before

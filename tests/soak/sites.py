@@ -14,8 +14,10 @@ _DRIVER_FUNCTIONS = {
 _SWITCHED_KEYWORDS = ("host_waits", "waitSemaphoreCount", "signalSemaphoreCount")
 # Its wait runs after the interpreter has emptied this module. tests/vulkan/test_exit.py covers it.
 _AT_EXIT = "_apis/vulkan/lifetime.py"
+# What gives a program its waits and barriers. Left out, it gives none.
+_EMITTERS = re.compile(r"emit_(wait|finish|order|barrier)")
 _OURS = re.compile(
-    r"_?a?wait(_.+)?|drain|finish|flush|publish|(keep_)?order|(record_|_)?barrier|join_events|synchronize.*"
+    r"_?a?wait(_.+)?|drain|finish|flush|(keep_)?order|(record_)?barrier|join_events|synchronize.*"
     r"|_start_a_batch"
 )
 # By folder, the names of crossbuf's own that are waits there. HIP and Direct3D 12 run in other processes.
@@ -73,6 +75,8 @@ class _Switches(ast.NodeTransformer):
                 return ast.Starred(self._fill("[VALUE] * SITES.kept(NUMBER)", node, "barrier"))
         elif isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
             name = node.id if isinstance(node, ast.Name) else node.attr
+            if _EMITTERS.fullmatch(name):
+                return self._fill("SITES.switched(NUMBER, VALUE, [])", node, name)
             if name in _DRIVER_FUNCTIONS or (self._names.fullmatch(name) and self._is_site(node)):
                 return self._fill(f"SITES.switched(NUMBER, VALUE, {_DRIVER_FUNCTIONS.get(name)})", node, name)
         return node

@@ -37,8 +37,8 @@ TESTS = (
 )
 # Those that order nothing, by function and name.
 EXCUSED = {
-    ("CLHostSharing._in_one_go", "barrier"): "it holds a batch back only for speed",
-    ("Context.finish", "wait"): "only OpenGL, which has its own, is asked to finish",
+    ("CLHostSharing._behind_a_gate", "barrier"): "it holds a batch back only for speed",
+    ("Context.emit_finish", "emit_wait"): "only OpenGL, which has its own, is asked to finish",
 }
 
 

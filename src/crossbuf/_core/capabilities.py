@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 class HostSharing(ABC):
     """A context's part in the `mapped` route.
 
-    Exposed memory starts with the device, and imported memory with the host. Both hand-overs
-    pass over memory that is already where they would put it, so a failed one can be repeated.
+    The device owns memory that it has just exposed, and the host owns memory that has just been imported.
+    The operations skip memory that is already on the side they move it to, so each can be repeated.
     """
 
     def obstacle(self) -> str | None:
@@ -38,7 +38,7 @@ class HostSharing(ABC):
     def import_host(self, host: Bytes, layout: Layout, queue: Queue, *, stable: bool) -> Memory:
         """Address `host` without a copy, or raise `Unsupported`.
 
-        Memory that is not `stable` is valid only while the host has it from its owner.
+        If `host` is not `stable`, it is a mapping that its owner ends after each hand-over.
         """
 
     @abstractmethod

@@ -29,9 +29,10 @@ class Point(NamedTuple):
 
 
 class ExternalSharing(ABC):
-    """Allocated memory starts with the context, and imported memory outside it.
+    """Imports and exports memory and semaphores, and passes that memory to and from other APIs.
 
-    `acquire` and `release` pass over memory that is already where they would put it.
+    The context owns memory that it has just allocated, and does not own memory that it has just imported.
+    `acquire` and `release` skip memory that is already as they would leave it, so each can be repeated.
     """
 
     # The kinds of handle that it takes and makes, best first.
@@ -41,7 +42,7 @@ class ExternalSharing(ABC):
     semaphore_exports: tuple[str, ...] = ()
     # Whether it can import an image whose texels are packed like an array's.
     takes_packed_images = True
-    # What it lacks, if it takes no handles.
+    # Why it imports no memory, if it does not.
     lack = ""
     # Why it takes no semaphores, if there is more to say than that.
     semaphore_lack = ""
@@ -58,14 +59,14 @@ class ExternalSharing(ABC):
 
     @abstractmethod
     def acquire(self, memories: Sequence[Memory], queue: Queue, wait: Point | None) -> None:
-        """Take memory from outside, once `wait` is reached."""
+        """Take ownership of the memory, for work that the queue starts once `wait` is reached."""
 
     @abstractmethod
     def release(self, memories: Sequence[Memory], queue: Queue, signal: Point | None) -> None:
-        """Give memory up, and then signal or, with nothing to signal, wait on the host."""
+        """Give up ownership after the queue's work, and `signal`. Without a semaphore, the host waits."""
 
     def raising_errors(self) -> AbstractContextManager[object]:
-        """A block at whose end errors are raised that `acquire` and `release` would not stop to ask for."""
+        """For trials. Some APIs report errors only when asked, which this does at the end of the block."""
         return nullcontext()
 
     def new_semaphore(self, kind: str) -> tuple[Semaphore, Handle]:
@@ -98,7 +99,7 @@ def is_tiled(handle: Handle) -> bool:
 
 
 def describe(handle: Handle, memory: Memory) -> Handle:
-    """Fill in what every exporter says of its memory."""
+    """Fill in the fields of a new handle that are the same for every API."""
     layout, context = memory.layout, memory.context
     handle.shape, handle.dtype = layout.shape, layout.dtype
     handle.device_uuid, handle.driver_uuid, handle.exporter = context.uuid, context.driver_uuid, context.api

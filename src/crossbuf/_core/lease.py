@@ -10,7 +10,7 @@ from .errors import DriverError, WaitTimeout
 if TYPE_CHECKING:
     from .protocol import Context
 
-# These need no lock, which a fork or a finalizer could find held.
+# One token for each live object, by kind. There is no lock, since a fork or a finalizer could find it held.
 _live: dict[str, dict[object, bool]] = {}
 
 
@@ -21,8 +21,12 @@ def live_objects() -> Counter[str]:
 class Lease:
     """One driver object, freed by `release()` or, once nothing refers to it, by its context's next call.
 
-    Memory that users' arrays may point into is never released: its holders drop the lease.
-    `needs` stay alive until the object is freed. A `free` that only `waits` is repeated if it is cut short.
+    Nobody calls `release` on memory that users' arrays may point into. Each array refers to the lease, so the
+    memory is freed after the last of them.
+
+    Args:
+        needs: Objects that stay alive, and leases that stay unfreed, until this object is freed.
+        waits: Whether `free` starts with a wait, and is safe to call again if that is cut short.
     """
 
     _free: Callable[[], None] | None = None
@@ -53,7 +57,7 @@ class Lease:
         self._context = context
         self._needs = held
         self._token, self._counted = token, counted
-        # The tokens of the leases that need this one, and where each is counted until it is freed.
+        # The tokens of the leases that need this one. Each stays in its dict of `_live` until it is freed.
         self._users: dict[object, dict[object, bool]] = {}
         self._free = free_and_count
         counted[token] = True
@@ -90,6 +94,6 @@ class Lease:
         self._dropped = True
         if self._free is None:
             return
-        # A reference cycle is finalized in any order, so this may have to wait for its users.
+        # Python finalizes a reference cycle in any order. If a user is left, its free comes back here.
         if not self._needed():
             self._context.retire(self._free)

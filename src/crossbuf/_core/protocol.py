@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 Queue = Any
 Step = Callable[[], object]
 
-# Contexts with something left to free.
+# The contexts that have retired objects waiting to be freed.
 _untidy: set["Context"] = set()
 _contexts: WeakSet["Context"] = WeakSet()
 _apis_used: set[str] = set()
@@ -48,7 +48,7 @@ def run_all(steps: list[Step]) -> None:
 
 
 def _run_rest(steps: list[Step]) -> None:
-    """An error is on its way up, and the same cause may fail thousands of steps."""
+    """One error is already being raised. Its cause may fail thousands of steps, so theirs are dropped."""
     try:
         while steps:
             with suppress(Error):
@@ -59,11 +59,11 @@ def _run_rest(steps: list[Step]) -> None:
 
 
 def free_all(steps: list[Step]) -> None:
-    """`run_all` for steps that can be repeated. One that Ctrl-C cuts short is, since the rest rely on it."""
+    """As `run_all`, but a step that Ctrl-C cuts short is run again, because the later steps rely on it."""
     try:
         while steps:
             steps[0]()
-            # A step that collects may have run this very list to its end.
+            # The list may be empty by now: a step can free retired objects, and so come back to this list.
             del steps[:1]
     except BaseException as error:
         if not isinstance(error, KeyboardInterrupt):
@@ -85,7 +85,7 @@ class GLObject(NamedTuple):
 
     name: int
     target: int
-    # What deletes it, if it is crossbuf's. A registration needs these.
+    # The leases that delete it, if crossbuf made it. They must outlast the registration.
     leases: Sequence[object] = ()
     # Whether a buffer is mapped, which its owner may have done persistently.
     mapped: bool = False
@@ -135,8 +135,9 @@ class Context(ABC):
     registrar: "Registrar | None" = None
 
     def __init__(self) -> None:
+        # Frees that a finalizer asked for. It may run on any thread, so the context's next call makes them.
         self.retired: deque[Callable[[], None]] = deque()
-        # Frees that timed out. What they hold may still be in use, so it is kept until `stats` tries again.
+        # Frees whose wait timed out. The device may still use those objects, so only `stats` tries again.
         self.overdue: list[Callable[[], None]] = []
         if not self.is_host:
             refuse_if_inherited(self.api)
@@ -166,7 +167,7 @@ class Context(ABC):
         return not self.lost
 
     def can_free(self) -> bool:
-        """Whether this thread may free the context's objects now, which takes no call once it is lost."""
+        """Whether this thread may free the context's objects now. A lost context's are simply forgotten."""
         return self.usable() or self.lost
 
     def check(self) -> None:
@@ -182,12 +183,12 @@ class Context(ABC):
         _untidy.add(self)
 
     def collect(self) -> None:
-        # Frees collect too. Those that are due are set aside, or calls would nest once for each of them.
+        # A free may itself call `collect`. The queue is emptied first, or those calls would nest deeply.
         due: deque[Callable[[], None]] = deque()
         try:
             _untidy.discard(self)
             while self.retired:
-                # One call, which neither Ctrl-C nor another thread can come between.
+                # This moves them all in one C call, so neither Ctrl-C nor another thread can lose one.
                 with suppress(IndexError):
                     due.extend(iter(self.retired.popleft, None))
                 while due:
@@ -224,7 +225,7 @@ class Context(ABC):
 
     @abstractmethod
     def allocate(self, layout: Layout, queue: Queue, *, image: bool, host_visible: bool = False) -> "Memory":
-        """Zeroed memory, ready for any queue. `host_visible` is a wish."""
+        """Zeroed memory, ready for any queue. It is `host_visible` only if the API can make it so."""
 
     def allocate_staging(self, nbytes: int) -> Bytes | None:
         """Host memory that this context copies especially fast, if it has such a kind."""
@@ -322,7 +323,7 @@ def collect_everywhere() -> None:
     for context in _contexts.copy():
         while context.overdue:
             context.retire(context.overdue.pop())
-        # A converter may be holding arrays whose copies have finished.
+        # A converter keeps users' arrays alive until their copies finish, and `collect` checks on them.
         if context.retired or (context.converter and not context.lost):
             _untidy.add(context)
     while ready := [context for context in list(_untidy) if context.can_free()]:
@@ -363,7 +364,7 @@ class Memory(ABC):
     host: Bytes | None = None
     # Whether the memory stays addressable, at one address, between hand-overs.
     stable = True
-    # How many device copies `Context.copy` takes to or from linear memory.
+    # How many device copies `Context.copy` needs between this memory and a linear one.
     copy_steps = 1
     # Why the memory cannot be written, if it cannot.
     read_only: str | None = None
@@ -427,7 +428,7 @@ class Memory(ABC):
         """Give up the memory. No queue has work on it any more."""
 
     def dispose(self) -> None:
-        """Close the memory, and then what it was made from."""
+        """Close the memory, and then its exporter, which may hold the allocation behind it."""
         exporter, self.exporter = self.exporter, None
         free_all([self.close, exporter.close] if exporter else [self.close])
 

@@ -1,4 +1,7 @@
-"""Stands in for the other party's semaphore, where a hand-over has none and an API needs one."""
+"""OpenGL learns an imported texture's layout only in a semaphore's wait, and sets it only in a signal.
+
+Where a hand-over has no semaphore, OpenGL therefore signals one of its own, and waits for that.
+"""
 
 from contextlib import ExitStack
 
@@ -11,7 +14,7 @@ class Relay:
 
     def __init__(self, context: Context, broker: Context, kind: str) -> None:
         self._value = 0
-        # A signal that has yet to be waited for, since its call was cut short.
+        # A signal whose wait was never queued, because Ctrl-C came between the two.
         self.signalled: Point | None = None
         with ExitStack() as undo:
             self._original, handle = broker.external.new_semaphore(kind)

@@ -66,7 +66,7 @@ def allocate(
     possible = {guest: _open_routes(home, guest, layout) for guest in guests if guest is not home}
     routes = _choose_routes(home, layout, possible, must_import=bool(exportable) or stable)
     memory = _allocate_for(routes, home, layout, queue, exportable)
-    # Only now can a guest that fails to register still be given memory that it can import.
+    # If the driver refuses to register the buffer, exportable memory still gives zero copies.
     with closed_on_failure(memory):
         refused = not layout.image and any(
             route is Registered and External in possible[guest] and not _can_register(memory, guest, queue)
@@ -106,7 +106,8 @@ def _allocate_for(
     for guest in (guest for guest, route in routes.items() if route is Registered):
         why_not[guest] = "registering needs no third API; stable=True asks for an import instead"
     if importers:
-        # A home with other ways to share is not given memory that its guests then fail to import.
+        # Unless the home is Vulkan or Direct3D 12, exportable memory rules out its other routes. So each
+        # guest tries the import now, while plain memory can still be allocated in its place.
         tried = importers if home.registrable or not home.graphics else []
         try:
             return allocate_exportable(

@@ -49,13 +49,13 @@ class _Attempt(NamedTuple):
     route: type[Aliasing]
     # The last argument is the reason why the same route could not do with fewer copies.
     connect: Callable[[type[Aliasing], Memory, Context, Access, str], Link]
-    # Whether it has been seen to lack the stable address that was asked for.
+    # Whether a trial has shown that its view has no stable address, although `stable=True` asks for one.
     unstable: bool = False
 
     def cost(self) -> tuple[int, ...]:
-        # Sharing the memory itself also lets `write` convert in one pass.
+        # At equal cost, sharing the memory itself is best, because `write` can then convert in one pass.
         indirect = self.connect is not _in_place
-        # Where memory has to be made for the route, registering does without a third API to export it.
+        # New memory for `external` needs a broker to export it, and new memory for `registered` does not.
         rank = -1 if indirect and self.route is Registered and not self.blocks else ROUTES.index(self.route)
         return self.copies, self.unstable, self.blocks, indirect, rank
 
@@ -125,7 +125,7 @@ def _best(
             link.close()
             attempts.append(actual)
             continue
-        # A route that ranks lower would still have been better if it saved a copy.
+        # Users are told why not each route that ranks higher and, if this one copies, why not any other.
         better = [*NAMES[: NAMES.index(name)], *(other for other in reasons if other != name and link.copies)]
         link.rejected = {name: reasons.get(name, "it would be no faster here") for name in better}
         return link
@@ -153,7 +153,7 @@ def _attempts(
     if guest.graphics:
         reverse_obstacle = obstacle_to(route, guest, home)
         if reverse_obstacle is None:
-            # A compute API has nothing that could be registered, which is no news to a user.
+            # This explains the copy. That a compute home's memory cannot be registered goes without saying.
             if obstacle and not home.graphics and route is not Registered:
                 reasons[route.name] = obstacle
             yield _Attempt(memory.copy_steps, route.would_block(guest, home), route, _in_reverse)
