@@ -167,7 +167,7 @@ def test_opengl_is_started_on_the_gpu_that_computes(command, cuda_standin, words
             print(gpu.api, gpu.ordinal, file=open({str(log)!r}, "a"), flush=True)
 
         headless.matching = matching
-        crossbuf._apis.load("opengl.egl_devices").index_of = lambda gpu: 3
+        crossbuf._apis.load("opengl").egl_index = lambda gpu: 3
     """)
     text = command.run(words, status=int(words.startswith("bench"))).stdout
     assert set(log.read_text().splitlines()) == {f"cuda {ordinal}"}

@@ -86,8 +86,8 @@ class Library:
 
             handle = self.get(c_void_p, "afcl_get_queue", c_bool(False))
             queue = pyopencl.CommandQueue.from_int_ptr(handle, retain=True)
-            context = opencl.context_of_queue(queue)
-            return context, context.wrap_queue(queue)
+            owner = opencl.context_of_queue(queue)
+            return owner, owner.wrap_queue(queue)
         raise Unsupported(f"crossbuf cannot reach ArrayFire's {NAMES.get(backend, backend)} back end.")
 
     def adopt_queue(self, queue: Any) -> None:

@@ -9,21 +9,19 @@ from .. import _apis
 from .._arrays.strided import Strided
 from .._core.protocol import Context, Queue
 
-
-def _api() -> Any:
-    return _apis.load("hip" if cupy.cuda.runtime.is_hip else "cuda")
+_API: _apis.StreamedName = "hip" if cupy.cuda.runtime.is_hip else "cuda"
 
 
 def device(spec: Any) -> tuple[Context, Queue] | None:
     """A `cupy.cuda.Device` stands for the stream that is current on it."""
     if isinstance(spec, cupy.cuda.Device):
-        context = _api().numbered(spec.id)
+        context = _apis.load(_API).numbered(spec.id)
         return context, context.queue_for(cupy.cuda.get_current_stream(spec.id).ptr)
     if not isinstance(spec, cupy.cuda.Stream | cupy.cuda.ExternalStream):
         return None
     # CuPy knows no device for its default streams, nor for an external one unless it was told.
     ordinal = cupy.cuda.Device().id if spec.device_id < 0 else spec.device_id
-    return _api().context_of_stream(spec.ptr, ordinal)  # type: ignore[no-any-return]
+    return _apis.load(_API).context_of_stream(spec.ptr, ordinal)
 
 
 def describe(array: Any, stream: object) -> Strided | None:

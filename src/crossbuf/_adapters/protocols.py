@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,19 +17,26 @@ from .._core.hostmem import address_of
 from .._core.layout import as_shape, c_strides
 from .._core.protocol import Context
 
+if TYPE_CHECKING:
+    from .._apis.packages import Streamed
+
 _FLAGGED = "it is read-only"
 _MASKED = "A masked array has elements without a value. Fill them first."
 _HOST_DEVICES = (dlpack.CPU, dlpack.CUDA_HOST, dlpack.ROCM_HOST)
-_GPU_APIS = {dlpack.CUDA: "cuda", dlpack.CUDA_MANAGED: "cuda", dlpack.ROCM: "hip"}
+_GPU_APIS: dict[int, _apis.StreamedName] = {
+    dlpack.CUDA: "cuda",
+    dlpack.CUDA_MANAGED: "cuda",
+    dlpack.ROCM: "hip",
+}
 
 Found = TypeVar("Found")
 
 
-def _on_cuda_or_hip(find: Callable[[Any], Found]) -> Found:
+def _on_cuda_or_hip(find: Callable[["Streamed"], Found]) -> Found:
     """ROCm's libraries use CUDA's protocols too, which do not say whose pointer or stream they hold."""
     failures: list[Exception] = []
     try:
-        for api in ("cuda", "hip"):
+        for api in _apis.STREAMED:
             try:
                 return find(_apis.load(api))
             except (Unsupported, ValueError) as error:
@@ -43,7 +50,7 @@ def _on_cuda_or_hip(find: Callable[[Any], Found]) -> Found:
 
 def stream_device(stream: object) -> tuple[Context, int]:
     """Where both drivers are present a stream is CUDA's, since neither can be asked about the other's."""
-    return _on_cuda_or_hip(lambda api: api.context_of_stream(stream))  # type: ignore[no-any-return]
+    return _on_cuda_or_hip(lambda api: api.context_of_stream(stream))
 
 
 def describe_numpy(array: NDArray[Any]) -> Strided:
@@ -99,11 +106,11 @@ def _from_interface_to_buffer(interface: dict[str, Any]) -> Strided:
 def _from_dlpack(array: Any, stream: object) -> Strided:
     kind, ordinal = array.__dlpack_device__()
     if kind in _HOST_DEVICES:
-        context: Any = HOST
+        context: Context = HOST
         queue = None
     elif kind in _GPU_APIS:
-        context = _apis.load(_GPU_APIS[kind]).numbered(ordinal)
-        queue = context.default_queue if stream is None else context.dlpack_stream(context.queue_for(stream))
+        context = gpu = _apis.load(_GPU_APIS[kind]).numbered(ordinal)
+        queue = gpu.default_queue if stream is None else gpu.dlpack_stream(gpu.queue_for(stream))
     else:
         return describe_copy(array, f"DLPack device type {int(kind)}")
     imported = dlpack.consume(array, queue)

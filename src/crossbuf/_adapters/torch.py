@@ -24,9 +24,9 @@ _REQUIRES_GRAD = "it requires grad; pass out.detach(), or a tensor that does not
 def device(spec: Any) -> tuple[Context, Queue] | None:
     """A `torch.device` stands for the stream that is current on it."""
     # ROCm's builds call their devices "cuda" too.
-    api = "hip" if torch.version.hip else "cuda"
+    api: _apis.StreamedName = "hip" if torch.version.hip else "cuda"
     if isinstance(spec, torch.cuda.Stream):
-        return _apis.load(api).context_of_stream(spec, spec.device.index)  # type: ignore[no-any-return]
+        return _apis.load(api).context_of_stream(spec, spec.device.index)
     if not isinstance(spec, torch.device):
         return None
     if spec.type == "cpu":

@@ -1,27 +1,82 @@
-"""One package per API, imported on first use. None imports a sibling.
+"""One package per API, imported on first use. `packages.py` says what each one offers.
 
-`streamed` is no API, but the logic that CUDA and HIP share.
-
-Each offers `contexts()`, every context that exists now, and `choose(near)`, the one that its bare
-name means. Both raise `Unsupported` if the API is absent.
+No package imports another, so what involves several of them is here. `streamed` is not an API, but
+the logic that CUDA and HIP share.
 """
 
 import importlib
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
+from .._core.adoption import Adoption
 from .._core.errors import Unsupported
 from .._core.handles import WINDOWS
 from .._core.identity import Identity
 from .._core.protocol import Context
 
+if TYPE_CHECKING:
+    from . import packages
+
+StreamedName = Literal["cuda", "hip"]
+
 NAMES = ("cpu", "opengl", "vulkan", "d3d12", "cuda", "hip", "opencl")
+STREAMED: tuple[StreamedName, ...] = ("cuda", "hip")
+_BROKERS = ("vulkan", "d3d12") if WINDOWS else ("vulkan",)
 
 
 @cache
-def load(name: str) -> Any:
+def _imported(name: str) -> Any:
     return importlib.import_module(f"{__name__}.{name}")
+
+
+if TYPE_CHECKING:
+
+    @overload
+    def load(name: StreamedName) -> packages.Streamed: ...
+    @overload
+    def load(name: Literal["opencl"]) -> packages.OpenCL: ...
+    @overload
+    def load(name: Literal["opengl"]) -> packages.OpenGL: ...
+    @overload
+    def load(name: Literal["vulkan"]) -> packages.Vulkan: ...
+    @overload
+    def load(name: Literal["d3d12"]) -> packages.Direct3D12: ...
+    @overload
+    def load(name: str) -> packages.Package: ...
+    def load(name: str) -> packages.Package:
+        """The package of one of `NAMES`. It raises `Unsupported` if the API's Python package is absent."""
+else:
+    # Adapters call this for every array, and a hit in the cache runs no Python.
+    load = _imported
+
+
+def adoption(name: str) -> Adoption:
+    """How the API that a `Native` object names takes it on."""
+    package: packages.Adopting = _imported(name)
+    return package.ADOPTION
+
+
+def host() -> Context:
+    return load("cpu").choose(None)
+
+
+def present(name: str) -> list[Context]:
+    """The API's contexts, or none if it is absent."""
+    try:
+        return list(load(name).contexts())
+    except Unsupported:
+        return []
+
+
+def choose(name: str, near: Context | None) -> Context:
+    """The context that an API's bare name means."""
+    package = load(name)
+    if name == "opencl" and (near is None or near.is_host):
+        # An OpenCL context can share only with the OpenGL context that it was created for.
+        with suppress(Unsupported):
+            near = load("opengl").current_if_any()
+    return package.choose(near)
 
 
 def brokers(gpu: Identity, driver_uuid: bytes | None = None) -> list[Context]:
@@ -29,10 +84,7 @@ def brokers(gpu: Identity, driver_uuid: bytes | None = None) -> list[Context]:
 
     An unknown GPU or driver matches any.
     """
-    found: list[Context] = []
-    for name in ("vulkan", "d3d12") if WINDOWS else ("vulkan",):
-        with suppress(Unsupported):
-            found += load(name).contexts()
+    found = [broker for name in _BROKERS for broker in present(name)]
     on_gpu = [broker for broker in found if not gpu.known or gpu.matches(broker.identity)]
     matching = [broker for broker in on_gpu if not driver_uuid or broker.driver_uuid in (None, driver_uuid)]
     return sorted(matching, key=lambda broker: broker.software)

@@ -1,4 +1,4 @@
-"""ArrayFire's active device."""
+"""`connect_arrayfire`, which moves ArrayFire to the OpenCL context that shares with OpenGL."""
 
 from .. import _apis
 from .device import Device
@@ -27,6 +27,6 @@ def connect_arrayfire(*, near: DeviceSpec = None) -> Device:
             raise ValueError(f"near= is an OpenGL device, not {graphics}.")
         graphics.check()
         sharing = _apis.load("opencl").choose(graphics)
-        if sharing.registrar.obstacle(graphics) is None:
+        if sharing.registrar and sharing.registrar.obstacle(graphics) is None:
             library.adopt_queue(sharing.native(sharing.default_queue))
     return Device(*library.active_queue())

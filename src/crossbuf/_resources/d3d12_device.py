@@ -1,10 +1,13 @@
 """A Direct3D 12 queue, crossbuf's or the user's."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import _apis
 from .._core.natives import as_raw_handle
 from .device import Device
+
+if TYPE_CHECKING:
+    from .._apis.d3d12.context import D3D12Context
 
 
 class D3D12Device(Device):
@@ -19,7 +22,7 @@ class D3D12Device(Device):
     """
 
     __slots__ = ()
-    _context: Any
+    _context: "D3D12Context"
 
     def __init__(self, device: Any, queue: Any) -> None:
         pointers = {"device": as_raw_handle(device, "device"), "queue": as_raw_handle(queue, "queue")}
@@ -40,4 +43,4 @@ class D3D12Device(Device):
     @property
     def luid(self) -> bytes:
         """The 8 bytes by which Windows knows the adapter."""
-        return bytes(self._context.luid)
+        return self._context.luid

@@ -1,6 +1,5 @@
 """Devices, and the specs that name them."""
 
-from contextlib import suppress
 from typing import Any
 
 from .. import _adapters, _apis
@@ -13,6 +12,7 @@ DeviceSpec = Any
 
 
 def _class_for(api: str) -> type[Device]:
+    """Two APIs have a public subclass, through which users reach their raw handles."""
     if api == "vulkan":
         from .vulkan_device import VulkanDevice
 
@@ -25,7 +25,9 @@ def _class_for(api: str) -> type[Device]:
 
 
 def default_device(context: Context) -> Device:
+    """The one `Device` that stands for the context's default queue."""
     if context.default_device is None:
+        # A subclass's constructor takes the user's raw handles and makes a context, so it is skipped.
         made = object.__new__(_class_for(context.api))
         Device.__init__(made, context, context.default_queue)
         context.default_device = made
@@ -33,12 +35,14 @@ def default_device(context: Context) -> Device:
 
 
 def resolve(spec: DeviceSpec, near: Context | None) -> Device:
+    """The device that `spec` names. A bare name, such as `"cuda"`, prefers the GPU of `near`."""
     if isinstance(spec, Device):
         return spec
     if isinstance(spec, str):
         return default_device(_named(spec, near))
     if (found := _adapters.ask("device", spec)) is not None:
-        return Device(*found, spec)  # type: ignore[call-arg]
+        context, queue = found
+        return Device(context, queue, spec)
     if hasattr(spec, "__cuda_stream__") or hasattr(spec, "cuda_stream"):
         context, stream = stream_device(spec)
         return Device(context, stream, spec)
@@ -54,17 +58,12 @@ def _named(spec: str, near: Context | None) -> Context:
         raise ValueError(
             f'A device is one of {", ".join(_apis.NAMES)}, or numbered as in "cuda:1"; not {spec!r}.'
         )
-    api = _apis.load(name)
-    if colon:
-        contexts: list[Context] = api.contexts()
-        if int(index) >= len(contexts):
-            raise Unsupported(f"There is no device {spec}: {name} has {len(contexts)}.")
-        return contexts[int(index)]
-    if name == "opencl" and (near is None or near.is_host):
-        # OpenCL can share only with a GL context that it was told of at the start.
-        with suppress(Unsupported):
-            near = _apis.load("opengl").current_if_any()
-    return api.choose(near)  # type: ignore[no-any-return]
+    if not colon:
+        return _apis.choose(name, near)
+    contexts = _apis.load(name).contexts()
+    if int(index) >= len(contexts):
+        raise Unsupported(f"There is no device {spec}: {name} has {len(contexts)}.")
+    return contexts[int(index)]
 
 
 def device(spec: DeviceSpec, *, near: DeviceSpec = None) -> Device:
@@ -92,13 +91,9 @@ def egl_index(device: DeviceSpec) -> int:
     Raises:
         Unsupported: EGL has no such device.
     """
-    return int(_apis.load("opengl.egl_devices").index_of(resolve(device, None)._context))
+    return _apis.load("opengl").egl_index(resolve(device, None)._context)
 
 
 def devices() -> list[Device]:
     """Every device present. OpenGL is among them while a context is current."""
-    found: list[Device] = []
-    for name in _apis.NAMES:
-        with suppress(Unsupported):
-            found += map(default_device, _apis.load(name).contexts())
-    return found
+    return [default_device(context) for name in _apis.NAMES for context in _apis.present(name)]

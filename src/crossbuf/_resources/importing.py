@@ -1,4 +1,4 @@
-"""`from_handle`."""
+"""`from_handle`, which makes a resource of memory that another API or process exported."""
 
 from collections.abc import Iterable
 
@@ -19,6 +19,7 @@ from .state import State
 
 
 def _layout(handle: Handle, shape: ShapeLike | None, dtype: DTypeLike | None) -> Layout:
+    """The layout that the handle and the arguments describe together, checked to fit the allocation."""
     if not handle.size:
         raise ValueError("The handle needs the size of its allocation.")
     if handle.offset >= handle.size:
@@ -38,11 +39,15 @@ def _layout(handle: Handle, shape: ShapeLike | None, dtype: DTypeLike | None) ->
 
     check_image_layout(handle.layout)
     if handle.tiling == "drm":
-        if handle.kind != handles.DMA_BUF or None in (handle.drm_format, handle.modifier, handle.row_pitch):
+        if (
+            handle.kind != handles.DMA_BUF
+            or handle.drm_format is None
+            or None in (handle.modifier, handle.row_pitch)
+        ):
             raise ValueError(
                 'An image with a DRM modifier is a "dma-buf" with drm_format, modifier and row_pitch.'
             )
-        format = _apis.load("vulkan.formats").of_fourcc(handle.drm_format)
+        format = _apis.load("vulkan").format_of_fourcc(handle.drm_format)
         dtype = format.dtype if dtype is None else dtype
         if shape is not None and len(as_shape(shape)) == 2 and format.channels > 1:
             shape = (*as_shape(shape), format.channels)

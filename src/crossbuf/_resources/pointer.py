@@ -1,4 +1,4 @@
-"""Raw device pointers as arrays."""
+"""`from_pointer`, which lets `write` and `read` take a raw pointer in place of an array."""
 
 import operator
 from collections.abc import Iterable
@@ -36,7 +36,7 @@ def from_pointer(
 ) -> object:
     """Describe raw memory, as an argument for `write` and `read`.
 
-    Those run on `device`'s queue and, unless they are given a `stream`, wait on the host.
+    Those calls copy on `device`'s queue. Unless you give them a `stream`, they wait until the copy is done.
 
     Args:
         pointer: An address or, on OpenCL, a `cl_mem` handle or a `pyopencl.Buffer`.

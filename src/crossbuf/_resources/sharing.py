@@ -1,4 +1,4 @@
-"""`share`."""
+"""`share`, which makes a resource of a graphics object that the user made."""
 
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -11,10 +11,10 @@ from numpy.typing import DTypeLike
 
 from .. import _adapters, _apis
 from .._arrays.plan import check_options
+from .._core.adoption import Adoption
 from .._core.layout import Box, Layout, ShapeLike
 from .._core.natives import GLFramebuffer, Native
-from .._core.protocol import Memory, closed_on_failure
-from .._core.wgpu_natives import WgpuObject
+from .._core.protocol import Activation, Memory, closed_on_failure
 from .create import Require, invited, resolve_guests
 from .device import Device
 from .devices import DeviceSpec, default_device, resolve
@@ -28,7 +28,7 @@ _MAX_ADAPTER_STEPS = 8
 
 
 class _Adapted:
-    """Makes current a context that only its library's adapter knows how to."""
+    """A context manager that asks a library's adapter to make that library's context current."""
 
     def __init__(self, context: object) -> None:
         self._context = context
@@ -41,9 +41,9 @@ class _Adapted:
         self._manager.__exit__(*error)
 
 
-def _activation(context: object) -> Any:
+def _activation(context: object) -> Activation:
     adapted = _adapters.ask("activate", context) is not None
-    return _apis.load("opengl").Activation(_Adapted(context) if adapted else context)
+    return _apis.load("opengl").activation_for(_Adapted(context) if adapted else context)
 
 
 def _unrecognised(obj: object) -> TypeError:
@@ -56,8 +56,12 @@ def _unrecognised(obj: object) -> TypeError:
     )
 
 
-def _unwrap(obj: object) -> tuple[Any, dict[str, Any], list[object]]:
-    """The native object, the adapters' defaults, and the library objects on the way to it."""
+def _unwrap(obj: object) -> tuple[Native, dict[str, Any], list[object]]:
+    """Ask adapters what `obj` wraps, and what that wraps, until one gives a native object.
+
+    The result is that object, the defaults that the adapters gave for `share`'s arguments, and the
+    wrappers, outermost first.
+    """
     defaults: dict[str, Any] = {}
     wrappers: list[object] = []
     while not isinstance(obj, Native):
@@ -72,14 +76,17 @@ def _unwrap(obj: object) -> tuple[Any, dict[str, Any], list[object]]:
     return obj, defaults, wrappers
 
 
-def _home(native: Any, api: str) -> Device:
-    if isinstance(native, WgpuObject):
-        return default_device(_apis.load(api).context_of(native.resource))
-    return resolve(getattr(native, "device", api), None)
+def _home(native: Native, adoption: Adoption) -> Device:
+    if adoption.context_of is not None:
+        return default_device(adoption.context_of(native))
+    return resolve(getattr(native, "device", native._api), None)
 
 
 def _block(layout: Layout, region: Any) -> tuple[Layout, Box]:
-    """An integer in place of the first slice picks one layer of a volume, as a 2D image."""
+    """The layout of the image that `region` cuts out, and where it lies.
+
+    An integer in place of the first slice picks one layer of a volume, which becomes a 2D image.
+    """
     layer = layout.volume and isinstance(region, tuple) and bool(region) and isinstance(region[0], Integral)
     slices = (slice(region[0], region[0] + 1 or None), *region[1:]) if layer else region
     given = check_options(layout, False, None, slices, None, None).region
@@ -95,18 +102,14 @@ def _block(layout: Layout, region: Any) -> tuple[Layout, Box]:
     return layout.with_shape(shape), Box(x.start, y.start, z.start, len(x), len(y), len(z))
 
 
-def _narrowed(memory: Memory, region: object) -> Memory:
+def _cropped(memory: Memory, region: object, adoption: Adoption) -> Memory:
     if region is None:
         return memory
     with closed_on_failure(memory):
-        if not memory.layout.image or memory.context.api != "opengl":
+        if not memory.layout.image or adoption.crop is None:
             raise ValueError("`share` takes a region of an OpenGL image only. `write` and `read` take any.")
         layout, box = _block(memory.layout, region)
-        if layout.shape == memory.layout.shape:
-            return memory
-        from .._apis.opengl.parts import Part
-
-        return Part(memory, layout, box)  # type: ignore[arg-type]
+        return memory if layout.shape == memory.layout.shape else adoption.crop(memory, layout, box)
 
 
 def share(
@@ -152,9 +155,9 @@ def share(
             if not isinstance(native, GLFramebuffer):
                 raise ValueError(f"attachment= applies to a framebuffer, not to a {type(obj).__name__}.")
             native = replace(native, attachment=attachment)
-        api = native._api
-        home = _home(native, api)
-        if home.api != api or (activation and api != "opengl"):
+        api, adoption = native._api, _apis.adoption(native._api)
+        home = _home(native, adoption)
+        if home.api != api or (activation and not home._context.named_by_being_current):
             raise ValueError(f"This {type(obj).__name__} needs a device of {api}, and no context=.")
         home._context.check()
         visitors = resolve_guests(guests, home)
@@ -162,11 +165,14 @@ def share(
         if dtype is None:
             shape, dtype = defaults.get("shape") if shape is None else shape, defaults.get("dtype")
         mipmaps = defaults.get("mipmaps", False) if mipmaps is None else mipmaps
-        if mipmaps and api != "opengl":
+        if mipmaps and adoption.keep_mipmaps is None:
             raise ValueError("mipmaps=True applies to OpenGL textures only.")
-        options = {"mipmaps": True} if mipmaps else {}
-        memory = _apis.load(api).adopt(home._context, native, shape, dtype, **options)
-        memory = _narrowed(_narrowed(memory, defaults.get("region")), region)
+        memory = adoption.adopt(home._context, native, shape, dtype)
+        if mipmaps and adoption.keep_mipmaps:
+            with closed_on_failure(memory):
+                adoption.keep_mipmaps(memory)
+        # An adapter's region places the object in its atlas, and the caller's lies within that.
+        memory = _cropped(_cropped(memory, defaults.get("region"), adoption), region, adoption)
 
         memory.held_by_others = True
         state = State(home, memory, require)

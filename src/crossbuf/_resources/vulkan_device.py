@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from .. import _apis
 from .._core.natives import as_raw_handle
 from .._core.vulkan_natives import WANTED_EXTENSIONS
 from .device import Device
+
+if TYPE_CHECKING:
+    from .._apis.vulkan.context import VulkanContext
 
 
 def _names(names: Iterable[str | bytes], what: str) -> list[str]:
@@ -38,7 +41,7 @@ class VulkanDevice(Device):
     FEATURES: ClassVar[tuple[str, ...]] = ("timelineSemaphore",)
 
     __slots__ = ()
-    _context: Any
+    _context: "VulkanContext"
 
     def __init__(
         self,
@@ -55,6 +58,7 @@ class VulkanDevice(Device):
     ) -> None:
         given = {"instance": instance, "physical_device": physical_device, "device": device, "queue": queue}
         handles = tuple(as_raw_handle(value, name) for name, value in given.items())
+        assert len(handles) == 4
         if not all(handles):
             raise ValueError(f"{list(given)[handles.index(0)]} is null.")
         if lock is not None and not isinstance(lock, AbstractContextManager):
@@ -94,7 +98,7 @@ class VulkanDevice(Device):
     @property
     def lock(self) -> AbstractContextManager[Any]:
         """Hold this while you submit to `queue`, if other threads use crossbuf."""
-        return self._context.lock  # type: ignore[no-any-return]
+        return self._context.lock
 
     def close(self) -> None:
         """Wait, and free all that crossbuf has on the device. Its resources can then only be closed.

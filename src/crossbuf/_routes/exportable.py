@@ -14,7 +14,7 @@ from .._core.relay import Relay, RelayedImage
 
 
 def common_kinds(home: Context, guests: Sequence[Context]) -> list[str]:
-    """The kinds of handle that serve `guests`: the best for each, and first any that serves all."""
+    """The kinds of handle to export: one that every guest imports, or else the best one for each guest."""
     offered = home.external.memory_imports
     taken = [[kind for kind in offered if kind in guest.external.memory_imports] for guest in guests]
     for_all = [kind for kind in offered if all(kind in kinds for kinds in taken)]
@@ -22,7 +22,11 @@ def common_kinds(home: Context, guests: Sequence[Context]) -> list[str]:
 
 
 def add_relay(memory: Memory) -> None:
-    """Give an imported image the semaphore that its API wants, if one can be had."""
+    """Give an imported image a semaphore of its own, if its API needs one and a broker can export one.
+
+    OpenGL is told an imported texture's layout only when it waits for a semaphore. In a hand-over that
+    has none, it signals this one and waits for it.
+    """
     context = memory.context
     if isinstance(memory, RelayedImage) and (kinds := context.external.semaphore_imports):
         for broker in _apis.brokers(context.identity, context.driver_uuid):
@@ -33,7 +37,7 @@ def add_relay(memory: Memory) -> None:
 
 
 class _Origin(Exporter):
-    """Another context's memory, which the home has imported."""
+    """Exports memory that the home imported, by asking the context that allocated it. Owns that memory."""
 
     def __init__(self, memory: Memory) -> None:
         assert memory.exporter is not None
@@ -50,7 +54,7 @@ class _Origin(Exporter):
 
 
 class Unexported(Exporter):
-    """Marks memory that crossbuf allocated and cannot export, with the reason for each invited guest."""
+    """The exporter of memory that crossbuf allocated without export. It tells each guest why that was."""
 
     kinds = ()
 
@@ -67,9 +71,10 @@ class Unexported(Exporter):
 
 
 def _allocators(home: Context, kind: str) -> Iterator[Context]:
+    """The contexts that might allocate for `home`, best first."""
     yield home
     if kind == handles.HOST:
-        yield _apis.load("cpu").choose(None)
+        yield _apis.host()
     elif home.identity.known and kind in home.external.memory_imports:
         yield from (broker for broker in _apis.brokers(home.identity, home.driver_uuid) if broker is not home)
 
@@ -84,7 +89,11 @@ def allocate_exportable(
     host_visible: bool = False,
     importers: Sequence[Context] = (),
 ) -> Memory:
-    """Memory of `home` that exports `kinds[0]`, and that each of `importers` has been seen to import."""
+    """Allocate memory for `home` that exports `kinds[0]`, and the other kinds where the driver can.
+
+    Each of `importers` imports it once as a trial, so that a refusal comes while another allocator can
+    still be tried.
+    """
     reasons = []
     for allocator in _allocators(home, kinds[0]):
         offered = [kind for kind in kinds if kind in allocator.external.memory_exports]
@@ -113,6 +122,7 @@ def allocate_exportable(
 
 
 def _take_over(origin: Memory, home: Context, queue: Queue, image: bool) -> Memory:
+    """Import another context's new allocation into `home`, and hand it over. The result owns `origin`."""
     with closed_on_failure(origin):
         exporter = _Origin(origin)
         if origin.context.is_host:
@@ -131,7 +141,8 @@ def _take_over(origin: Memory, home: Context, queue: Queue, image: bool) -> Memo
             home.external.acquire([memory], queue, None)
             # A caller whose route then fails frees the memory at once, so no work may be left on it.
             home.drain(queue)
-            # OpenGL cannot map imported memory, but its waits make the exporter's mapping current.
+            # OpenGL cannot map imported memory. The allocator's mapping serves instead, since it shows
+            # OpenGL's writes once OpenGL has been waited for.
             memory.host = origin.host if home.graphics else None
     return memory
 

@@ -1,7 +1,6 @@
 """Imports a memory handle, through another API if the home cannot do so itself."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from .. import _apis
 from .._core import handles
@@ -15,11 +14,13 @@ from .exportable import add_relay
 
 
 def gpu_of(handle: Handle, context: Context) -> Identity:
+    """The GPU that the handle names. One that names none is taken to be from `context`'s."""
     gpu = handles.identity_of(handle)
     return gpu if gpu.known else context.identity
 
 
 def _mismatch(handle: Handle, context: Context) -> str | None:
+    """Why `context` cannot import the handle, if that can be told without trying."""
     sharing = context.external
     if handle.kind not in sharing.memory_imports:
         return f"it takes no {handle.kind} handles" if sharing.memory_imports else sharing.lack
@@ -35,24 +36,23 @@ def _mismatch(handle: Handle, context: Context) -> str | None:
 
 
 def _importers(handle: Handle, home: Context) -> Iterator[Context]:
+    """The contexts that might import the handle for `home`, best first."""
     yield home
     if handle.kind == handles.HOST:
-        yield from [] if home.is_host else [_apis.load("cpu").choose(None)]
+        yield from [] if home.is_host else [_apis.host()]
     else:
         brokers = _apis.brokers(gpu_of(handle, home)) or _apis.brokers(Identity())
         yield from (broker for broker in brokers if broker is not home)
-        # These can import their own handles, or any where there is no Vulkan, and then register the home's
-        # objects.
-        for api in (api for api in ("cuda", "hip") if api == handle.exporter or not brokers):
-            found: list[Context] = []
-            with suppress(Unsupported):
-                found = _apis.load(api).contexts()
+        # CUDA or HIP can import the memory too, and then copy it into a registered object of the home.
+        # Starting them is slow, so they are tried only for their own handles, or where there is no broker.
+        for api in (api for api in _apis.STREAMED if api == handle.exporter or not brokers):
+            found = _apis.present(api)
             on_gpu = (context for context in found if context.identity.matches(gpu_of(handle, home)))
             yield from (context for context in on_gpu if context is not home)
 
 
 def import_handle(handle: Handle, layout: Layout, home: Context, queue: Queue) -> Memory:
-    """Memory of `home` if it can import the handle, else of a context that can and will serve `home`."""
+    """Import the handle into `home`, or else into another context that `home` can be a guest of."""
     reasons = []
     for context in _importers(handle, home):
         reason = _mismatch(handle, context)

@@ -13,7 +13,7 @@ from .registration import devices_for_gl
 DEVICES = Devices(lambda: DRIVER, CudaContext)
 
 
-def choose(near: Context | None) -> Context:
+def choose(near: Context | None) -> CudaContext:
     if near is not None and near.gl_handles is not None and near.usable():
         with suppress(DriverError, IndexError):
             return DEVICES.numbered(devices_for_gl()[0])

@@ -58,7 +58,7 @@ def contexts() -> list[Context]:
     return [plain_context(device) for device in _devices()]
 
 
-def choose(near: Context | None) -> Context:
+def choose(near: Context | None) -> CLContext:
     if isinstance(near, CLContext):
         return near
     if near is not None and near in _chosen:

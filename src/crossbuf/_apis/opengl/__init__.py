@@ -1,11 +1,19 @@
 """OpenGL 3.3 and OpenGL ES 3, or later, on whichever EGL, GLX, WGL, CGL or OSMesa context is current."""
 
+from ..._core.adoption import Adoption
 from ..._core.protocol import Context
 from .activation import Activation
-from .adopt import adopt
+from .adopt import adopt, keep_mipmaps
 from .context import current, current_context
+from .egl_devices import index_of
+from .parts import Part
 
-__all__ = ["Activation", "adopt", "choose", "contexts", "current_if_any"]
+ADOPTION = Adoption(adopt, keep_mipmaps=keep_mipmaps, crop=Part)
+egl_index = index_of
+
+
+def activation_for(toolkit_context: object) -> Activation:
+    return Activation(toolkit_context)
 
 
 def current_if_any() -> Context | None:

@@ -39,13 +39,7 @@ class _Attachment(NamedTuple):
     face: int = 0
 
 
-def adopt(
-    context: GLContext,
-    native: object,
-    shape: ShapeLike | None,
-    dtype: DTypeLike | None,
-    mipmaps: bool = False,
-) -> Memory:
+def adopt(context: GLContext, native: object, shape: ShapeLike | None, dtype: DTypeLike | None) -> Memory:
     claim = _Claim(shape, dtype)
     if isinstance(native, GLTexture) and native.target == c.RENDERBUFFER:
         native = GLRenderbuffer(native.id)
@@ -59,12 +53,10 @@ def adopt(
     else:
         assert isinstance(native, GLFramebuffer)
         memory = (_attachment if native.id else _window)(context, native, claim)
-    if mipmaps:
-        _keep_mipmaps(memory)
     return memory
 
 
-def _keep_mipmaps(memory: Memory) -> None:
+def keep_mipmaps(memory: Memory) -> None:
     if not isinstance(memory, Texture) or memory.format.integer or memory.target == c.TEXTURE_RECTANGLE:
         raise ValueError("mipmaps=True needs a texture that can have them, of a normalised or float format.")
     memory.mipmaps = True

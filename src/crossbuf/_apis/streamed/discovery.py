@@ -31,15 +31,15 @@ class Devices(Generic[AnyContext]):
                     self._numbered[ordinal] = self._make(ordinal)
         return self._numbered[ordinal]
 
-    def contexts(self) -> list[Context]:
+    def contexts(self) -> list[AnyContext]:
         return [self.numbered(ordinal) for ordinal in range(self._load().device_count())]
 
     def current(self) -> AnyContext:
         return self.numbered(self._load().current_device())
 
-    def choose(self, near: Context | None) -> Context:
+    def choose(self, near: Context | None) -> AnyContext:
         if near is not None and near.api == self._load().api:
-            return near
+            return self.numbered(near.ordinal)
         if near is not None and near.identity.known:
             for context in self.contexts():
                 if context.identity.matches(near.identity):

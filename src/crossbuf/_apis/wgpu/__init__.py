@@ -1,6 +1,7 @@
 """wgpu, which gives out no native handle: it is a home for adopted objects, by the staged route alone."""
 
+from ..._core.adoption import Adoption
 from .context import context_of
 from .memory import adopt
 
-__all__ = ["adopt", "context_of"]
+ADOPTION = Adoption(adopt, context_of=lambda native: context_of(native.resource))
