@@ -43,4 +43,5 @@ class D3D12Device(Device):
     @property
     def luid(self) -> bytes:
         """The 8 bytes by which Windows knows the adapter."""
+        assert self._context.luid is not None
         return self._context.luid
