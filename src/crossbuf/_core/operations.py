@@ -98,7 +98,7 @@ class Operation:
         undo: What takes its effect back, if a hand-over is abandoned after it.
         undoes: The earlier operation whose effect this one takes back.
         expendable: Whether a driver's error in it abandons the hand-over. If not, the next call tries again.
-        scope: The call that makes its context current. It is left out if the last such call was the same.
+        scope: The call that makes its context current. It is left out if that is current already.
         keeps: What its calls point into, which must stay allocated.
     """
 

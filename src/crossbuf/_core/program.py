@@ -40,10 +40,10 @@ class Section:
         self.then: Stop | None = None
         # Each call's fields, and then the position to stop at if it fails, and if it is interrupted.
         self.calls: list[Any] = []
-        scope = None
+        current = None
         for position, operation in [*((None, check) for check in checks), *enumerate(operations)]:
-            calls = [operation.scope] if operation.scope and operation.scope is not scope else []
-            scope = operation.scope or scope
+            calls = [operation.scope] if operation.scope and operation.context is not current else []
+            current = operation.context if operation.scope else current
             for call in [*calls, *operation.calls]:
                 # Python sees Ctrl-C only after a C function has returned, so by then that has done its work.
                 finishes = call.native and call is operation.calls[-1]
