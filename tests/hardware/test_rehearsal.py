@@ -135,3 +135,13 @@ def test_the_calls_in_python_satisfy_the_validation_layer(stage, case, monkeypat
     with scene.home.stalled():
         pass
     takes_turns(scene)
+
+
+@pytest.mark.slow
+def test_benchmarks_that_had_no_time_are_listed_and_not_measured(hardware):
+    hardware.line = [sys.executable, "-m", "benchmarks", f"--out={hardware.folder / 'out' / 'report.json'}"]
+    hardware.run("--seconds=0.001 --without=nvidia --home=opengl --guest=cpu", status=1)
+    found = stored(hardware)
+    assert found["out_of_time"] and found["partial"]
+    assert {result["status"] for result in found["results"]} == {"unavailable"}
+    assert not any("nvidia" in result["name"] for result in found["results"])
