@@ -21,7 +21,7 @@ _ZINK = (
 
 def _pytest(lane: str) -> str:
     return (
-        "python3 -m pytest -q -p no:cacheprovider -W ignore::pytest.PytestConfigWarning "
+        "python3 -m pytest -q --color=no -p no:cacheprovider -W ignore::pytest.PytestConfigWarning "
         f"--confcutdir=tests/vm/inside --junitxml=/out/{lane}.xml tests/vm/inside/cases_{lane}.py"
     )
 
