@@ -7,7 +7,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from .. import output
-from ..machine import BROKEN, TITLES, Record, usual_apis
+from ..machine import BROKEN, TITLES, Record, is_software, usual_apis
 from . import advice
 
 _LONGEST_NAME = 42
@@ -87,7 +87,8 @@ def _rows(report: Record) -> Iterator[tuple[str, Text | str]]:
 
 
 def _line(answer: str, text: str) -> Text:
-    return Text.assemble(output.status(answer), f": {text}")
+    """Only the first line of `text`: what follows it, such as a compiler's log, is detail."""
+    return Text.assemble(output.status(answer), ": ", text.partition("\n")[0])
 
 
 def _names(devices: list[Record]) -> str:
@@ -95,15 +96,17 @@ def _names(devices: list[Record]) -> str:
     name: str = (
         first["name"] if len(first["name"]) <= _LONGEST_NAME else first["name"][:_LONGEST_NAME] + "..."
     )
-    return name + (f" and {others} more" if others else "") + (", on the CPU" if first["software"] else "")
+    remark = ", on the CPU" if first["software"] else ", as Wine names it" if is_software(first) else ""
+    return name + (f" and {others} more" if others else "") + remark
 
 
 def _sharing(verdict: Record, several: bool, previous_remedy: str) -> Text:
     if verdict["on_device"]:
         routes = " and ".join(dict.fromkeys(verdict["routes"].values()))
+        where = "in shared host memory" if routes == "mapped" else "on the device"
         which = f", from {verdict['guest']} to {verdict['home']}" if several else ""
         failure = f". But {verdict['failures'][0]}: run `crossbuf selftest`." if verdict["failures"] else ""
-        return _line("yes", f"on the device ({routes}){which}{failure}")
+        return _line("yes", f"{where} ({routes}){which}{failure}")
     remedy = "The remedy is the one above." if verdict["remedy"] == previous_remedy else verdict["remedy"]
     return _line("no", f"through the host. {remedy}" if verdict["routes"] else remedy)
 
