@@ -133,7 +133,9 @@ def test_a_driver_call_that_failed_is_named(command, cuda_standin):
 
 def test_home_and_guest_choose_the_detail_which_has_the_drivers_faults(command):
     text = command.run("doctor --home vulkan --guest opencl").stdout
-    assert text.index("yes: in shared host memory (mapped)") < text.index("Known faults of opencl:0's driver\n  - PoCL")
+    assert text.index("yes: in shared host memory (mapped)") < text.index(
+        "Known faults of opencl:0's driver\n  - PoCL"
+    )
     assert set(re.findall(r"^(\S+) (?:buffers|images).* to (\S+)$", text, re.M)) == {("vulkan:0", "opencl:0")}
 
 
