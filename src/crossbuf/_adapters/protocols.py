@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from operator import methodcaller
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -160,9 +161,11 @@ def _from_cuda_interface(array: Any) -> Strided:
     if len(strides) != len(shape):
         raise ValueError(f"The array's strides {strides} do not match its shape {shape}.")
 
-    context = _on_cuda_or_hip(lambda api: api.choose(None) if 0 in shape else api.context_of_pointer(address))
-    queue = context.queue_for(interface.get("stream") or 0)
-    described = Strided(context, None, address or 0, shape, strides, dtype, array, queue)
+    # Its extent tells which device it is on.
+    described = Strided(HOST, None, address or 0, shape, strides, dtype, array)
+    low, high = described.extent()
+    find = methodcaller("context_of_pointer", address, low, high - 1)
+    described.context = context = _on_cuda_or_hip(find if low < high else methodcaller("choose", None))
+    described.queue = context.queue_for(interface.get("stream") or 0)
     described.read_only = _FLAGGED if read_only else None
-    context.converter.adopt_pointer(described)
     return described

@@ -7,6 +7,7 @@ import pyopencl as cl
 import pyopencl.array
 
 from .._apis import opencl
+from .._apis.opencl.context import find_queue
 from .._apis.opencl.convert import note_parent
 from .._arrays.strided import Strided
 from .._core.protocol import Context, Queue
@@ -14,8 +15,7 @@ from .._core.protocol import Context, Queue
 
 def device(spec: Any) -> tuple[Context, Queue] | None:
     if isinstance(spec, cl.CommandQueue):
-        context = opencl.context_of_queue(spec)
-        return context, context.wrap_queue(spec)
+        return find_queue(spec)
     if isinstance(spec, cl.Context):
         context = opencl.context_of(spec, spec.devices[0])
     elif isinstance(spec, cl.Device):

@@ -110,3 +110,7 @@ def is_plain(step: Pass) -> bool:
             return False
         expected *= extent
     return step.array.offset == 0
+
+
+def conversion_text(step: Pass, memory: object) -> str:
+    return f"convert the array -> {memory}" if step.writing else f"convert {memory} -> the array"

@@ -1,6 +1,7 @@
 """Matches an array to a resource, and works out the passes that copy one to the other."""
 
 import math
+import operator
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
@@ -76,7 +77,13 @@ def check_options(
         known = f"its fields are {', '.join(names)}" if names else f"its dtype is {layout.dtype}"
         raise ValueError(f"The resource has no field {field!r}: {known}.")
 
-    slices = () if region is None else (region,) if isinstance(region, slice) or region is ... else region
+    ranges = () if region is None else _checked_region(layout, region)
+    checked_range = None if value_range is None else as_value_range(value_range)
+    return Options(bool(flip), channels, ranges, field, checked_range)
+
+
+def _checked_region(layout: Layout, region: Any) -> tuple[range, ...]:
+    slices = (region,) if isinstance(region, slice) or region is ... else region
     if isinstance(slices, tuple | list) and (gaps := [at for at, part in enumerate(slices) if part is ...]):
         whole_axes = [slice(None)] * (len(layout.shape) - len(slices) + 1)
         slices = [*slices[: gaps[0]], *whole_axes, *slices[gaps[0] + 1 :]]
@@ -84,9 +91,7 @@ def check_options(
         raise TypeError(f"region is a tuple of slices, such as numpy.s_[:8, 4:], not {region!r}.")
     if len(slices) > len(layout.shape):
         raise ValueError(f"region has {len(slices)} slices, and the resource's shape is {layout.shape}.")
-    ranges = tuple(range(extent)[part] for extent, part in zip(layout.shape, slices, strict=False))
-    checked_range = None if value_range is None else as_value_range(value_range)
-    return Options(bool(flip), channels, ranges, field, checked_range)
+    return tuple(map(operator.getitem, map(range, layout.shape), slices))
 
 
 def _ranges(layout: Layout, options: Options) -> tuple[range, ...]:

@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import cffi
@@ -9,6 +10,9 @@ import cffi
 from .errors import Unsupported
 
 ffi: Any = cffi.FFI()
+# These make a value for a driver to fill in, as `ffi.new` does, but without its two Python calls.
+new_integer = partial(ffi._backend.newp, ffi.typeof("int *"))
+new_handle = partial(ffi._backend.newp, ffi.typeof("uintptr_t *"))
 
 
 def address(pointer: Any) -> int:

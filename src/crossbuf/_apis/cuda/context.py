@@ -1,22 +1,20 @@
 """A CUDA device's primary context."""
 
 import threading
-from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from ..._core import handles
-from ..._core.ffi import Functions, ffi, open_library, symbols_of
+from ..._core.ffi import Functions, ffi, new_handle, open_library, symbols_of
 from ..._core.operations import Call, Fallback, Slot, answering, pointer_to
+from ..._core.protocol import Step
 from ..streamed.context import StreamedContext
-from .binding import call, create, cu, failure
+from .binding import call, create, cu
 from .driver import DRIVER
 from .external import CudaImporter
 from .faults import FAULTS
 from .registration import CudaRegistrar
 from .surfaces import SurfaceConverter
-
-_ALREADY_CURRENT = nullcontext()
 
 
 def _luid(device: int) -> bytes | None:
@@ -25,17 +23,6 @@ def _luid(device: int) -> bytes | None:
     direct = Functions("cu", {"DeviceGetLuid": "int(char *, unsigned *, int)"}, symbols_of(library))
     luid = ffi.new("char[8]")
     return None if direct.DeviceGetLuid(luid, ffi.new("unsigned *"), device) else bytes(ffi.buffer(luid))
-
-
-class _Pushed:
-    def __init__(self, handle: int) -> None:
-        self._handle = handle
-
-    def __enter__(self) -> None:
-        call(cu.cuCtxPushCurrent, self._handle)
-
-    def __exit__(self, *_: object) -> None:
-        cu.cuCtxPopCurrent()
 
 
 class CudaContext(StreamedContext):
@@ -63,11 +50,16 @@ class CudaContext(StreamedContext):
             self._retained = self._retained or int(create(cu.cuDevicePrimaryCtxRetain, self.device))
         return self._retained
 
-    def current(self) -> AbstractContextManager[None]:
-        code, current = cu.cuCtxGetCurrent()
-        if code:
-            raise failure(cu.cuCtxGetCurrent, code)
-        return _ALREADY_CURRENT if int(current) == self.handle else _Pushed(self.handle)
+    def make_current(self, _: object = None) -> Step | None:
+        functions, current = self.calls.functions, new_handle()
+        if code := functions.CtxGetCurrent(current):
+            raise self.calls.failure("CtxGetCurrent", code)
+        if current[0] == self.handle:
+            return None
+        pop = partial(functions.CtxPopCurrent, current)
+        if code := functions.CtxPushCurrent(self.handle):
+            raise self.calls.failure("CtxPushCurrent", code)
+        return pop
 
     def _asking_if_current(self, slot: Slot, otherwise: Fallback) -> Call:
         return answering(

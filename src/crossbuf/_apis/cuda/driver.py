@@ -1,4 +1,4 @@
-"""The shared logic's calls, on `cuda-bindings`. Those of a hand-over take one Python frame each."""
+"""The shared logic's calls, on `cuda-bindings`. Those of a hand-over go straight to the driver."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import numpy as np
 from ..._arrays import dlpack
 from ..._core import handles
 from ..._core.errors import Error
-from ..._core.ffi import Functions
+from ..._core.ffi import Functions, new_integer
 from ..._core.hostmem import array_at
 from ..._core.operations import Call, Slot
 from ..streamed import driver as shared
@@ -23,15 +23,24 @@ _LINEAR_COPIES = {
 _MEMORY_TYPES = {
     kind: getattr(cu.CUmemorytype, f"CU_MEMORYTYPE_{kind.upper()}") for kind in ("Host", "Device", "Array")
 }
-_DEVICE_ORDINAL = cu.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
 _CAPTURE_MODES = {int(mode): mode for mode in cu.CUstreamCaptureMode}
 
 
-# Programs call these by their addresses. `cuGetProcAddress` gives each as it was in this version of CUDA.
+# Warm calls reach these by their addresses. `cuGetProcAddress` gives each as it was in this version of CUDA.
 _VERSION = 12000
 SIGNATURES = {
     "CtxGetCurrent": "int(void *)",
+    "CtxGetDevice": "int(int *)",
+    "CtxPushCurrent": "int(uintptr_t)",
+    "CtxPopCurrent": "int(void *)",
+    "PointerGetAttribute": "int(void *, unsigned, uint64_t)",
     "StreamIsCapturing": "int(uintptr_t, void *)",
+    "StreamQuery": "int(uintptr_t)",
+    "ThreadExchangeStreamCaptureMode": "int(void *)",
+    "EventRecord": "int(uintptr_t, uintptr_t)",
+    "EventQuery": "int(uintptr_t)",
+    "SurfObjectCreate": "int(void *, uintptr_t)",
+    "SurfObjectDestroy": "int(uint64_t)",
     "GraphicsMapResources": "int(unsigned, uintptr_t, uintptr_t)",
     "GraphicsUnmapResources": "int(unsigned, uintptr_t, uintptr_t)",
     "GraphicsResourceGetMappedPointer": "int(void *, size_t *, uintptr_t)",
@@ -85,11 +94,11 @@ class CudaDriver(shared.Driver):
     default_stream = shared.LEGACY_STREAM
     functions = Functions("cu", SIGNATURES, _find)
     launch_function = "LaunchKernel"
+    ordinal_attribute = int(cu.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
 
     synchronize_device = _checked(cu.cuCtxSynchronize)
     synchronize = _checked(cu.cuStreamSynchronize)
     copy_box = _checked(cu.cuMemcpy3DAsync)
-    record = _checked(cu.cuEventRecord)
     wait_for_event = _checked(cu.cuStreamWaitEvent)
     free = _checked(cu.cuMemFree)
     free_host = _checked(cu.cuMemFreeHost)
@@ -98,7 +107,6 @@ class CudaDriver(shared.Driver):
     destroy_array = _checked(cu.cuArrayDestroy)
     fill = _checked(cu.cuMemsetD8Async)
     unregister = _checked(cu.cuGraphicsUnregisterResource)
-    destroy_surface = _checked(cu.cuSurfObjectDestroy)
     destroy_import = _checked(cu.cuDestroyExternalMemory)
     destroy_levels = _checked(cu.cuMipmappedArrayDestroy)
     destroy_semaphore = _checked(cu.cuDestroyExternalSemaphore)
@@ -119,14 +127,8 @@ class CudaDriver(shared.Driver):
 
     def current_device(self) -> int:
         initialise()
-        code, device = cu.cuCtxGetDevice()
-        return 0 if code else int(device)
-
-    def device_of_pointer(self, pointer: int) -> int | None:
-        code, ordinal = cu.cuPointerGetAttribute(_DEVICE_ORDINAL, pointer)
-        if code and code != shared.INVALID_VALUE:
-            raise failure(cu.cuPointerGetAttribute, code)
-        return None if code else int(ordinal)
+        device = new_integer()
+        return 0 if self.functions.CtxGetDevice(device) else int(device[0])
 
     def device_of_stream(self, stream: int) -> int:
         call(cu.cuCtxPushCurrent, call(cu.cuStreamGetCtx, stream))
@@ -134,12 +136,6 @@ class CudaDriver(shared.Driver):
             return int(call(cu.cuCtxGetDevice))
         finally:
             call(cu.cuCtxPopCurrent)
-
-    def stream_done(self, stream: int) -> bool:
-        (code,) = cu.cuStreamQuery(stream)
-        if code and code != NOT_READY:
-            raise failure(cu.cuStreamQuery, code)
-        return not code
 
     def is_capturing(self, stream: int) -> bool:
         code, status = cu.cuStreamIsCapturing(stream)
@@ -149,11 +145,11 @@ class CudaDriver(shared.Driver):
         code, previous = cu.cuThreadExchangeStreamCaptureMode(_CAPTURE_MODES[mode])
         return mode if code else int(previous)
 
-    def new_event(self) -> Opaque:
-        return create(cu.cuEventCreate, cu.CUevent_flags.CU_EVENT_DISABLE_TIMING)
+    def new_event(self) -> int:
+        return int(create(cu.cuEventCreate, cu.CUevent_flags.CU_EVENT_DISABLE_TIMING))
 
-    def event_pending(self, event: Opaque, stream: int) -> bool:
-        code = int(cu.cuEventQuery(event)[0])
+    def event_pending(self, event: int, stream: int) -> bool:
+        code: int = self.functions.EventQuery(event)
         return code == NOT_READY or code in CAPTURE_ERRORS
 
     def allocate(self, size: int) -> int:
@@ -196,6 +192,10 @@ class CudaDriver(shared.Driver):
 
     def copying_bytes(self, target: Slot, source: Slot, size: int, stream: int) -> Call:
         return self.checked("MemcpyDtoDAsync", target, source, size, stream)
+
+    def destroy_surface(self, surface: int) -> None:
+        if code := self.functions.SurfObjectDestroy(surface):
+            raise self.failure("SurfObjectDestroy", code)
 
     def array_for_users(self, array: int) -> Opaque:
         return cu.CUarray(array)

@@ -1,10 +1,15 @@
 """Lets the conversion kernel reach CUDA arrays."""
 
-from ..._core.operations import Operation, Slot, new_slot, python_operation
+import numpy as np
+
+from ..._core.hostmem import array_at
+from ..._core.operations import Operation, Slot, assigning, in_python, new_slot
+from ..._core.program import execute
 from ..._core.protocol import Memory
+from ..streamed.capture import relaxing
 from ..streamed.convert import KernelConverter
 from ..streamed.memory import Array
-from .binding import create, cu
+from .binding import cu
 
 
 class SurfaceConverter(KernelConverter):
@@ -12,23 +17,22 @@ class SurfaceConverter(KernelConverter):
         return True
 
     def _emit_surface(self, image: Array) -> tuple[Slot, list[Operation]]:
-        context, surface, description = self._context, new_slot(), cu.CUDA_RESOURCE_DESC()
+        context, calls = self._context, self._context.calls
+        surface, description = new_slot(), cu.CUDA_RESOURCE_DESC()
         description.resType = cu.CUresourcetype.CU_RESOURCE_TYPE_ARRAY
-
-        def make() -> int:
-            description.res.array.hArray = image.slot.item()
-            with context.current(), context.relaxed():
-                return int(create(cu.cuSurfObjectCreate, description))
-
+        array = array_at(description.res.array.hArray.getPtr(), (), np.dtype(np.uint64), owner=description)
+        making = (
+            assigning(array, image.slot),
+            relaxing(calls),
+            calls.giving(surface, "SurfObjectCreate", description.getPtr()),
+        )
         if image.stable:
             if image.dependent is None:
-                made = make()
-                image.dependent = made, context.lease("surface", context.calls.destroy_surface, made)
+                execute([context.operation("", *making)])
+                made = surface.item()
+                image.dependent = made, context.lease("surface", calls.destroy_surface, made)
             return new_slot(image.dependent[0]), []
 
-        def make_for_this_map() -> None:
-            # Nothing promises that a surface object outlives an unmap, even if the array stays the same.
-            image.spent_surfaces.append(make())
-            surface[()] = image.spent_surfaces[-1]
-
-        return surface, [python_operation(context, f"make a surface for {image}", make_for_this_map)]
+        # Nothing promises that a surface object outlives an unmap, even if the array stays the same.
+        note = in_python(lambda: image.spent_surfaces.append(surface.item()))
+        return surface, [context.operation(f"make a surface for {image}", *making, note)]

@@ -2,12 +2,13 @@
 
 import re
 import struct
-from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 
 from ..._core.errors import missing_extra
 from ..._core.ffi import ffi
 from ..._core.identity import Identity
 from ..._core.operations import Call, Fallback, Slot, answering, pointer_to
+from ..._core.protocol import Step
 from ..streamed.context import StreamedContext
 from ..streamed.driver import PER_THREAD_STREAM
 from . import declarations as c
@@ -15,21 +16,6 @@ from .driver import HipDriver, load
 from .external import HipImporter
 from .faults import ELEMENTS_MISREPORTED, FAULTS
 from .registration import HipRegistrar
-
-_ALREADY_CURRENT = nullcontext()
-
-
-class _Switched:
-    def __init__(self, calls: HipDriver, ordinal: int, previous: int) -> None:
-        self._calls = calls
-        self._ordinal = ordinal
-        self._previous = previous
-
-    def __enter__(self) -> None:
-        self._calls.call("SetDevice", self._ordinal)
-
-    def __exit__(self, *_: object) -> None:
-        self._calls.hip.SetDevice(self._previous)
 
 
 class HipContext(StreamedContext):
@@ -66,9 +52,13 @@ class HipContext(StreamedContext):
         """No other API knows HIP's UUID. The one that Mesa gives an AMD GPU is its PCI address."""
         return Identity(struct.pack("=4I", *self.pci), self.luid, self.pci)
 
-    def current(self) -> AbstractContextManager[None]:
+    def make_current(self, _: object = None) -> Step | None:
         previous = self.calls.integer("GetDevice")
-        return _ALREADY_CURRENT if previous == self.ordinal else _Switched(self.calls, self.ordinal, previous)
+        if previous == self.ordinal:
+            return None
+        switch_back = partial(self.calls.hip.SetDevice, previous)
+        self.calls.call("SetDevice", self.ordinal)
+        return switch_back
 
     def _asking_if_current(self, slot: Slot, otherwise: Fallback) -> Call:
         return answering(

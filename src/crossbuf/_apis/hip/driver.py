@@ -10,7 +10,7 @@ import numpy as np
 from ..._arrays import dlpack
 from ..._core import handles
 from ..._core.errors import DriverError, Error, Unsupported, null_handle
-from ..._core.ffi import Functions, address, ffi, symbols_of
+from ..._core.ffi import Functions, address, ffi, new_integer, symbols_of
 from ..._core.hostmem import array_at
 from ..._core.operations import Call, Slot
 from ..streamed import driver as shared
@@ -52,6 +52,7 @@ class HipDriver(shared.Driver):
     # The handle 1 means the same only from HIP 6.2.
     default_stream = 0
     launch_function = "ModuleLaunchKernel"
+    ordinal_attribute = c.HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL
 
     def __init__(self, library: Any) -> None:
         self.library = library
@@ -76,9 +77,12 @@ class HipDriver(shared.Driver):
         self._memory_types = c.memory_types(self.major)
         self._query_spoils_capture = faults.QUERY_SPOILS_LATER_CAPTURE.affects(self)
 
-    def failure(self, name: str, code: int) -> Error:
+    def forget_error(self) -> None:
         # Else torch's next check would find the error, and take it for its own.
         self.hip.GetLastError()
+
+    def failure(self, name: str, code: int) -> Error:
+        self.forget_error()
         if code in CAPTURE_ERRORS:
             return capturing(self.title, f"The driver refuses hip{name}")
         return DriverError("hip", "hip" + name, code, ffi.string(self.hip.GetErrorName(code)).decode())
@@ -90,7 +94,7 @@ class HipDriver(shared.Driver):
     def _attempt(self, name: str, *arguments: object) -> int:
         """The code of a call whose failure is an answer, and no error."""
         if code := getattr(self.hip, name)(*arguments):
-            self.hip.GetLastError()
+            self.forget_error()
         return int(code)
 
     def create(self, name: str, *arguments: object) -> int:
@@ -103,14 +107,13 @@ class HipDriver(shared.Driver):
         return int(result[0])
 
     def integer(self, name: str, *arguments: object) -> int:
-        result = ffi.new("int *")
+        result = new_integer()
         if code := getattr(self.hip, name)(result, *arguments):
             raise self.failure(name, code)
         return int(result[0])
 
     synchronize_device = _checked("DeviceSynchronize")
     synchronize = _checked("StreamSynchronize")
-    record = _checked("EventRecord")
     wait_for_event = _checked("StreamWaitEvent")
     free = _checked("Free")
     free_host = _checked("HostFree")
@@ -140,24 +143,10 @@ class HipDriver(shared.Driver):
     def current_device(self) -> int:
         return self._ask_of_devices("GetDevice")
 
-    def device_of_pointer(self, pointer: int) -> int | None:
-        try:
-            return self.integer("PointerGetAttribute", c.HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL, pointer)
-        except DriverError as error:
-            if error.code != shared.INVALID_VALUE:
-                raise
-            return None
-
     def device_of_stream(self, stream: int) -> int:
         device = ffi.new("int *")
         self.call("StreamGetDevice", stream, device)
         return int(device[0])
-
-    def stream_done(self, stream: int) -> bool:
-        code = self.hip.StreamQuery(stream)
-        if code and code != NOT_READY:
-            raise self.failure("StreamQuery", code)
-        return not code
 
     def is_capturing(self, stream: int) -> bool:
         status = ffi.new("int *")

@@ -101,9 +101,14 @@ def not_null(made: Any, call: str) -> Any:
     return made
 
 
+def translated(error: Any) -> DriverError:
+    return failure(error.routine, error.code)
+
+
 @contextmanager
 def pyopencl_errors() -> Iterator[None]:
+    """It takes six Python calls, so a warm path catches the error itself."""
     try:
         yield
     except cl.Error as error:
-        raise failure(error.routine, error.code) from error
+        raise translated(error) from error

@@ -25,6 +25,7 @@ from .queues import Queue
 from .registration import CLRegistrar
 
 _known: WeakValueDictionary[tuple[int, int], "CLContext"] = WeakValueDictionary()
+_queues: WeakValueDictionary[int, Queue] = WeakValueDictionary()
 # Keeps compiled kernels from one short-lived resource to the next, without keeping every context.
 _recent: deque["CLContext"] = deque(maxlen=4)
 # Held while a context or a queue is first wrapped, so that threads which race get the same one.
@@ -61,7 +62,6 @@ class CLContext(Context):
         self.converter = CLConverter(self)
         self.host_sharing = CLHostSharing(self)
         self.registrar = CLRegistrar(self)
-        self._queues: WeakValueDictionary[int, Queue] = WeakValueDictionary()
         self._default_queue: Queue | None = None
 
     @cached_property
@@ -73,18 +73,19 @@ class CLContext(Context):
             return self._default_queue
 
     def wrap_queue(self, native: Any) -> Queue:
-        queue = self._queues.get(native.int_ptr)
-        if queue is None:
-            with first_use:
-                queue = self._queues.setdefault(native.int_ptr, Queue(native))
+        with first_use:
+            queue = _queues.get(native.int_ptr)
+            if queue is None or queue.context() is not self:
+                queue = _queues[native.int_ptr] = Queue(native, self)
         return queue
 
     def queue_for(self, stream: object) -> Queue:
         if not isinstance(stream, cl.CommandQueue):
             raise TypeError(f"On OpenCL, stream= is a pyopencl.CommandQueue, not {type(stream).__name__}.")
-        if context_of_queue(stream) is not self:
+        context, queue = find_queue(stream)
+        if context is not self:
             raise ValueError("stream= is a queue of another OpenCL context or device.")
-        return self.wrap_queue(stream)
+        return queue
 
     def native(self, queue: Queue) -> Any:
         return queue.native
@@ -133,7 +134,8 @@ class CLContext(Context):
         return [] if first is then and not then.unordered else super().emit_order(first, then)
 
     def check(self) -> None:
-        super().check()
+        if self.lost or self.retired:
+            super().check()
         self.converter.let_go()
 
     def collect(self) -> None:
@@ -155,3 +157,11 @@ def context_of(context: Any, device: Any) -> CLContext:
 
 def context_of_queue(queue: Any) -> CLContext:
     return context_of(queue.context, queue.device)
+
+
+def find_queue(native: Any) -> tuple[CLContext, Queue]:
+    """A wrapped queue keeps its `native` alive, so the driver cannot have given the handle to another."""
+    if (queue := _queues.get(native.int_ptr)) and (context := queue.context()):
+        return context, queue
+    context = context_of_queue(native)
+    return context, context.wrap_queue(native)

@@ -11,19 +11,21 @@ import pyopencl as cl
 import pyopencl.array
 
 from ..._arrays.kernel import Dialect, Macros, source_code, specialise
-from ..._arrays.passes import Pass
+from ..._arrays.passes import Pass, conversion_text
 from ..._arrays.strided import Operand, Strided
 from ..._core.capabilities import Converter
 from ..._core.errors import Unsupported
 from ..._core.layout import Layout
 from ..._core.operations import Operation, python_operation
 from ..._core.protocol import Memory
-from .binding import pyopencl_errors
+from .binding import pyopencl_errors, translated
 from .memory import Buffer, check_size, empty_buffer, join_events
 from .queues import Queue
 
 if TYPE_CHECKING:
     from .context import CLContext
+
+_STATUS = cl.event_info.COMMAND_EXECUTION_STATUS
 
 
 def note_parent(array: Strided) -> None:
@@ -85,7 +87,7 @@ class CLConverter(Converter):
 
     def emit_pass(self, step: Pass, operand: Operand, memory: Memory, queue: Queue) -> list[Operation]:
         launch = self.launcher(step, operand.array.offset, memory, queue)
-        return [python_operation(self._context, "convert", lambda: launch(operand.array))]
+        return [python_operation(self._context, conversion_text(step, memory), lambda: launch(operand.array))]
 
     def launcher(
         self, step: Pass, offset: int, memory: Memory, queue: Queue
@@ -100,13 +102,16 @@ class CLConverter(Converter):
         def enqueue(array: Strided | Buffer) -> None:
             theirs = (array.data, np.int64(array.offset + step.array.offset))
             ours = (memory.data, np.int64(memory.offset + step.resource.offset))
-            with self._lock, pyopencl_errors():
-                for index, argument in enumerate(theirs + ours if step.writing else ours + theirs):
-                    kernel.set_arg(index, argument)
-                kernel.set_arg(4, launch.parameters)
-                queue.keep_order()
-                cl.enqueue_nd_range_kernel(queue.native, kernel, items, launch.group_size)
-                queue.keep_order()
+            try:
+                with self._lock:
+                    for index, argument in enumerate(theirs + ours if step.writing else ours + theirs):
+                        kernel.set_arg(index, argument)
+                    kernel.set_arg(4, launch.parameters)
+                    queue.keep_order()
+                    cl.enqueue_nd_range_kernel(queue.native, kernel, items, launch.group_size)
+                    queue.keep_order()
+            except cl.Error as error:
+                raise translated(error) from error
 
         return enqueue
 
@@ -122,10 +127,11 @@ class CLConverter(Converter):
 
     def emit_before(self, operand: Operand, queue: Queue) -> list[Operation]:
         def join() -> None:
-            self.let_go()
             if getattr(owner := operand.array.owner, "events", None):
-                with pyopencl_errors():
+                try:
                     join_events(owner, queue)
+                except cl.Error as error:
+                    raise translated(error) from error
 
         source = operand.array.queue
         order = [] if source is queue else self._context.emit_order(source, queue)
@@ -138,12 +144,12 @@ class CLConverter(Converter):
                 owner.add_event(event)
             self._in_flight.append((event, owner))
 
-        return [python_operation(self._context, "hold the array until then", hold)]
+        return [python_operation(self._context, "keep the array until the work is done", hold)]
 
     def let_go(self) -> None:
         """Stop holding the arrays whose work is done."""
         with self._lock:
-            while self._in_flight and self._in_flight[0][0].command_execution_status <= 0:
+            while self._in_flight and self._in_flight[0][0].get_info(_STATUS) <= 0:
                 self._in_flight.popleft()
 
     def adopt_pointer(self, array: Strided) -> None:

@@ -113,7 +113,7 @@ def join_events(array: Any, queue: Queue) -> None:
     """Order `queue` after the operations that pyopencl has recorded on `array`."""
     foreign = []
     for event in array.events:
-        source = event.command_queue
+        source = event.get_info(cl.event_info.COMMAND_QUEUE)
         if source is None or source.int_ptr != queue.handle:
             foreign.append(event.int_ptr)
             if source is not None:

@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from weakref import ref
 
 import pyopencl as cl
 
 from ..._core.errors import null_handle
-from ..._core.ffi import ffi
+from ..._core.ffi import ffi, new_handle, new_integer
 from ..._core.hostmem import address_of
 from ..._core.layout import Bytes
 from ..._core.waiting import wait_until
 from .binding import CL_EVENT_COMMAND_EXECUTION_STATUS, calls, check, failure
+
+if TYPE_CHECKING:
+    from .context import CLContext
 
 NULL = ffi.NULL
 # Host memory of copies that were given up and may yet run, until their queue is next seen to be idle.
@@ -19,20 +23,18 @@ _abandoned: dict[int, list[Bytes]] = {}
 
 
 class Queue:
-    """Commands enqueued through this run in order, even on an out-of-order queue."""
+    """Commands enqueued through this run in order, even on an out-of-order queue.
 
-    __slots__ = ("__weakref__", "handle", "native", "unordered")
+    `wrap_queue` makes one for each handle, so they compare by identity.
+    """
 
-    def __init__(self, native: Any) -> None:
+    __slots__ = ("__weakref__", "context", "handle", "native", "unordered")
+
+    def __init__(self, native: Any, context: "CLContext") -> None:
+        self.context = ref(context)
         self.native = native
         self.handle: int = native.int_ptr
         self.unordered = bool(native.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Queue) and self.handle == other.handle
-
-    def __hash__(self) -> int:
-        return self.handle
 
     def keep_order(self) -> None:
         """Goes before and after each command."""
@@ -50,7 +52,7 @@ class Queue:
 
     def transfer(self, call: str, memory: int, host: Bytes, device: object, *arguments: object) -> None:
         """Copy to or from `host`, and wait. A blocking call would neither time out nor see Ctrl-C."""
-        event = ffi.new("uintptr_t *")
+        event = new_handle()
         self.keep_order()
         enqueue = getattr(calls, call)
         try:
@@ -69,12 +71,14 @@ class Queue:
                 memory.acquired = acquired
 
     def flush(self) -> None:
-        check("Flush", calls.Flush(self.handle))
+        if code := calls.Flush(self.handle):
+            raise failure("clFlush", code)
 
     def marker(self) -> int:
         """An event, to be released, that follows all earlier commands."""
-        event = ffi.new("uintptr_t *")
-        check("EnqueueMarkerWithWaitList", calls.EnqueueMarkerWithWaitList(self.handle, 0, NULL, event))
+        event = new_handle()
+        if code := calls.EnqueueMarkerWithWaitList(self.handle, 0, NULL, event):
+            raise failure("clEnqueueMarkerWithWaitList", code)
         if not event[0]:
             raise null_handle("opencl", "clEnqueueMarkerWithWaitList")
         return int(event[0])
@@ -85,7 +89,7 @@ class Queue:
         try:
             event = event or self.marker()
             self.flush()
-            wait_until(partial(_is_complete, event, ffi.new("int *")), device)
+            wait_until(partial(_is_complete, event, new_integer()), device)
         except BaseException:
             if earlier:
                 _abandoned.setdefault(self.handle, []).extend(earlier)

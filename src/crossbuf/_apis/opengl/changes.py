@@ -1,7 +1,10 @@
 """Changes OpenGL's state for a moment, and puts it back."""
 
+from functools import partial
 from typing import Any
 
+from ..._core.operations import Call, answering, new_slot, pointer_to
+from ..._core.protocol import Step
 from . import constants as c
 from .driver import TEXTURE_BINDINGS, Driver
 
@@ -15,6 +18,25 @@ _BINDINGS = {
     c.READ_FRAMEBUFFER: ("BindFramebuffer", c.READ_FRAMEBUFFER_BINDING),
     c.DRAW_FRAMEBUFFER: ("BindFramebuffer", c.DRAW_FRAMEBUFFER_BINDING),
 }
+
+
+def setting(gl: Driver, setter: Any, key: int, value: int, query: int | None = None) -> Call:
+    """`Changes.set` for a program: a query whose fallback makes the change, until the program stops."""
+    before = new_slot()
+
+    def change(_: object) -> Step:
+        restore = partial(setter, key, before.item())
+        setter(key, value)
+        return restore
+
+    asked = key if query is None else query
+    return answering(value, before, gl.GetIntegerv, asked, pointer_to(before, "int *"), otherwise=change)
+
+
+def binding(gl: Driver, target: int, name: int) -> Call:
+    """`Changes.bind` for a program."""
+    function, query = _BINDINGS[target]
+    return setting(gl, getattr(gl, function), target, name, query)
 
 
 class Changes:

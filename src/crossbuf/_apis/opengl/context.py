@@ -8,7 +8,7 @@ from ..._core.errors import ContextError, Unsupported
 from ..._core.layout import Box, Layout
 from ..._core.operations import Operation, calling, creating, new_slot, returning
 from ..._core.program import compile_operations
-from ..._core.protocol import Context, GLHandles, Memory, Queue, refuse_if_inherited
+from ..._core.protocol import Context, GLHandles, Memory, Queue, copy_text, refuse_if_inherited
 from ..._core.waiting import SLICE_NANOSECONDS, wait_until
 from . import constants as c
 from . import faults, formats
@@ -166,6 +166,16 @@ class GLContext(Context):
             assert isinstance(source, Buffer) and isinstance(target, Buffer)
             target.copy_from(source.name, box.x, box)
 
+    def emit_copy(self, source: Memory, target: Memory, box: Box, queue: Queue) -> list[Operation]:
+        calls = None
+        if isinstance(source, Buffer) and isinstance(target, Texture):
+            calls = target.copying_from(source, box)
+        elif isinstance(source, Texture) and isinstance(target, Buffer):
+            calls = source.copying_to(target, box)
+        if calls is None:
+            return super().emit_copy(source, target, box, queue)
+        return [*self.emit_barrier(queue), Operation(self, copy_text(source, target, box), calls)]
+
     def copies_to_images(self, image: Memory) -> bool:
         if not isinstance(image, Texture) or not self.gl.has_image_copies:
             return False
@@ -222,13 +232,16 @@ class GLContext(Context):
         raise self.gl.gave_nothing("glFenceSync")
 
     def _wait_longer(self, status: int) -> None:
+        # A finalizer or a signal handler may wait too while this polls, and put its own fence in the slot.
+        fence = self._fence.item()
         try:
             if not self._passed(status):
-                wait = partial(self.gl.ClientWaitSync, self._fence, _FLUSH, SLICE_NANOSECONDS)
+                wait = partial(self.gl.ClientWaitSync, fence, _FLUSH, SLICE_NANOSECONDS)
                 wait_until(lambda: self._passed(wait()), self)
         except BaseException:
-            self.gl.DeleteSync(self._fence)
+            self.gl.DeleteSync(fence)
             raise
+        self._fence[()] = fence
 
     def _passed(self, status: int) -> bool:
         if status == c.WAIT_FAILED:

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..._core.errors import DriverError, Unsupported, null_handle
 from ..._core.ffi import Functions, ffi
+from ..._core.operations import Call, calling, returning
 from . import constants as c
 from .binding import SIGNATURES
 
@@ -144,6 +145,22 @@ class Driver(Functions):
         if code := get_error():
             self.take_error()
             raise _failure("gl" + name, code)
+
+    def checking(self, name: str, *arguments: int) -> list[Call]:
+        """`checked` for a program."""
+
+        def discard(_: int) -> None:
+            self.take_error()
+
+        def fail(code: int) -> None:
+            self.take_error()
+            raise _failure("gl" + name, code)
+
+        return [
+            returning(0, self.GetError, otherwise=discard),
+            calling(getattr(self, name), *arguments),
+            returning(0, self.GetError, otherwise=fail),
+        ]
 
     def gave_nothing(self, call: str) -> DriverError:
         """Why `call` returned no object."""

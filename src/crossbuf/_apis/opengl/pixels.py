@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from ..._core.hostmem import address_of
 from ..._core.layout import Bytes
+from ..._core.operations import Call
 from . import constants as c
-from .changes import Changes
+from .changes import Changes, binding, setting
 from .driver import Driver
 
 _NEUTRAL_TRANSFER = {
@@ -63,3 +64,26 @@ def set_unpacking(gl: Driver, changes: Changes, pixels: Pixels, texel: int) -> N
     changes.set(gl.PixelStorei, c.UNPACK_SKIP_IMAGES, 0)
     if not gl.es:
         changes.set(gl.PixelStorei, c.UNPACK_SWAP_BYTES, 0)
+
+
+def packing_rows(gl: Driver, buffer: int, row_pitch: int) -> list[Call]:
+    """`set_packing` for a program, for whole rows of a 2D image in the core profile."""
+    keys = (c.PACK_ROW_LENGTH, c.PACK_SKIP_PIXELS, c.PACK_SKIP_ROWS, c.PACK_SWAP_BYTES, *gl.row_reversals)
+    state = dict.fromkeys(keys, 0) | _alignment(c.PACK_ALIGNMENT, row_pitch)
+    return _storing(gl, c.PIXEL_PACK_BUFFER, buffer, state)
+
+
+def unpacking_rows(gl: Driver, buffer: int, row_pitch: int, row_length: int) -> list[Call]:
+    """`set_unpacking` for a program, likewise. `row_length` is 0 for whole rows."""
+    state = dict.fromkeys((c.UNPACK_SKIP_PIXELS, c.UNPACK_SKIP_ROWS, c.UNPACK_SWAP_BYTES), 0)
+    state |= {c.UNPACK_ROW_LENGTH: row_length} | _alignment(c.UNPACK_ALIGNMENT, row_pitch)
+    return _storing(gl, c.PIXEL_UNPACK_BUFFER, buffer, state)
+
+
+def _alignment(key: int, row_pitch: int) -> dict[int, int]:
+    """No alignment is greater than 8, so none pads a row of a multiple of 8 bytes."""
+    return {key: 1} if row_pitch % 8 else {}
+
+
+def _storing(gl: Driver, target: int, buffer: int, state: dict[int, int]) -> list[Call]:
+    return [*(setting(gl, gl.PixelStorei, *pair) for pair in state.items()), binding(gl, target, buffer)]

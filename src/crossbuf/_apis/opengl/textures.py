@@ -8,17 +8,18 @@ from ..._core.hostmem import address_of, zeroed_pages
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
 from ..._core.natives import GLTexture
-from ..._core.operations import Operation, answering, in_python, new_slot, pointer_to, python_operation
+from ..._core.operations import Call, Operation, answering, in_python, new_slot, pointer_to, python_operation
 from ..._core.protocol import GLObject, Queue
 from . import constants as c
 from . import formats
+from .buffers import Buffer
 from .changes import Changes
 from .driver import CUBE_FACES, Driver
 from .formats import Format
 from .guessing import guess_storage
 from .images import Image
 from .names import new_name
-from .pixels import Pixels, set_packing, set_unpacking
+from .pixels import Pixels, packing_rows, set_packing, set_unpacking, unpacking_rows
 
 if TYPE_CHECKING:
     from .context import GLContext
@@ -161,6 +162,29 @@ class Texture(CarriedImage):
             gl.checked("GetTextureImage", *place, layout.nbytes, address_of(rows))
         else:
             super().download(rows, box, queue)
+
+    def copying_from(self, buffer: Buffer, box: Box) -> list[Call] | None:
+        """`copy_from` as a program's calls, in the common case."""
+        if not self._simple:
+            return None
+        gl, format, layout = self.context.gl, self.format, self.layout
+        row_length = 0 if box.width == layout.whole.width else layout.whole.width
+        place = (self.name, self._level, box.x, box.y, box.width, box.height)
+        return [
+            *unpacking_rows(gl, buffer.name, layout.row_pitch, row_length),
+            *gl.checking("TextureSubImage2D", *place, format.components, format.scalar, layout.offset(box)),
+        ]
+
+    def copying_to(self, buffer: Buffer, box: Box) -> list[Call] | None:
+        """`copy_to` as a program's calls, in the common case."""
+        gl, format, layout = self.context.gl, self.format, self.layout
+        if not self._simple or box != layout.whole:
+            return None
+        place = (self.name, self._level, format.components, format.scalar)
+        return [
+            *packing_rows(gl, buffer.name, layout.row_pitch),
+            *gl.checking("GetTextureImage", *place, layout.nbytes, 0),
+        ]
 
     def check(self) -> None:
         if self.check_attached:

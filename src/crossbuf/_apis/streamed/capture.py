@@ -5,9 +5,12 @@ forbids calls such as allocations and event queries on every stream and thread, 
 one is under way. Those calls are therefore always made in the relaxed capture mode, which allows them.
 """
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ..._core.errors import StateError
+from ..._core.operations import Call, new_slot, pointer_to
+from ..._core.protocol import Step
 
 if TYPE_CHECKING:
     from .driver import Driver
@@ -26,6 +29,22 @@ def capturing(title: str, what: str) -> Capturing:
         f"{what} while a {title} graph is being captured. Call crossbuf before or after the capture. To use "
         "a resource inside a graph, make it with stable=True, and replay the graph in an `access` block."
     )
+
+
+def relaxing(calls: "Driver") -> Call:
+    """Puts the thread in the relaxed capture mode until the program stops."""
+    mode, exchange = new_slot(), calls.functions.ThreadExchangeStreamCaptureMode
+    pointer = pointer_to(mode, "int *")
+
+    def restore_later(code: int) -> Step | None:
+        if code:
+            # The mode is unchanged. If the context is broken, the calls that follow say so.
+            calls.forget_error()
+            return None
+        # The slot now holds the mode that the thread had, so the same call puts that back.
+        return partial(exchange, pointer)
+
+    return Call(exchange, (pointer,), mode, preset=RELAXED, expected=RELAXED, fallback=restore_later)
 
 
 class Relaxed:

@@ -3,27 +3,41 @@
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
-from functools import cached_property, partial
+from contextlib import suppress
+from functools import partial
 
 from ..._core.errors import DriverError
 from ..._core.ffi import address, ffi
 from ..._core.hostmem import array_at
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
-from ..._core.operations import Call, Fallback, Operation, Slot, answering, new_slot, pointer_to
+from ..._core.operations import Call, Fallback, Operation, Slot, answering, new_slot, pointer_to, returning
 from ..._core.program import execute
 from ..._core.protocol import Context, Memory, Step
 from ..._core.waiting import wait_until
-from .capture import Capturing, Relaxed, capturing
+from .capture import Capturing, Relaxed, capturing, relaxing
 from .convert import KernelConverter
-from .driver import HOST_PORTABLE, Driver, Opaque
+from .driver import HOST_PORTABLE, NOT_READY, Driver, Opaque
 from .host import PinnedSharing
 from .memory import DeviceMemory, allocate_array, allocate_linear, box_copy, emit_whole_copy
 from .streams import Events, as_stream
 
 # Users' work on any stream may still use these. Not every call that frees one waits for it.
 _SEEN_BY_USERS = ("memory", "pinned memory", "host registration", "array")
+
+
+class _Current:
+    __slots__ = ("_context", "_restore")
+
+    def __init__(self, context: "StreamedContext") -> None:
+        self._context = context
+
+    def __enter__(self) -> None:
+        self._restore = self._context.make_current()
+
+    def __exit__(self, *_: object) -> None:
+        if self._restore:
+            self._restore()
 
 
 class StreamedContext(Context):
@@ -44,29 +58,41 @@ class StreamedContext(Context):
         self.host_sharing = PinnedSharing(self)
 
     @abstractmethod
-    def current(self) -> AbstractContextManager[None]:
-        """Current for a `with` block, after which the thread has what it had."""
+    def make_current(self, _: object = None) -> Step | None:
+        """Unless it is current already, return what gives the thread back what it had. It is a `Fallback`."""
 
     @abstractmethod
     def _asking_if_current(self, slot: Slot, otherwise: Fallback) -> Call: ...
 
-    @cached_property
-    def _scope(self) -> Call:
-        def make_current(_: object) -> Step:
-            (scope := self.current()).__enter__()
-            return partial(scope.__exit__, None, None, None)
-
-        return self._asking_if_current(new_slot(), make_current)
+    def current(self) -> _Current:
+        """Current for a `with` block, after which the thread has what it had."""
+        return _Current(self)
 
     def operation(self, text: str, *calls: Call, keeps: object = None) -> Operation:
         """Driver calls, for which the context is made current until the program stops."""
-        return Operation(self, text, calls, scope=self._scope, keeps=keeps)
+        # Threads run their programs at the same time, so no two programs may share the query's slot.
+        scope = self._asking_if_current(new_slot(), self.make_current)
+        return Operation(self, text, calls, scope=scope, keeps=keeps)
 
-    def emit_queue_checks(self, queue: int) -> list[Operation]:
+    def _asking_if_capturing(self, queue: int) -> Call:
         status = new_slot()
         query = (self.calls.functions.StreamIsCapturing, queue, pointer_to(status))
-        check = answering(0, status, *query, otherwise=lambda _: self.refuse_capture(queue))
-        return [self.operation("check that the stream captures no graph", check)]
+        return answering(0, status, *query, otherwise=lambda _: self.refuse_capture(queue))
+
+    def emit_queue_checks(self, queue: int) -> list[Operation]:
+        stream = "the default stream" if queue == self.default_queue else f"stream {queue:#x}"
+        return [self.operation(f"check that {stream} captures no graph", self._asking_if_capturing(queue))]
+
+    def emit_wait(self, queue: int) -> list[Operation]:
+        calls = self.calls
+
+        def wait_longer(code: int) -> None:
+            if code != NOT_READY:
+                raise calls.failure("StreamQuery", code)
+            wait_until(partial(calls.stream_done, queue), self)
+
+        query = returning(0, calls.functions.StreamQuery, queue, otherwise=wait_longer)
+        return [self.operation("host wait", self._asking_if_capturing(queue), relaxing(calls), query)]
 
     def emit_copy(self, source: Memory, target: Memory, box: Box, queue: int) -> list[Operation]:
         assert isinstance(source, DeviceMemory) and isinstance(target, DeviceMemory)
@@ -80,6 +106,15 @@ class StreamedContext(Context):
     def relaxed(self) -> Relaxed:
         """For calls that a graph capture on any other stream would otherwise forbid."""
         return Relaxed(self.calls)
+
+    def devices_of(self, *pointers: int) -> list[int | None]:
+        """The number of the device that has each address, or None if the driver does not know it."""
+        restore = self.make_current()
+        try:
+            return self.calls.devices_of(pointers)
+        finally:
+            if restore:
+                restore()
 
     def refuse_capture(self, queue: int) -> None:
         with self.current():
@@ -164,9 +199,8 @@ class StreamedContext(Context):
 
     def wait_while_current(self, queue: int) -> None:
         """The caller has seen that the stream is not capturing."""
-        done = self.calls.stream_done
         with self.relaxed():
-            wait_until(lambda: done(queue), self)
+            wait_until(partial(self.calls.stream_done, queue), self)
 
     def order(self, first: int, then: int) -> None:
         if first != then:
@@ -178,7 +212,8 @@ class StreamedContext(Context):
         return True
 
     def check(self) -> None:
-        self.events.let_go()
+        if self.events.in_flight:
+            self.events.let_go()
         if self.lost or self.retired:
             super().check()
         elif self._postponed:

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..._arrays.kernel import Dialect, Macros, source_code, specialise
-from ..._arrays.passes import Pass
+from ..._arrays.passes import Pass, conversion_text
 from ..._arrays.strided import Operand, Strided
 from ..._core.capabilities import Converter
 from ..._core.hostmem import address_of
 from ..._core.layout import Layout
-from ..._core.operations import Operation, Slot, python_operation
+from ..._core.operations import Operation, Slot
 from ..._core.protocol import Memory
 from .memory import Array, DeviceMemory, Linear, allocate_linear
 
@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from .context import StreamedContext
 
 _DIALECT = Dialect(opencl=False)
+
+
+def out_of_reach(pointer: int, context: "StreamedContext") -> ValueError:
+    return ValueError(f"The array reaches 0x{pointer:x}, which is not memory of {context}.")
 
 
 class KernelConverter(Converter):
@@ -55,7 +59,7 @@ class KernelConverter(Converter):
         call = context.calls.launching(
             self._kernel(launch.macros), launch.groups, launch.group_size, queue, address_of(pointers)
         )
-        text = f"convert {'the array -> ' + str(memory) if step.writing else str(memory) + ' -> the array'}"
+        text = conversion_text(step, memory)
         return [*preparation, context.operation(text, call, keeps=(arguments, pointers))]
 
     def _kernel(self, macros: Macros) -> int:
@@ -66,18 +70,14 @@ class KernelConverter(Converter):
 
     def adopt_pointer(self, array: Strided) -> None:
         low, high = array.extent()
-        with self._context.current():
-            for pointer in (low, high - 1) if high > low else ():
-                found = self._context.calls.device_of_pointer(pointer) if 0 < pointer < 1 << 63 else None
-                if found != self._context.ordinal:
-                    raise ValueError(
-                        f"The array reaches 0x{pointer:x}, which is not memory of {self._context}."
-                    )
+        ends = (low, high - 1) if high > low else ()
+        for pointer, ordinal in zip(ends, self._context.devices_of(*ends), strict=True):
+            if ordinal != self._context.ordinal:
+                raise out_of_reach(pointer, self._context)
 
     def emit_before(self, operand: Operand, queue: int) -> list[Operation]:
         return self._context.emit_order(operand.array.queue, queue)
 
     def emit_after(self, operand: Operand, memory: Memory, queue: int) -> list[Operation]:
         surfaces = memory.spent_surfaces if isinstance(memory, Array) else []
-        hold = self._context.events.hold
-        return [python_operation(self._context, "hold the array until then", hold, operand, surfaces, queue)]
+        return [self._context.events.emit_hold(operand, surfaces, queue)]

@@ -2,11 +2,13 @@
 
 import threading
 from collections.abc import Callable
+from functools import cache
 from typing import Generic, TypeVar
 
 from ..._core.errors import Unsupported
 from ..._core.protocol import Context
 from .context import StreamedContext
+from .convert import out_of_reach
 from .driver import PER_THREAD_STREAM, Driver
 from .streams import as_stream
 
@@ -16,19 +18,20 @@ AnyContext = TypeVar("AnyContext", bound=StreamedContext)
 class Devices(Generic[AnyContext]):
     def __init__(self, load: Callable[[], Driver], make: Callable[[int], AnyContext]) -> None:
         """`load` raises `Unsupported` if the driver is absent."""
-        self._load = load
+        self._load = cache(load)
         self._make = make
         self._numbered: dict[int, AnyContext] = {}
         self._making = threading.Lock()
+        self.numbered: Callable[[int], AnyContext] = cache(self._make_once)
 
-    def numbered(self, ordinal: int) -> AnyContext:
-        if ordinal not in self._numbered:
-            calls = self._load()
-            if not 0 <= ordinal < (count := calls.device_count()):
-                raise Unsupported(f"There is no {calls.title} device {ordinal}: the driver shows {count}.")
-            with self._making:
-                if ordinal not in self._numbered:
-                    self._numbered[ordinal] = self._make(ordinal)
+    def _make_once(self, ordinal: int) -> AnyContext:
+        calls = self._load()
+        if not 0 <= ordinal < (count := calls.device_count()):
+            raise Unsupported(f"There is no {calls.title} device {ordinal}: the driver shows {count}.")
+        # Threads that miss the cache together must get one context.
+        with self._making:
+            if ordinal not in self._numbered:
+                self._numbered[ordinal] = self._make(ordinal)
         return self._numbered[ordinal]
 
     def contexts(self) -> list[AnyContext]:
@@ -46,13 +49,17 @@ class Devices(Generic[AnyContext]):
                     return context
         return self.current()
 
-    def context_of_pointer(self, pointer: int) -> AnyContext:
-        context = self.current()
-        with context.current():
-            ordinal = context.calls.device_of_pointer(pointer)
+    def context_of_pointer(self, pointer: int, *ends: int) -> AnyContext:
+        """`ends` are the lowest and highest addresses of the array at `pointer`, which must be there too."""
+        current = self.current()
+        ordinal, *others = current.devices_of(pointer, *ends)
         if ordinal is None:
-            raise ValueError(f"0x{pointer:x} is not an address that {context.calls.title} knows.")
-        return self.numbered(ordinal)
+            raise ValueError(f"0x{pointer:x} is not an address that {current.calls.title} knows.")
+        context = self.numbered(ordinal)
+        for end, other in zip(ends, others, strict=True):
+            if other != ordinal:
+                raise out_of_reach(end, context)
+        return context
 
     def context_of_stream(self, stream: object, ordinal: int | None = None) -> tuple[AnyContext, int]:
         """A default stream has one handle on every device: it is `ordinal`'s, or else the current one's."""

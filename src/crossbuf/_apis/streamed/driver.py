@@ -1,13 +1,13 @@
 """The calls that the shared logic makes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 from ..._core import handles
 from ..._core.errors import Error, null_handle
-from ..._core.ffi import Functions
+from ..._core.ffi import Functions, new_integer
 from ..._core.layout import Box
 from ..._core.operations import Call, Slot, creating, pointer_to, returning
 
@@ -99,9 +99,14 @@ class Driver(ABC):
     # The functions that programs call, by their names without the prefix.
     functions: Functions
     launch_function: str
+    # The attribute of a pointer that is its device's number.
+    ordinal_attribute: int
 
     @abstractmethod
     def failure(self, name: str, code: int) -> Error: ...
+
+    def forget_error(self) -> None:  # noqa: B027
+        """Clear the driver's record of the last error, if it keeps one."""
 
     def checked(self, name: str, *arguments: object) -> Call:
         return returning(0, getattr(self.functions, name), *arguments, otherwise=partial(self._fail, name))
@@ -121,9 +126,18 @@ class Driver(ABC):
     @abstractmethod
     def current_device(self) -> int: ...
 
-    @abstractmethod
-    def device_of_pointer(self, pointer: int) -> int | None:
+    def devices_of(self, pointers: Iterable[int]) -> list[int | None]:
         """None for an address that the driver does not know."""
+        found: list[int | None] = []
+        ordinal, ask = new_integer(), self.functions.PointerGetAttribute
+        for pointer in pointers:
+            code = ask(ordinal, self.ordinal_attribute, pointer) if 0 < pointer < 1 << 63 else INVALID_VALUE
+            if code == INVALID_VALUE:
+                self.forget_error()
+            elif code:
+                raise self.failure("PointerGetAttribute", code)
+            found.append(None if code else ordinal[0])
+        return found
 
     @abstractmethod
     def device_of_stream(self, stream: int) -> int: ...
@@ -134,8 +148,11 @@ class Driver(ABC):
     @abstractmethod
     def synchronize(self, stream: int) -> None: ...
 
-    @abstractmethod
-    def stream_done(self, stream: int) -> bool: ...
+    def stream_done(self, stream: int) -> bool:
+        code = self.functions.StreamQuery(stream)
+        if code and code != NOT_READY:
+            raise self.failure("StreamQuery", code)
+        return not code
 
     @abstractmethod
     def is_capturing(self, stream: int) -> bool:
@@ -146,16 +163,17 @@ class Driver(ABC):
         """Set the thread's mode, and return the one that it had. It does not raise."""
 
     @abstractmethod
-    def new_event(self) -> Opaque: ...
+    def new_event(self) -> int: ...
+
+    def record(self, event: int, stream: int) -> None:
+        if code := self.functions.EventRecord(event, stream):
+            raise self.failure("EventRecord", code)
 
     @abstractmethod
-    def record(self, event: Opaque, stream: int) -> None: ...
+    def wait_for_event(self, stream: int, event: int, flags: int) -> None: ...
 
     @abstractmethod
-    def wait_for_event(self, stream: int, event: Opaque, flags: int) -> None: ...
-
-    @abstractmethod
-    def event_pending(self, event: Opaque, stream: int) -> bool:
+    def event_pending(self, event: int, stream: int) -> bool:
         """For an event recorded on `stream`. True while a capture hides the answer; False after a failure."""
 
     @abstractmethod

@@ -132,7 +132,7 @@ class Array(DeviceMemory):
         super().__init__(context, layout, handle, lease)
         # The handle and lease of a driver object that was made from the image, and so must go first.
         self.dependent: tuple[int, Lease] | None = None
-        # Surface objects that were made for one launch each. `Events.hold` takes them over.
+        # Surface objects that were made for one launch each. `Events.emit_hold` takes them over.
         self.spent_surfaces: list[int] = []
 
     @property

@@ -3,10 +3,15 @@
 import threading
 import warnings
 from collections import deque
+from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ..._core.errors import DriverError
-from .driver import LEGACY_STREAM, Driver, Opaque
+from ..._core.operations import Operation, in_python
+from ..._core.program import compile_operations
+from .capture import relaxing
+from .driver import LEGACY_STREAM, Driver
 
 if TYPE_CHECKING:
     from ..._arrays.strided import Operand
@@ -35,11 +40,12 @@ class Events:
     def __init__(self, context: "StreamedContext") -> None:
         self._context = context
         self._calls = context.calls
-        self._idle: list[Opaque] = []
-        self._in_flight: deque[tuple[Opaque, int, object, list[int]]] = deque()
+        self._idle: list[int] = []
+        # Each has an event, the stream that it was recorded on, and an array and surfaces that it outlasts.
+        self.in_flight: deque[tuple[int, int, object, list[int]]] = deque()
         self._polling = threading.Lock()
 
-    def _record(self, stream: int) -> Opaque:
+    def _record(self, stream: int) -> int:
         try:
             event = self._idle.pop()
         except IndexError:
@@ -53,27 +59,37 @@ class Events:
             self._calls.wait_for_event(then, event, 0)
         self._idle.append(event)
 
-    def hold(self, operand: "Operand", surfaces: list[int], stream: int) -> None:
+    def emit_hold(self, operand: "Operand", surfaces: list[int], stream: int) -> Operation:
         """Keep the operand's array, and take over `surfaces`, until the stream's work so far is done."""
-        with self._context.current():
-            self._in_flight.append((self._record(stream), stream, operand.array.owner, taken := []))
-        while surfaces:
-            taken.append(surfaces.pop())
+
+        def hold() -> None:
+            self.in_flight.append((self._record(stream), stream, operand.array.owner, taken := []))
+            while surfaces:
+                taken.append(surfaces.pop())
+
+        return self._context.operation("keep the array until the work is done", in_python(hold))
 
     def let_go(self) -> None:
-        if self._in_flight and not self._context.lost and self._polling.acquire(blocking=False):
+        """Stop holding whatever the streams have finished with."""
+        if self.in_flight and not self._context.lost and self._polling.acquire(blocking=False):
             try:
-                with self._context.current(), self._context.relaxed():
-                    while self._in_flight and not self._calls.event_pending(*self._in_flight[0][:2]):
-                        event, _, _, surfaces = self._in_flight.popleft()
-                        self._idle.append(event)
-                        while surfaces:
-                            self._destroy(surfaces.pop())
+                self._poll()
             finally:
                 self._polling.release()
 
-    def _destroy(self, surface: int) -> None:
-        try:
-            self._calls.destroy_surface(surface)
-        except DriverError as error:
-            warnings.warn(f"crossbuf could not free a surface: {error}", ResourceWarning, stacklevel=1)
+    @cached_property
+    def _poll(self) -> Callable[[], None]:
+        drop = in_python(self._drop_finished)
+        return compile_operations([self._context.operation("", relaxing(self._calls), drop)])
+
+    def _drop_finished(self) -> None:
+        while self.in_flight and not self._calls.event_pending(*self.in_flight[0][:2]):
+            event, _, _, surfaces = self.in_flight.popleft()
+            self._idle.append(event)
+            while surfaces:
+                try:
+                    self._calls.destroy_surface(surfaces.pop())
+                except DriverError as error:
+                    warnings.warn(
+                        f"crossbuf could not free a surface: {error}", ResourceWarning, stacklevel=1
+                    )
