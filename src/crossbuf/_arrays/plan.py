@@ -1,7 +1,6 @@
 """Matches an array to a resource, and works out the passes that copy one to the other."""
 
 import math
-import operator
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
@@ -91,7 +90,7 @@ def _checked_region(layout: Layout, region: Any) -> tuple[range, ...]:
         raise TypeError(f"region is a tuple of slices, such as numpy.s_[:8, 4:], not {region!r}.")
     if len(slices) > len(layout.shape):
         raise ValueError(f"region has {len(slices)} slices, and the resource's shape is {layout.shape}.")
-    return tuple(map(operator.getitem, map(range, layout.shape), slices))
+    return tuple(range(extent)[part] for extent, part in zip(layout.shape, slices, strict=False))
 
 
 def _ranges(layout: Layout, options: Options) -> tuple[range, ...]:
