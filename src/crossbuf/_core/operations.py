@@ -88,7 +88,7 @@ def in_python(function: Callable[..., object], *arguments: Any) -> Call:
     return Call(function, arguments, native=False)
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Operation:
     """If one of its calls fails, recovery starts again at its first.
 

@@ -19,7 +19,6 @@ class Section:
         checks: They change nothing, so they have no position, and run again before any recovery.
         in_effect: The earlier operations that have an `undo` and have not been undone.
         committed: The position from which a stop is resumed. An earlier one is undone.
-        then: Where the program stands after this section: `None` if everything is home.
     """
 
     __slots__ = ("calls", "checks", "committed", "in_effect", "operations", "then")
@@ -31,12 +30,9 @@ class Section:
         in_effect: Sequence[Operation] = (),
         committed: int = 0,
     ) -> None:
-        self.checks, self.operations, self.in_effect, self.committed = (
-            checks,
-            operations,
-            in_effect,
-            committed,
-        )
+        self.checks, self.operations = checks, operations
+        self.in_effect, self.committed = in_effect, committed
+        # Where the program stands after this section: `None` if everything is home.
         self.then: Stop | None = None
         # Each call's fields, and then the position to stop at if it fails, and if it is interrupted.
         self.calls: list[Any] = []
@@ -135,9 +131,8 @@ class Program:
             if position < section.committed:
                 self._prepare_undo()
             elif position:
-                self.stop = Stop(
-                    Section(self._recovery_checks, section.operations[position:], self.stop.in_effect()), 0
-                )
+                rest = Section(self._recovery_checks, section.operations[position:], self.stop.in_effect())
+                self.stop = Stop(rest, 0)
             self.run(self.stop.section)
 
     def abandon(self) -> None:
@@ -150,9 +145,7 @@ class Program:
         """Undo at once what `error` cut short, unless the guest's work should still come home."""
         if self.stop:
             section, position = self.stop
-            expendable = any(
-                operation.expendable for operation in section.operations[position : position + 1]
-            )
+            expendable = position < len(section.operations) and section.operations[position].expendable
             if position < section.committed or (expendable and isinstance(error, DriverError)):
                 self.abandon()
 
@@ -174,11 +167,9 @@ class Program:
     def __str__(self) -> str:
         lines = []
         for title, section in (("enter", self.entry), ("exit", self.exit)):
-            shown = [operation for operation in (*section.checks, *section.operations) if operation.text]
-            for line in [f"{operation.context.api:<7} {operation.text}" for operation in shown] or [
-                "nothing"
-            ]:
-                lines.append(f"{title:<7}{line}")
+            steps = (*section.checks, *section.operations)
+            for text in [f"{step.context.api:<7} {step.text}" for step in steps if step.text] or ["nothing"]:
+                lines.append(f"{title:<7}{text}")
                 title = ""
         return "\n".join(lines)
 

@@ -1,5 +1,6 @@
 """`access` blocks, on one resource or on a batch."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -46,23 +47,20 @@ def _expire(targets: Sequence[Memory], natives: Sequence[Any], queue: Queue) -> 
 
 
 class BlockProgram(Program):
-    """Attributes:
-    targets: The memory that the guest works on, for each resource.
-    natives: What the user was given for each, while a block is open.
-    """
-
     def __init__(self, states: Sequence[State], guest: Context, queue: Queue, mode: str, raw: bool) -> None:
         reads, writes = _MODES[mode]
         self.queue = queue
+        # For each resource: the memory that the guest works on, and what the user was last given for it.
         self.targets: list[Memory] = []
         self.natives: list[Any] = []
         links: list[Link] = []
         poison: list[Operation] = []
         # Links with the same route, home and home queue cross in one hand-over.
-        groups: dict[tuple[Queue, Context, type], list[tuple[Link, Memory]]] = {}
+        groups: dict[tuple[Queue, Context, type], list[tuple[Link, Memory]]] = defaultdict(list)
         for state in states:
             if state.memory.read_only and writes and guest is not state.context:
                 raise Unsupported(f'This resource takes mode "read" only: {state.memory.read_only}.')
+            state.check()
             link = state.link(guest, queue, raw)
             # In debug mode arrays are copies, so that they can be poisoned when they expire.
             debug = state.debug and not (raw or guest.graphics)
@@ -71,9 +69,7 @@ class BlockProgram(Program):
             links.append(link)
             self.targets.append(target)
             poison += [python_operation(guest, f"poison {target}", _poison, target, queue)] if debug else []
-            groups.setdefault((state.home._queue, state.context, type(link.mechanism)), []).append(
-                (link, target)
-            )
+            groups[state.home._queue, state.context, type(link.mechanism)].append((link, target))
 
         hand_over = HandOver([], poison)
         for (home_queue, *_), members in groups.items():
@@ -107,8 +103,6 @@ def block_program(states: Sequence[State], request: Request) -> BlockProgram:
     key = (guest, queue, mode, raw, *map(id, states[1:]))
     program: BlockProgram | None = first.programs.get(key)
     if program is None or program.stale:
-        for state in states:
-            state.check()
         program = BlockProgram(states, guest, queue, mode, raw)
         for state in states:
             state.keep(key if state is first else (id(first), *key), program)

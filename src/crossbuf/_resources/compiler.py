@@ -1,15 +1,11 @@
-"""Puts a whole program together: the checks, the turn with other parties, and the links' hand-overs."""
+"""Puts a whole program together: the checks, the exchange with other parties, and the links' hand-overs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from .._core.operations import HandOver, Operation, python_operation
 from .._core.protocol import Context, Queue
 from .._routes.link import Link
 from .state import State
-
-
-def _distinct(operations: Iterable[Operation]) -> list[Operation]:
-    return list(dict.fromkeys(operations))
 
 
 def with_other_parties(states: Sequence[State], hand_over: HandOver) -> HandOver:
@@ -25,7 +21,7 @@ class Checks:
     """What must hold for resources to be used through `links` on a guest's queue.
 
     Attributes:
-        of_queues: That no stream captures a graph. They also make each CUDA or HIP context current.
+        of_queues: That no stream captures a graph.
         at_entry: Everything.
         at_recovery: That the contexts and queues are still usable, whatever has become of the objects.
     """
@@ -46,9 +42,9 @@ class Checks:
             for context, its_queue in (dict.fromkeys(queues) if uses_queues else ())
             for check in context.emit_queue_checks(its_queue)
         ]
-        of_objects = [check for state in states for check in state.emit_checks()]
+        of_objects = [check for state in states for check in state.checks]
         of_views = [check for view in views for check in view.emit_checks()]
-        self.at_entry = _distinct(of_objects + of_guests + of_views) + self.of_queues
+        self.at_entry = list(dict.fromkeys(of_objects + of_guests + of_views)) + self.of_queues
         of_homes = [check for home in self._homes for check in home.emit_checks()]
         self.at_recovery = of_homes + of_guests + self.of_queues
 

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from .._core.errors import ContextError, DriverError, StateError, Unsupported
 from .._core.handles import Handle
 from .._core.layout import Layout, ShapeLike
 from .._core.operations import Operation, python_operation
-from .._core.program import Program, execute
+from .._core.program import Program, compile_operations, execute
 from .._core.protocol import Context, Memory, Step, free_all
 from .._routes import allocation
 from .._routes.handle_sharing import HandleSharing
@@ -60,7 +60,8 @@ class State:
         # What `close` has yet to do.
         self.remains: list[Step] = []
 
-    def emit_checks(self) -> list[Operation]:
+    @cached_property
+    def checks(self) -> list[Operation]:
         """Whether the home is usable, and its object is as it was."""
         checks = self.memory.emit_checks()
         prepare = [
@@ -69,9 +70,10 @@ class State:
         # The library may have just respecified the object, so it is checked again.
         return checks + prepare + self.memory.emit_checks() if prepare else checks
 
-    def check(self) -> None:
-        """Comes before any driver call that is not part of a program."""
-        execute(self.emit_checks())
+    @cached_property
+    def check(self) -> Callable[[], None]:
+        """Runs `checks`. It comes before any driver call that is not part of a program."""
+        return compile_operations(self.checks)
 
     def run(self, call: Callable[[], Result], closing: bool = False) -> Result:
         claim: Claim = []
@@ -108,11 +110,13 @@ class State:
 
     def keep(self, key: object, program: Program) -> None:
         if len(self.programs) > _MAX_PROGRAMS:
-            self.forget_programs()
+            _discard_all(self.programs)
         self.programs[key] = program
 
     def forget_programs(self) -> None:
         _discard_all(self.programs)
+        for name in ("checks", "check"):
+            vars(self).pop(name, None)
 
     def expect(self, wait: Any, signal: Any) -> None:
         if self.handle_sharing:

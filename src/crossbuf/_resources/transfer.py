@@ -101,7 +101,6 @@ def _compile(
     state: State, array: Strided, options: Options, queue: Queue, writing: bool, host_waits: bool
 ) -> tuple[TransferProgram, bool]:
     """The program, and whether it is one for an array that lies in the resource's own memory."""
-    state.check()
     memory, context, operand = state.memory, array.context, Operand(array)
     _check_writable(memory, writing)
     plan = plan_transfer(
@@ -114,6 +113,7 @@ def _compile(
     elif context.is_host and plan.plain and not overlaps:
         hand_over = _emit_host_copy(state, operand, plan.box, writing)
     else:
+        state.check()
         link = state.links.for_host_arrays() if context.is_host else state.link(context, queue)
         overlaps = overlaps or (not context.is_host and array.overlaps(link.mechanism.view))
         access = Access(state.home._queue, queue, not (writing and plan.covers_box), writing, plan.box)
