@@ -114,7 +114,7 @@ def test_no_surface_is_kept_from_one_map_to_the_next(stage, cuda_standin):
         scene.resource.write(scene.guest.new(pattern(seed)), flip=True)
         same(scene.read_at_home(), pattern(seed)[::-1])
     crossbuf.stats()
-    assert cuda_standin.calls()["cuSurfObjectCreate"] == 4 and cuda_standin.live()["surface"] == 1
+    assert cuda_standin.calls()["cuSurfObjectCreate"] == 4 and "surface" not in cuda_standin.live()
 
 
 def test_freeing_waits_even_when_memory_has_run_out(parties, api, standin):

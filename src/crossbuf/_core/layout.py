@@ -93,12 +93,12 @@ _layout = lru_cache(maxsize=1024)(Layout)
 
 def as_shape(shape: ShapeLike, *, allow_unknown: bool = False) -> tuple[int, ...]:
     try:
-        extents = tuple(map(operator.index, shape if isinstance(shape, Iterable) else (shape,)))
+        extents = tuple(map(operator.index, shape if isinstance(shape, (tuple, Iterable)) else (shape,)))
     except TypeError:
         raise TypeError(f"A shape is an integer or a tuple of integers, not {shape!r}.") from None
     if len(extents) > MAX_AXES:
         raise ValueError(f"A shape has at most {MAX_AXES} axes, not {len(extents)}.")
-    if any(extent < (-1 if allow_unknown else 0) for extent in extents):
+    if min(extents, default=0) < (-1 if allow_unknown else 0):
         raise ValueError(f"Shape {extents} has a negative extent.")
     return extents
 

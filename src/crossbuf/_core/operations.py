@@ -48,6 +48,7 @@ class Call(NamedTuple):
     arguments: Sequence[Any]
     slot: Slot | None = None
     # What `slot` holds before the call. It counts as a wrong answer, since a call that fails writes nothing.
+    # A function that exchanges a value with its caller takes this as its input.
     preset: int | None = None
     expected: int = 0
     # Whether the answer must equal `expected`, or must differ from it.

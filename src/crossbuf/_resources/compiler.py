@@ -32,7 +32,11 @@ class Checks:
         self._homes = list(dict.fromkeys(state.context for state in states))
         self._links = [link for link in links if link.guest is not link.memory.context]
         guests = list(dict.fromkeys(link.guest for link in self._links if not link.guest.is_host))
-        of_guests = [python_operation(guest, "check the context", guest.check) for guest in guests]
+        # These also free what a guest has retired. A graphics guest's view has checks that say the rest.
+        of_guests = [
+            python_operation(guest, "" if guest.graphics else "check the context", guest.check)
+            for guest in guests
+        ]
         views = [link.mechanism.view for link in self._links if link.guest.graphics]
 
         queues: list[tuple[Context, Queue]] = [(state.context, state.home._queue) for state in states]

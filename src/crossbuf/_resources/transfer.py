@@ -58,7 +58,7 @@ def find_program(
     # Unless the array's library goes on to use it on this queue, only a host wait can order it.
     host_waits = stream is None and not described.ordered
     form = described.shape, described.strides, described.dtype, described.bfloat16, described.offset % 16
-    key = (context, described.queue, queue, form, options, writing, host_waits)
+    key = (context, type(described.data), described.queue, queue, form, options, writing, host_waits)
     program: TransferProgram | None = state.programs.get((key, overlaps))
     if program is None:
         program, overlaps = _compile(state, described, options, queue, writing, host_waits)

@@ -144,8 +144,8 @@ class External(Aliasing):
                 python_operation(taking, acquire, taker.sharing.acquire, *taker[1:], None),
             ]
         return [
-            python_operation(giving, f"{release}, signal", self._signal, outward, giver, access),
-            python_operation(taking, f"wait, {acquire}", self._wait, outward, giver, taker, access),
+            python_operation(giving, f"{release}, semaphore signal", self._signal, outward, giver, access),
+            python_operation(taking, f"semaphore wait, {acquire}", self._wait, outward, giver, taker, access),
         ]
 
     @classmethod

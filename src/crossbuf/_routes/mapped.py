@@ -54,7 +54,9 @@ class Mapped(Aliasing):
     def _import(self, queue: Queue) -> Memory:
         memory = self.memory
         assert memory.host is not None
-        return self._guest.import_host(memory.host, memory.layout, queue, stable=memory.stable)
+        view = self._guest.import_host(memory.host, memory.layout, queue, stable=memory.stable)
+        view.label = view.label or str(memory)
+        return view
 
     def _follow_mapping(self, queue: Queue) -> None:
         """Memory that is mapped anew for each hand-over may get another address, and need another import."""

@@ -34,6 +34,7 @@ class Registered(Aliasing):
         self.blocks = guest.registrar.blocks
         self._registrar = guest.registrar
         self.view = guest.registrar.register(memory)
+        self.view.label = str(memory)
         # Some drivers accept a registration and fail only when it is mapped.
         with ExitStack() as undo:
             undo.callback(self.close)
