@@ -20,6 +20,8 @@ template <class Ours, class Real> constexpr bool passes() {
         else if constexpr (is_same_v<To, char>) return is_same_v<RealTo, char> || is_same_v<RealTo, uint8_t>;
         else return passes<To, RealTo>();
     } else if constexpr (is_pointer_v<Real>) return is_same_v<Ours, uintptr_t>;
+    // An enumeration passes as an integer of its size, whose sign is the compiler's choice.
+    else if constexpr (is_enum_v<Real>) return is_integral_v<Ours> && sizeof(Ours) == sizeof(Real);
     else if constexpr (is_integral_v<Ours> && is_integral_v<Real>)
         return sizeof(Ours) == sizeof(Real) && is_signed_v<Ours> == is_signed_v<Real>;
     else return is_same_v<Ours, Real>;

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._arrays import numpy_convert
-from ..._arrays.passes import Pass
+from ..._arrays.passes import Pass, conversion_text
 from ..._arrays.strided import Operand, Strided
 from ..._core.capabilities import Converter, HostSharing
 from ..._core.hostmem import check_mapped, zeroed_pages
@@ -36,7 +36,7 @@ class _Converter(Converter):
         def convert() -> None:
             numpy_convert.convert(step, operand.array.offset, memory.offset)
 
-        return [python_operation(HOST, "convert", convert)]
+        return [python_operation(HOST, conversion_text(step, memory), convert)]
 
     def adopt_pointer(self, array: Strided) -> None:
         check_mapped(*array.extent())

@@ -12,7 +12,7 @@ from ..._core.errors import Unsupported
 from ..._core.ffi import ffi
 from ..._core.hostmem import zeroed_pages
 from ..._core.layout import Box, Layout
-from ..._core.operations import Operation
+from ..._core.operations import Operation, python_operation
 from ..._core.program import execute
 from ..._core.protocol import Context, Memory, closed_on_failure
 from .binding import CL_DEVICE_UUID_KHR, calls, pyopencl_errors
@@ -131,7 +131,10 @@ class CLContext(Context):
             calls.ReleaseEvent(event)
 
     def emit_order(self, first: Queue, then: Queue) -> list[Operation]:
-        return [] if first is then and not then.unordered else super().emit_order(first, then)
+        if first is then:
+            return [python_operation(self, "barrier", self.order, first, then)] if then.unordered else []
+        text = f"order queue {then.handle:#x} after queue {first.handle:#x}"
+        return [python_operation(self, text, self.order, first, then)]
 
     def check(self) -> None:
         if self.lost or self.retired:

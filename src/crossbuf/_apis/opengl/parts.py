@@ -16,6 +16,7 @@ class Part(Image):
         super().__init__(whole.context, layout, whole.format, whole.shared_as)
         self._whole = whole
         self._origin = box
+        self.label = f"a region of {whole}"
         self.copy_steps = whole.copy_steps
         self.read_only = whole.read_only
 

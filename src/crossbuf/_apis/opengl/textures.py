@@ -212,7 +212,11 @@ class Texture(CarriedImage):
         return GLObject(self.name, self.target, self.leases)
 
     def emit_written(self) -> list[Operation]:
-        return [python_operation(self.context, "make mipmaps", self.make_mipmaps)] if self.mipmaps else []
+        return (
+            [python_operation(self.context, f"make the mipmaps of {self}", self.make_mipmaps)]
+            if self.mipmaps
+            else []
+        )
 
     def make_mipmaps(self) -> None:
         gl = self.context.gl

@@ -11,7 +11,17 @@ from ..._core.ffi import address, ffi
 from ..._core.hostmem import array_at
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
-from ..._core.operations import Call, Fallback, Operation, Slot, answering, new_slot, pointer_to, returning
+from ..._core.operations import (
+    Call,
+    Fallback,
+    Operation,
+    Slot,
+    answering,
+    new_slot,
+    pointer_to,
+    python_operation,
+    returning,
+)
 from ..._core.program import execute
 from ..._core.protocol import Context, Memory, Step
 from ..._core.waiting import wait_until
@@ -74,14 +84,17 @@ class StreamedContext(Context):
         scope = self._asking_if_current(new_slot(), self.make_current)
         return Operation(self, text, calls, scope=scope, keeps=keeps)
 
+    def _name(self, queue: int) -> str:
+        return "the default stream" if queue == self.default_queue else f"stream {queue:#x}"
+
     def _asking_if_capturing(self, queue: int) -> Call:
         status = new_slot()
         query = (self.calls.functions.StreamIsCapturing, queue, pointer_to(status))
         return answering(0, status, *query, otherwise=lambda _: self.refuse_capture(queue))
 
     def emit_queue_checks(self, queue: int) -> list[Operation]:
-        stream = "the default stream" if queue == self.default_queue else f"stream {queue:#x}"
-        return [self.operation(f"check that {stream} captures no graph", self._asking_if_capturing(queue))]
+        text = f"check that {self._name(queue)} captures no graph"
+        return [self.operation(text, self._asking_if_capturing(queue))]
 
     def emit_wait(self, queue: int) -> list[Operation]:
         calls = self.calls
@@ -101,7 +114,8 @@ class StreamedContext(Context):
         return super().emit_copy(source, target, box, queue)
 
     def emit_order(self, first: int, then: int) -> list[Operation]:
-        return [] if first == then else super().emit_order(first, then)
+        text = f"order {self._name(then)} after {self._name(first)}"
+        return [] if first == then else [python_operation(self, text, self.order, first, then)]
 
     def relaxed(self) -> Relaxed:
         """For calls that a graph capture on any other stream would otherwise forbid."""

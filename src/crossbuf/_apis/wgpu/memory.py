@@ -44,7 +44,11 @@ class _WgpuMemory(Memory):
 
     def emit_written(self) -> list[Operation]:
         tell = self._on_written
-        return [python_operation(self.context, "tell the library", tell)] if tell else []
+        return (
+            [python_operation(self.context, "tell the library that the contents changed", tell)]
+            if tell
+            else []
+        )
 
     def close(self) -> None:
         self.resource = self._on_written = None
