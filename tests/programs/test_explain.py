@@ -93,8 +93,10 @@ def test_the_program_agrees_with_the_route(scene):
     entry, _ = sections(text)
     assert len(re.findall(r" (?:copy|upload|download) ", "\n".join(entry))) == route.copies, text
     assert bool(re.search("host wait|download|upload", text)) == route.blocks, text
-    checks = [line for line in entry if " check " in line]
-    assert checks == entry[: len(checks)], "a check comes after work has begun"
+    for lines in sections(text):
+        checks = [line for line in lines if " check " in line]
+        assert checks == lines[: len(checks)], "a check comes after work has begun"
+        assert len(set(checks)) == len(checks), text
 
 
 def test_objects_go_by_their_opengl_names(stage):
@@ -120,8 +122,8 @@ def test_a_wrong_mode_or_device_is_named():
 
 
 def test_a_resource_that_is_lent_or_closed_says_so():
-    with crossbuf.buffer(4, np.uint8, home="cpu") as buffer:
-        with buffer.access("cpu"), pytest.raises(crossbuf.StateError, match="inside an `access` block"):
-            buffer.explain("cpu")
+    buffer = crossbuf.buffer(4, np.uint8, home="cpu")
+    with buffer, buffer.access("cpu"), pytest.raises(crossbuf.StateError, match="inside an `access` block"):
+        buffer.explain("cpu")
     with pytest.raises(crossbuf.StateError, match="closed"):
         buffer.explain("cpu")

@@ -1,4 +1,4 @@
-"""How many Python calls a warm `write` or block may make. Each costs the host more than a small kernel runs."""
+"""How many Python calls a warm `write` or block may make."""
 
 from contextlib import nullcontext
 from types import SimpleNamespace
@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import crossbuf
+from crossbuf._core.waiting import wait_until
 from tests.support.counting import python_calls
 from tests.support.party import SHAPE, pattern
 from tests.support.stage import Case
@@ -91,8 +92,6 @@ def test_a_converting_write_from_opencl(stage, kind):
 
 
 def test_the_count_has_one_poll_for_each_wait():
-    from crossbuf._core.waiting import wait_until
-
     def count(polls):
         # Each poll is one call of a function from outside the tests.
         answers = iter([[]] * (polls - 1) + [[1]])

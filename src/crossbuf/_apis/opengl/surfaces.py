@@ -70,6 +70,7 @@ class Renderbuffer(Surface):
     def __init__(self, context: "GLContext", layout: Layout, format: Format, native: GLRenderbuffer) -> None:
         self._storage, samples = describe_renderbuffer(context.gl, native.id)
         super().__init__(context, layout, format, native, samples > 0)
+        self.label = f"renderbuffer {native.id}"
 
     def check(self) -> None:
         super().check()
@@ -90,6 +91,7 @@ class Renderbuffer(Surface):
 class MultisampledTexture(Surface):
     def __init__(self, context: "GLContext", layout: Layout, format: Format, native: GLTexture) -> None:
         super().__init__(context, layout, format, native, multisampled=True)
+        self.label = f"texture {native.id}"
         self._storage = describe_texture(context.gl, native.id, native.target)
 
     def check(self) -> None:
@@ -109,6 +111,7 @@ class WindowSurface(Surface):
             changes.bind(c.DRAW_FRAMEBUFFER, 0)
             multisampled = context.gl.integer(c.SAMPLE_BUFFERS) > 0
         super().__init__(context, layout, format, native, multisampled)
+        self.label = "the window"
 
     def check(self) -> None:
         if (size := self.context.system.surface_size()) != self.layout.shape[:2]:

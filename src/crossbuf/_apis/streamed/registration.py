@@ -36,7 +36,7 @@ class GLRegistrar(Registrar):
         # Unregistering is a GL call too, so the GL context owns the lease.
         lease = context.lease("registration", calls.unregister, resource, *leases, owner=memory.context)
         view = Array(context, memory.layout, 0, lease) if target else Linear(context, memory.layout, 0, lease)
-        view.resource, view.stable, view.label = resource, False, str(memory)
+        view.resource, view.stable = resource, False
         return view
 
     def emit(self, views: Sequence[Memory], queue: int) -> HandOver:
