@@ -60,6 +60,33 @@ def test_the_page_and_the_plot_match_the_report():
     assert not re.search(r"[\s\"(]/\w+/", page.REPORT.read_text())
 
 
+def rows_under(heading, report):
+    section = page.page(report).partition(f"# {heading}\n")[2].partition("\n#")[0]
+    return [line for line in section.splitlines() if line.startswith("|")][2:]
+
+
+def test_the_page_leads_with_ten_figures_and_hides_no_missed_goal():
+    report = json.loads(page.REPORT.read_text())
+    assert re.findall(r"^## (.*)", page.page(report), re.MULTILINE)[0] == "Ten figures"
+    assert ["±" in row for row in rows_under("Ten figures", report)] == [True] * 10
+    missed = [result for result in report["results"] if "missed" in (result.get("verdict") or "")]
+    listed = [row.split(" | ")[0].removeprefix("| ") for row in rows_under("Missed goals", report)]
+    assert listed == [result["work"] for result in missed]
+
+
+def test_the_page_follows_what_a_machine_could_measure():
+    report = json.loads(page.REPORT.read_text())
+    named = {result["name"]: result for result in report["results"]}
+    assert rows_under("On NVIDIA", report) == []
+    named["nvidia/block/4K"] |= {
+        key: named["feed/arrival"][key] for key in named["feed/arrival"].keys() - {"name", "group", "work"}
+    }
+    report["results"].remove(named["feed/arrival"])
+    (row,) = rows_under("On NVIDIA", report)
+    assert "map and unmap" in row and "±" in row
+    assert "not measured" in rows_under("Ten figures", report)[-1]
+
+
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
