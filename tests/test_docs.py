@@ -1,6 +1,6 @@
 """The manual builds, its reference is current, and its general pages' code runs.
 
-The pages on one feature are run by that feature's tests.
+The pages on one feature are run by that feature's tests, and the README by the viewer's.
 """
 
 import re
@@ -8,7 +8,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from tools import reference
@@ -16,41 +15,39 @@ from tools import reference
 ROOT = Path(__file__).parents[1]
 
 
-def code_of(page):
-    blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
+def blocks_of(page, language="python"):
+    blocks = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
     assert blocks
-    return "\n".join(blocks)
+    return blocks
 
 
-@pytest.mark.parametrize("page", ["docs/index.md", "docs/routes.md"])
-def test_a_page_runs(page):
-    done = subprocess.run([sys.executable, "-c", code_of(page)], capture_output=True, text=True)
+def code_of(page):
+    return "\n".join(blocks_of(page))
+
+
+def output_of(code):
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
 
 
-@pytest.mark.slow
-def test_the_readme_runs(gl):
-    import torch
-
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    drawn = []
-    given = {
-        "torch": torch,
-        "texture": gl.texture((8, 6), 4),
-        "tensor": torch.full((3, 6, 8), 0.2, device=device),
-        "observation": torch.zeros((6, 8, 3), dtype=torch.uint8, device=device),
-        "draw": lambda name: drawn.append(copy_of(gl, name)),
-    }
-    exec(code_of("README.md").replace('"cuda"', f'"{device}"'), given)
-    assert (given["observation"] == 51).all()
-    assert 0.9 < drawn[0].std() < 1.1
-    given.clear()
+def test_the_guide_runs():
+    output_of(code_of("docs/index.md"))
 
 
-def copy_of(gl, name):
-    copy = gl.buffer(reserve=12000)
-    gl.copy_buffer(copy, gl.external_buffer(name, copy.size))
-    return np.frombuffer(copy.read(), np.float32)
+def test_the_routes_page_runs_and_its_sample_of_explain_is_true():
+    def outline(text):
+        """What the page's prose relies on, in whatever words `explain` has now."""
+        entry, _, leaving = text.partition("\nenter ")[2].partition("\nexit ")
+        return [(part.count(" copy "), "host wait" in part, "opencl" in part) for part in (entry, leaving)]
+
+    (sample,) = (block for block in blocks_of("docs/routes.md", "text") if block.startswith("enter"))
+    printed = output_of(code_of("docs/routes.md")).partition("require=")[0]
+    assert outline(printed) == outline(f"\n{sample}") == [(0, True, True), (1, True, True)]
+
+
+def test_the_readme_has_show_on_its_first_screen():
+    assert "crossbuf.show(" in "".join((ROOT / "README.md").read_text().splitlines()[:25])
 
 
 def test_the_reference_is_current():

@@ -9,8 +9,8 @@ def connect_arrayfire(*, near: DeviceSpec = None) -> Device:
     """Make ArrayFire's OpenCL back end use the context that shares with OpenGL.
 
     Call it once the OpenGL context exists. Arrays made earlier stay in their own context, and still
-    arrive, by whatever route that has. Nothing changes on the CPU and CUDA back ends, which need no
-    such call, or where no OpenCL driver shares with the OpenGL context.
+    work, but may get a slower route. The call changes nothing on the CPU and CUDA back ends, or where
+    no OpenCL driver shares with the OpenGL context.
 
     Args:
         near: The OpenGL device; by default, the current context.

@@ -67,7 +67,7 @@ def _named(spec: str, near: Context | None) -> Context:
 
 
 def device(spec: DeviceSpec, *, near: DeviceSpec = None) -> Device:
-    """The device that `spec` names. Whatever takes a device takes a spec too.
+    """The device that `spec` names. Any function that takes a device also takes such a spec.
 
     Args:
         spec: `"cpu"`, `"opengl"` (the current context), `"vulkan"`, `"d3d12"`, `"cuda"`, `"hip"`,

@@ -96,8 +96,8 @@ def from_handle(
         handle: From `export`, or made from another program's descriptor.
         home: The device to use it on.
         shape: Its shape, if the handle does not say. A buffer is flat by default.
-        dtype: Its dtype, likewise; `uint8` by default for a buffer.
-        guests: Devices to plan routes for now.
+        dtype: Its dtype, if the handle does not say. A buffer's is `uint8` by default.
+        guests: Devices whose routes are planned now, and not at their first use.
         require: As for `buffer`. It applies to `home` too, if that cannot import the handle itself.
     """
     if not isinstance(handle, Handle):

@@ -124,23 +124,25 @@ def share(
     region: slice | tuple[slice | int, ...] | None = None,
     attachment: Literal["color", "depth"] | int | None = None,
 ) -> Buffer | Image:
-    """Adopt a graphics object that stays yours. Close the result before you delete or respecify it.
+    """Make a resource of a graphics object that you own.
+
+    Close the resource before you delete the object or give it new storage.
 
     Args:
         obj: A buffer, texture, framebuffer or drawable of moderngl, PySide6, PyQt6, pyglet, vispy,
             pyqtgraph, imgui-bundle, PyOpenGL, MuJoCo, slangpy, wgpu or pygfx; a `GLBuffer`, `GLTexture`,
             `GLRenderbuffer` or `GLFramebuffer` of the current context; a `VulkanBuffer`, `VulkanImage` or
             `D3D12Resource`.
-        shape: How to see a buffer; one extent may be -1. An image's comes from the driver.
+        shape: The shape to give a buffer; one extent may be -1. An image's shape comes from the driver.
         dtype: A buffer's element type: what its library says, or else `uint8`.
-        guests: Devices to plan routes for now.
+        guests: Devices whose routes are planned now, and not at their first use.
         require: As for `buffer`.
         context: Made current around each call: a toolkit's window, widget or canvas, a context manager,
             or an object with `makeCurrent`, `make_current` or `switch_to`. By default, the object's own
             if it knows it.
         mipmaps: Regenerate a texture's mipmaps after each change. By default, only if its library
             says that it has them.
-        region: Slices into an OpenGL image. The resource is that block alone. An integer in place of
+        region: Slices into an OpenGL image. The resource is only that part. An integer in place of
             the first slice picks one layer of a 3D or array texture.
         attachment: Which image of a framebuffer or renderer: `"color"`, `"depth"` or a colour index.
     """
