@@ -1,5 +1,6 @@
 """A compiled hand-over, and the one executor that runs blocks, batches, `write`, `read` and recovery."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -165,12 +166,19 @@ class Program:
         self.stale, self.entry, self.exit = True, _NOTHING, _NOTHING
 
     def __str__(self) -> str:
+        sections = {"enter": self.entry, "exit": self.exit}
+        steps = {title: [*part.checks, *part.operations] for title, part in sections.items()}
+        apis = Counter(context.api for context in {step.context for part in steps.values() for step in part})
         lines = []
-        for title, section in (("enter", self.entry), ("exit", self.exit)):
-            steps = (*section.checks, *section.operations)
-            for text in [f"{step.context.api:<7} {step.text}" for step in steps if step.text] or ["nothing"]:
-                lines.append(f"{title:<7}{text}")
-                title = ""
+        for title, part in steps.items():
+            # If the program has two devices of one API, each line says which it means.
+            texts = [
+                f"{step.context.api:<7} {step.text}"
+                + f" (on {step.context.name})" * (apis[step.context.api] > 1)
+                for step in part
+                if step.text
+            ]
+            lines += [f"{'' if index else title:<7}{text}" for index, text in enumerate(texts or ["nothing"])]
         return "\n".join(lines)
 
 
