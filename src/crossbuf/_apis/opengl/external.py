@@ -106,7 +106,9 @@ class GLExternalSharing(ExternalSharing):
         suffix = "win32" if handles.WINDOWS else "fd"
         self.lack = f"the OpenGL driver lacks GL_EXT_memory_object_{suffix}"
         self.semaphore_lack = f"the OpenGL driver lacks GL_EXT_semaphore_{suffix}"
-        if f"GL_EXT_memory_object_{suffix}" in context.gl.extensions:
+        if faults.LLVMPIPE_CANNOT_IMPORT_UDMABUF in context.faults:
+            self.lack = str(faults.LLVMPIPE_CANNOT_IMPORT_UDMABUF)
+        elif f"GL_EXT_memory_object_{suffix}" in context.gl.extensions:
             self.memory_imports = (handles.OPAQUE,)
             if handles.WINDOWS:
                 self.memory_imports += (handles.KMT, *handles.D3D12_MEMORY)

@@ -1,5 +1,6 @@
 """What OpenGL drivers are known to get wrong."""
 
+import os
 import re
 from typing import TYPE_CHECKING
 
@@ -55,6 +56,17 @@ IMPORT_OFFSET_IGNORED = DriverFault(
     response="imports only what starts at offset 0",
     affects=lambda context: _is_zink(context) or (_is_mesa(context) and context.software),
 )
+LLVMPIPE_CANNOT_IMPORT_UDMABUF = DriverFault(
+    who="Mesa 26's llvmpipe, where /dev/udmabuf can be opened,",
+    symptom="cannot import lavapipe's opaque descriptors, which are then dma-bufs",
+    source="runs on Mesa 26.2 with and without that device",
+    response="imports no memory into it",
+    affects=lambda context: (
+        context.name.startswith("llvmpipe")
+        and _mesa_major(context) >= 26
+        and os.access("/dev/udmabuf", os.R_OK | os.W_OK)
+    ),
+)
 MESA_LACKS_RASTERIZER_DISCARD = DriverFault(
     who="Mesa with a forced version and no transform feedback, as Zink on SwiftShader,",
     symptom="refuses GL_RASTERIZER_DISCARD, which OpenGL 3.0 requires",
@@ -105,6 +117,7 @@ FAULTS = (
     MESA_NEEDS_THE_MEMORY_OBJECT,
     MESA_FENCES_NO_EMPTY_BATCH,
     IMPORT_OFFSET_IGNORED,
+    LLVMPIPE_CANNOT_IMPORT_UDMABUF,
     MESA_LACKS_RASTERIZER_DISCARD,
     ZINK_WAITS_ONLY_ONCE,
     ZINK_HOST_ACCESS_IGNORES_SEMAPHORES,
