@@ -39,7 +39,7 @@ LEFT_OUT = {
 OTHER_PROFILES = "got empty parameter set for (profile)"
 SKIPS = {
     "3.3": (OTHER_PROFILES, "no immutable buffers", "has one viewport"),
-    "3.3 with extensions": (OTHER_PROFILES, "no immutable buffers"),
+    "3.3 with extensions": (OTHER_PROFILES, "no immutable buffers", "has one viewport"),
     "es 3.0": (OTHER_PROFILES, "no immutable buffers"),
     "glx": (OTHER_PROFILES,),
 }
