@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 from crossbuf import _apis
+from crossbuf._cli.doctor.verdict import judge
 from crossbuf._routes import planner
 from tests.standins import cuda, opencl
 
@@ -129,6 +130,48 @@ def test_a_driver_call_that_failed_is_named(command, cuda_standin):
     assert "to Vulkan no: through the host. cuImportExternalMemory failed with cuda error 999" in verdict(
         command
     )
+
+
+def test_a_gpu_without_its_graphics_driver_is_not_offered_mesa(command, cuda_standin):
+    command.remove_drivers()
+    del command.env["CUDA_VISIBLE_DEVICES"]
+    command.env |= cuda.environment()
+    text = verdict(command)
+    assert text.count("NVIDIA_DRIVER_CAPABILITIES") == 2 and "mesa" not in text
+
+
+def test_the_remedy_is_that_of_the_pair_on_one_gpu():
+    ids = "vulkan:0", "vulkan:1", "cuda:0"
+    devices = [{"id": i, "api": i[:-2], "software": False, "graphics": i != "cuda:0"} for i in ids]
+    staged = {"kind": "buffer", "route": {"name": "staged", "on_device": False}, "failures": []}
+    entries = [staged | {"home": home, "guest": "cuda:0", "advice": f"For {home}"} for home in ids[:2]]
+    (found,) = judge({"devices": devices, "same_device": [["vulkan:1", "cuda:0"]]}, entries)
+    assert found["remedy"] == "For vulkan:1"
+
+
+@pytest.mark.parametrize(
+    ("function", "spec", "line"),
+    [
+        ("_plan", "cuda:1", "cuda:1 to opengl:0 failed: broken"),
+        ("run_check", "opencl:0", "No kernel ran on opencl:0: broken"),
+    ],
+)
+def test_what_fails_the_command_is_on_its_first_screen(command, cuda_standin, function, spec, line):
+    command.env |= cuda.environment() | opencl.environment()
+    command.plant(f"""
+        import functools, crossbuf
+        from crossbuf._cli import doctor
+        from crossbuf._cli.selftest import checks
+
+        @functools.wraps(real := doctor.{function})
+        def broken(case, *more):
+            if case.guest == {spec!r}:
+                raise crossbuf.Error("broken")
+            return real(case, *more)
+
+        doctor.{function} = checks.{function} = broken
+    """)
+    assert line in command.run("doctor", status=1).stdout
 
 
 def test_home_and_guest_choose_the_detail_which_has_the_drivers_faults(command):

@@ -42,6 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
         report["verdict"] = verdict.judge(report, entries)
         computing = [spec for spec, device in devices.items() if not device["graphics"] and spec != "cpu:0"]
         report["kernels"] = {spec: _convert(worker, spec) for spec in output.tracked(computing)}
+        report["troubles"] = verdict.troubles(report, entries)
         report["egl_index"] = _egl_index(worker, report["opengl_near"])
         report["display"] = display.examine(worker, devices.get("opengl:0"))
     if arguments.json:

@@ -53,8 +53,13 @@ def for_staged(home: Record, guest: Record, planned: Planned, forced: str | None
 
 
 def _for_software(software: Record, gpu: Record) -> str:
-    side = "graphics" if software["graphics"] else TITLES[software["api"]]
-    remedy = f"Install the GPU's own {side} driver"
-    if software["graphics"] and gpu["api"] == "cuda" and system() == "linux":
+    if software["graphics"]:
+        return graphics_driver_for(gpu)
+    return f"Install the GPU's own {TITLES[software['api']]} driver."
+
+
+def graphics_driver_for(gpu: Record) -> str:
+    remedy = "Install the GPU's own graphics driver"
+    if gpu["api"] == "cuda" and system() == "linux":
         return f"{remedy}; in a container, add `graphics` to NVIDIA_DRIVER_CAPABILITIES."
     return f"{remedy}."

@@ -49,10 +49,32 @@ def judge(report: Record, entries: list[Record]) -> list[Record]:
             "remedy": next(filter(None, remedies), ""),
         }
 
+    def merit(verdict: Record) -> tuple[bool, bool]:
+        """Where no pair shares, the remedy that helps is that of a pair on one GPU."""
+        pair = {verdict["home"], verdict["guest"]}
+        return verdict["on_device"], any(pair.issubset(group) for group in report["same_device"])
+
     return [
-        {"compute": compute, "graphics": graphics} | max(map(judged, pairs), key=lambda one: one["on_device"])
+        {"compute": compute, "graphics": graphics} | max(map(judged, pairs), key=merit)
         for (compute, graphics), pairs in pairs_by_apis(report).items()
     ]
+
+
+def troubles(report: Record, entries: list[Record]) -> list[str]:
+    """What broke on the devices that the verdict's rows leave out. It makes the exit status 1 too."""
+    judged = {(verdict["home"], verdict["guest"]) for verdict in report["verdict"]}
+    main = {device["id"] for devices in _present(report, graphics=False).values() for device in devices}
+    pairs = [
+        f"{entry['guest']} to {entry['home']} {entry['status']}: {entry['detail']}"
+        for entry in entries
+        if entry["status"] in BROKEN and (entry["home"], entry["guest"]) not in judged
+    ]
+    kernels = [
+        f"No kernel ran on {spec}: {kernel['detail']}"
+        for spec, kernel in report["kernels"].items()
+        if kernel["status"] != "ok" and spec not in main
+    ]
+    return list(dict.fromkeys(trouble.partition("\n")[0] for trouble in pairs + kernels))
 
 
 def show(console: Console, report: Record) -> None:
@@ -80,8 +102,13 @@ def _rows(report: Record) -> Iterator[tuple[str, Text | str]]:
         kernels = [report["kernels"][device["id"]] for device in devices]
         broken = next((kernel for kernel in kernels if kernel["status"] != "ok"), None)
         yield "  kernels", _line("no", broken["detail"]) if broken else _line("yes", "one compiled and ran")
+    gpu = next((device for device in report["devices"] if device["id"] == report["opengl_near"]), None)
     for api in usual_apis():
         status, detail = report["apis"][api]["status"], report["apis"][api]["detail"]
+        # The API's own message offers Mesa's software driver, which would not reach that GPU.
+        cause, lacks_driver, _ = detail.partition("Install your GPU's")
+        if gpu and lacks_driver and api in ("opengl", "vulkan"):
+            detail = cause + advice.graphics_driver_for(gpu)
         if status != "ok":
             yield TITLES[api], _line(status if status in BROKEN else "absent", detail)
 
@@ -112,6 +139,8 @@ def _sharing(verdict: Record, several: bool, previous_remedy: str) -> Text:
 
 
 def _notes(report: Record) -> Iterator[str]:
+    if found := report["troubles"]:
+        yield found[0] + (f" ({len(found) - 1} more in --verbose.)" if found[1:] else "")
     if len(report["devices"]) == 1:
         yield "The CPU is the only device, so there is nothing to share with."
     if index := report["egl_index"]:
