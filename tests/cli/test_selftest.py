@@ -138,5 +138,22 @@ def test_testing_nothing_is_no_pass(command):
 
 def test_a_feed_proves_a_route_only_for_its_subscriber():
     feed = {"home": "opengl:0", "guest": "cuda:0", "check": "feed", "route": "mapped", "status": "passed"}
-    proved = summary.proved_routes({"results": [], "uses": [feed]})
+    proved = summary.proved_routes({"devices": [], "results": [], "uses": [feed]})
     assert (proved["opengl"], proved["cuda"]) == (["mapped"], [])
+
+
+def test_a_software_driver_beside_a_gpu_is_not_taken_for_it():
+    software = {"cpu:0": True, "opengl:0": True, "vulkan:0": False, "vulkan:1": True, "cuda:0": False}
+    passes = [("opengl:0", "vulkan:1", "external"), ("vulkan:0", "cuda:0", "staged")]
+    report = {
+        "passed": True,
+        "apis": {api: {"status": "ok"} for api in _apis.NAMES},
+        "devices": [{"id": spec, "software": flag} for spec, flag in software.items()],
+        "results": [{"home": h, "guest": g, "route": r, "status": "passed"} for h, g, r in passes],
+        "uses": [],
+    }
+    report["proved"] = summary.proved_routes(report)
+    assert summary.last_line(report).startswith(
+        "passed (2 passed). OpenGL: proved external, but not on a GPU. "
+        "Vulkan, CUDA: proved only through the host."
+    )

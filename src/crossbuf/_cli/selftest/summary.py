@@ -14,14 +14,21 @@ def _tried(report: Record) -> list[Record]:
     return [result for result in report["results"] if result["status"] != "unavailable"]
 
 
+def _tested_gpus(report: Record) -> set[str]:
+    tested = {entry[end] for entry in _tried(report) + report["uses"] for end in ("home", "guest")}
+    return tested.difference(device["id"] for device in report["devices"] if is_software(device))
+
+
 def proved_routes(report: Record) -> dict[str, list[str]]:
-    """By API: the routes that passed with it at either end."""
+    """By API: the routes that passed with it at either end. If it was tested on a GPU, only those count."""
+    gpus = _tested_gpus(report)
     entries = [entry for entry in report["results"] + report["uses"] if entry["status"] == "passed"]
     # A feed's route is the subscriber's way to the frames, and says nothing of the publisher's.
     found = {
         (api_of(entry[end]), entry["route"])
         for entry in entries
         for end in (("home",) if entry.get("check") == "feed" else ("home", "guest"))
+        if entry[end] in gpus or api_of(entry[end]) not in map(api_of, gpus)
     }
     return {api: [route for route in planner.NAMES if (api, route) in found] for api in usual_apis()}
 
@@ -32,9 +39,11 @@ def _standing(report: Record, api: str) -> str:
     if not statuses.isdisjoint(BROKEN) or report["apis"][api]["status"] in BROKEN:
         return "failed"
     routes = report["proved"][api]
-    if routes == ["staged"]:
-        return "proved only through the host"
-    return f"proved {', '.join(routes)}" if routes else "not tested"
+    if not routes:
+        return "not tested"
+    proved = "proved only through the host" if routes == ["staged"] else f"proved {', '.join(routes)}"
+    gpus = _tested_gpus(report)
+    return f"{proved}, but not on a GPU" if gpus and api not in map(api_of, gpus) else proved
 
 
 def last_line(report: Record) -> str:
@@ -49,8 +58,7 @@ def last_line(report: Record) -> str:
     sentences = [f"{'passed' if report['passed'] else 'failed'} ({tally})"]
     sentences += [f"{', '.join(titles)}: {standing}" for standing, titles in by_standing.items()]
     sentences += [f"{title}: not tested" for title in absent]
-    tested = {entry[end] for entry in entries for end in ("home", "guest")}
-    if all(is_software(device) for device in report["devices"] if device["id"] in tested):
+    if not _tested_gpus(report):
         sentences.append("No GPU was tested")
     return ". ".join(sentences) + "."
 
