@@ -10,8 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from crossbuf._cli.machine import BROKEN
+from crossbuf._cli.machine import BROKEN, has_broken_api
 
+from . import timed_selftest
 from .suites import run_suite
 from .supervision import supervise
 
@@ -50,17 +51,29 @@ def _command(conditions, *words):
     }
 
 
-def _crossbuf(name, conditions):
-    return _command(conditions, "crossbuf", name)
+def _doctor(conditions):
+    return _command(conditions, "crossbuf", "doctor")
+
+
+def _last_start(conditions):
+    """The option that stops a command from starting steps, in time for the last one to end."""
+    remaining = conditions.deadline - time.monotonic()
+    return f"--seconds={remaining - min(1.2 * conditions.patience, remaining / 3):.1f}"
+
+
+def _selftest(conditions):
+    record = _command(conditions, timed_selftest.__name__, _last_start(conditions))
+    if report := record.get("report"):
+        counts = record["counts"] = Counter(entry["status"] for entry in report["results"] + report["uses"])
+        if counts[timed_selftest.NOT_RUN] and not (any(map(counts.get, BROKEN)) or has_broken_api(report)):
+            record["status"] = "incomplete"
+    return record
 
 
 def _benchmarks(choice, conditions):
     """`python -m benchmarks` runs those of `crossbuf bench` too, and withholds a stand-in's timings."""
-    remaining = conditions.deadline - time.monotonic()
-    # The benchmark that starts last needs time to end in.
-    seconds = remaining - min(conditions.patience, remaining / 3)
     with tempfile.TemporaryDirectory() as folder:
-        options = f"--seconds={seconds:.1f}", f"--out={Path(folder, 'report.json')}"
+        options = _last_start(conditions), f"--out={Path(folder, 'report.json')}"
         record = _command(conditions, "benchmarks", choice, *options, *["--quick"] * conditions.quick)
     report = record.get("report", {})
     if report.get("out_of_time") and not any(record["counts"][status] for status in BROKEN):
@@ -98,8 +111,8 @@ _ARRAYS = [f"tests/arrays/test_{name}.py" for name in ("buffers", "images", "val
 _LIBRARIES = ("tests/libraries/test_libraries.py::test_on_a_gpu", "tests/libraries/cases_cuda.py")
 
 PARTS = (
-    Part("doctor", 30, partial(_crossbuf, "doctor")),
-    Part("selftest", 170, partial(_crossbuf, "selftest")),
+    Part("doctor", 30, _doctor),
+    Part("selftest", 170, _selftest),
     Part(
         "ordering", 40, partial(_suite, ("tests/hardware/cases_gpu.py", "tests/ordering")), needs=("opengl",)
     ),

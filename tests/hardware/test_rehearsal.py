@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -17,7 +18,7 @@ from tests.support.stage import Case, over
 from tests.support.vulkan import USUAL_EXTENSIONS, device_of
 from tools import support_table
 
-from . import report, store
+from . import parts, report, store
 from .supervision import ROOT
 from .vulkan_calls import PythonCalls
 
@@ -87,6 +88,29 @@ def test_a_kill_keeps_the_parts_that_ended(hardware):
 def test_a_run_without_the_time_does_not_pass(hardware):
     assert "Incomplete" in hardware.run("--seconds=0.001", status=1).stdout
     assert {part["status"] for part in stored(hardware)["parts"].values()} == {"not run"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("outcome", "status"), [("passed", "incomplete"), ("hung", "failed")])
+def test_selftest_keeps_what_it_found_before_its_time_ran_out(hardware, outcome, status):
+    """The first check takes an hour, by the only clock that the command's limit reads."""
+    hardware.env |= dict.fromkeys(("VK_ICD_FILENAMES", "OCL_ICD_VENDORS"), str(hardware.folder / "nowhere"))
+    hardware.plant(f"""
+        import time
+        from crossbuf._cli import selftest
+
+        def try_check(*_):
+            time.monotonic = lambda clock=time.monotonic: clock() + 3600
+            return {{"status": {outcome!r}, "detail": ""}}
+
+        selftest._try_check = try_check
+    """)
+    (part,) = (part for part in parts.PARTS if part.name == "selftest")
+    record = part.run(parts.Conditions(hardware.env, time.monotonic() + 280, 120, quick=False))
+    (first,) = (result for result in record["report"]["results"] if "checks" in result)
+    assert [check["status"] for check in first["checks"].values()][:2] == [outcome, "not run"]
+    assert {use["status"] for use in record["report"]["uses"]} == {"not run"}
+    assert record["status"] == status and not record["report"]["passed"]
 
 
 def test_a_missing_package_is_named(hardware):

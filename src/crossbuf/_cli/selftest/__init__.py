@@ -33,9 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
                 _try_use(worker, publisher, *step) for step in output.tracked(_uses(report, chosen, wanted))
             ]
     statuses = {entry["status"] for entry in report["results"] + report["uses"]}
-    report["passed"] = (
-        "passed" in statuses and statuses.isdisjoint(BROKEN) and not machine.has_broken_api(report)
-    )
+    report["passed"] = statuses - {"unavailable"} == {"passed"} and not machine.has_broken_api(report)
     report["proved"] = summary.proved_routes(report)
     report["summary"] = summary.last_line(report)
     output.emit(report, arguments.json, summary.show)
