@@ -17,7 +17,8 @@ ORDERS = [
 
 @pytest.mark.parametrize("invited", [True, False], ids=["invited", "uninvited"])
 @pytest.mark.parametrize("names", ORDERS, ids="+".join)
-def test_each_guest_sees_the_last_ones_write(stage, names, invited):
+def test_each_guest_sees_the_last_ones_write(stage, opencl_standin, names, invited):
+    opencl_standin.set("moves_buffers", True)
     home, *guests = stage.parties("opengl", *names)
     invitations = [guest.spec for guest in guests] if invited else []
     with crossbuf.buffer(SHAPE, "uint8", home=home.spec, guests=invitations) as buffer:

@@ -140,7 +140,8 @@ def test_a_kernel_changes_a_buffer(ctx, queue):
 
 
 @pytest.mark.parametrize("flags", [0, 0xC3], ids=["immutable", "persistent"])
-def test_buffer_storage(queue, flags):
+def test_buffer_storage(standin, queue, flags):
+    standin.set("moves_buffers", True)
     name = gl_name("glGenBuffers")
     gl("glBindBuffer", ARRAY_BUFFER, name)
     gl("glBufferStorage", ARRAY_BUFFER, 4, b"abcd", flags)

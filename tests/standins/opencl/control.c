@@ -96,7 +96,7 @@ EXPORT bool standin_set(const char *name, const char *value) {
     } flags[] = {
         {"hidden", &options.hidden}, {"gl_sharing", &options.gl_sharing}, {"gl_event", &options.gl_event},
         {"bgra", &options.bgra},     {"foreign_gl", &options.foreign_gl}, {"semaphores", &options.semaphores},
-        {"half_size", &options.half_size},
+        {"half_size", &options.half_size}, {"moves_buffers", &options.moves_buffers},
     };
     if (!strcmp(name, "external")) return set_external(value);
     if (!strcmp(name, "runtime")) return set_runtime(value);

@@ -127,7 +127,8 @@ static cl_mem share(context *context, cl_mem_flags flags, GLenum target, GLuint 
     job job = {&object};
     if (!gl_run(context, run_describe, &job)) return refuse(CL_INVALID_CONTEXT, error);
     TRY_CREATE(job.code);
-    if (object.mapped) violation("clCreateFromGLBuffer", "the buffer is mapped, and Mesa may move it from its mapping");
+    if (object.mapped && (options.moves_buffers || options.runtime != PLAIN))
+        violation("clCreateFromGLBuffer", "the buffer is mapped, and Mesa may move it from its mapping");
 
     memory *record;
     if (target == GL_ARRAY_BUFFER) {

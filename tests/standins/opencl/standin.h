@@ -44,7 +44,7 @@ void spawn(void *(*body)(void *), void *argument);
 /* ---- control.c ---- */
 
 typedef struct {
-    bool hidden, gl_sharing, gl_event, bgra, foreign_gl, opaque_fd, dma_buf, semaphores, half_size;
+    bool hidden, gl_sharing, gl_event, bgra, foreign_gl, opaque_fd, dma_buf, semaphores, half_size, moves_buffers;
     enum { PLAIN, RUSTICL, RUSTICL_ON_ZINK, INTEL, EARLY_INTEL, ROCM } runtime;
     bool own_uuid[2];
     uint8_t uuid[2][CL_UUID_SIZE_KHR];
