@@ -62,8 +62,8 @@ def calls_of(standin, action):
     return {call: count for call, count in standin.calls().items() if call != "hipGetDevice"}
 
 
-# A block asks about a graph capture at each end, and its wait relaxes the capture mode.
-FOR_CAPTURE = {"hipStreamIsCapturing": 2, "hipThreadExchangeStreamCaptureMode": 2}
+# A block asks about a graph capture at each end. Its wait asks too, and relaxes the capture mode.
+FOR_CAPTURE = {"hipStreamIsCapturing": 3, "hipThreadExchangeStreamCaptureMode": 2}
 
 
 def empty_block(scene):

@@ -24,7 +24,7 @@ class Imports:
     def __init__(self, home: crossbuf.Device) -> None:
         self.slots: dict[int, Import] = {}
         # Why this subscriber cannot use the publisher's GPU memory, once that is known.
-        self.why_host = "the subscriber's home is the CPU" if home.api == "cpu" else None
+        self.why_host = "the subscriber's home is the CPU" if home._context.is_host else None
         self._home = home
 
     def has(self, slot: int, frame: int) -> bool:

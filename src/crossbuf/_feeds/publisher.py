@@ -14,7 +14,7 @@ import crossbuf
 from .._core.layout import as_dtype
 from .names import Claim
 from .ring import Ring
-from .routes import ARRAY_APIS, Resource
+from .routes import Resource
 from .server import Server
 from .slots import Form
 
@@ -161,7 +161,7 @@ class Publisher:
             return
         source = previous.resource
         for device in (source.home, crossbuf.device(carrier, near=self._home)):
-            if device.api in ARRAY_APIS:
+            if not device._context.graphics:
                 with source.access(device, "read") as array:
                     target.write(array)
                 return

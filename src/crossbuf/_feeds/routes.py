@@ -8,8 +8,6 @@ import crossbuf
 
 Resource = crossbuf.Buffer | crossbuf.Image
 HOST = "host"
-# The APIs whose `access` yields an array.
-ARRAY_APIS = ("cpu", "opencl", "cuda", "hip")
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import crossbuf
 
+from .. import _apis
 from .._core import oshandles
 from . import wire
 from .description import describe
@@ -41,7 +42,9 @@ class Slot:
         self._mutex = threading.RLock()
         self._copy: _HostCopy | None = None
         why_host = (
-            "the publisher's home is the CPU" if home.api == "cpu" else f"{home.api} shares host memory only"
+            "the publisher's home is the CPU"
+            if home._context.is_host
+            else f"{home.api} shares host memory only"
         )
         with ExitStack() as undo:
             try:
@@ -70,7 +73,7 @@ class Slot:
                 return self._body, oshandles.duplicate(self._handle.value)
             if self._copy is None:
                 # OpenGL belongs to the publisher's thread, and a graphics queue to its user.
-                reader = self._home if self._home.api in ("cuda", "hip") else "cpu"
+                reader = self._home if self._home.api in _apis.STREAMED else "cpu"
                 self._copy = _HostCopy(self._handle, self.form, reader)
             if frame == self.frame:
                 self._copy.update(frame)
