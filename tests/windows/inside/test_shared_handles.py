@@ -36,7 +36,9 @@ ZERO_COPY = [
 
 
 @over(ZERO_COPY)
-def test_one_allocation_is_shared_with_no_host_wait(scene):
+def test_one_allocation_is_shared_with_no_host_wait(stage, case):
+    # Unless asked for a stable array, CUDA registers OpenGL's objects.
+    scene = stage.scene(case, stable=True) if case == Case("opengl", "cuda") else stage.scene(case)
     route = scene.route()
     assert (route.name, route.copies, route.blocks) == ("external", 0, False), route
     home_sees_guest_writes(scene)
