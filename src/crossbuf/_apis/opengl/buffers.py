@@ -89,7 +89,9 @@ class Buffer(Memory):
 
     def _recheck(self, _: object) -> None:
         self.context.check()
-        self.context.gl.take_error()
+        if not self.context.gl.IsBuffer(self.name):
+            # The query failed. Any other pending error is the user's to find.
+            self.context.gl.take_error()
         self.check()
 
     def native(self, queue: Queue) -> GLBuffer:
