@@ -8,7 +8,7 @@ from ..._core.hostmem import address_of, array_at, zeroed_pages
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
 from ..._core.natives import GLBuffer
-from ..._core.operations import Call, Operation, answering, new_slot, pointer_to, python_operation, returning
+from ..._core.operations import Call, Operation, answering, new_slot, pointer_to, python_operation
 from ..._core.protocol import GLObject, Memory, Queue
 from . import constants as c
 from .changes import Changes
@@ -78,13 +78,8 @@ class Buffer(Memory):
             query = (gl.GetNamedBufferParameteri64v, self.name, key, pointer_to(slot, "int64_t *"))
             return answering(value, slot, *query, otherwise=self._recheck)
 
-        calls = [has(c.BUFFER_SIZE, self.size)]
-        if self.lease is None:
-            calls = [
-                returning(1, gl.IsBuffer, self.name, otherwise=self._recheck),
-                *calls,
-                has(c.BUFFER_MAPPED, 0),
-            ]
+        # If the buffer is gone, a query writes nothing.
+        calls = [has(c.BUFFER_SIZE, self.size), *([] if self.lease else [has(c.BUFFER_MAPPED, 0)])]
         return [*context.emit_checks(), Operation(context, text, calls)]
 
     def _recheck(self, _: object) -> None:
