@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import crossbuf
+from crossbuf._apis.vulkan.generated import ERROR_INVALID_EXTERNAL_HANDLE
 from crossbuf._cli.selftest.verdicts import REFUSALS
 from tests.standins import cuda, opencl, vulkan
 
@@ -152,6 +153,16 @@ def test_what_a_machine_lacks_is_no_failure(command):
     assert (
         report["proved"]["cuda"] == ["staged"] and "CUDA: proved only through the host" in report["summary"]
     )
+
+
+@pytest.mark.parametrize(("accepted", "status"), [(1, "unavailable"), (0, "failed")])
+def test_vulkan_may_refuse_another_drivers_mapping_but_not_ordinary_pages(command, accepted, status):
+    """The first pointer that the driver is asked about is that of crossbuf's probe."""
+    count = "next(vars(table).setdefault('asked', iter(range(99))))"
+    body = f"real(*arguments) if {count} < {accepted} else {ERROR_INVALID_EXTERNAL_HANDLE}"
+    command.replace_call("vkGetMemoryHostPointerPropertiesEXT", body)
+    report = command.report(f"selftest --home opengl --guest vulkan --route mapped {ALIASING}", status=1)
+    assert {result["status"] for result in report["results"]} == {status}
 
 
 def test_every_listed_refusal_is_one_that_crossbuf_gives():

@@ -127,7 +127,9 @@ def check_size(memory: "VulkanMemory", size: int, limit: int) -> None:
         )
 
 
-def _allocate(memory: "VulkanMemory", allocation: Allocation, source: Any, *needs: object) -> None:
+def _allocate(
+    memory: "VulkanMemory", allocation: Allocation, source: Any, *needs: object, refusal: str = ""
+) -> None:
     context = memory.context
     vk = context.vk
     owner = {"image" if memory.image else "buffer": memory.handle}
@@ -139,7 +141,7 @@ def _allocate(memory: "VulkanMemory", allocation: Allocation, source: Any, *need
         allocationSize=allocation.size,
         memoryTypeIndex=allocation.memory_type,
     )
-    allocation.handle = create(vk, "vkAllocateMemory", context.device, info, 0)
+    allocation.handle = create(vk, "vkAllocateMemory", context.device, info, 0, refusal=refusal)
     allocation.lease = context.lease("memory", vk.FreeMemory, allocation.handle, *needs)
     memory.allocation = allocation
 
@@ -229,12 +231,15 @@ def bind_imported(memory: "VulkanMemory", handle: Handle, offset: int, dedicated
     return allocation
 
 
-def bind_host(memory: "VulkanMemory", start: int, size: int, offset: int, owner: object) -> Allocation:
+def bind_host(
+    memory: "VulkanMemory", start: int, size: int, offset: int, owner: object, refusal: str
+) -> Allocation:
     context, handle_type = memory.context, MEMORY_TYPES[handles.HOST]
     needs, _ = requirements(memory)
     _check_fit(needs, size, offset)
     found = struct("VkMemoryHostPointerPropertiesEXT")
-    call(context.vk, "vkGetMemoryHostPointerPropertiesEXT", context.device, handle_type, start, found)
+    question = context.device, handle_type, start, found
+    call(context.vk, "vkGetMemoryHostPointerPropertiesEXT", *question, refusal=refusal)
     memory_type = context.physical.memory_type(
         needs.memoryTypeBits & found.memoryTypeBits, host_visible=True, shared=False
     )
@@ -242,6 +247,6 @@ def bind_host(memory: "VulkanMemory", start: int, size: int, offset: int, owner:
         raise Unsupported("the Vulkan driver would not keep imported host memory coherent")
     allocation = Allocation(context, 0, size, memory_type, False, (), offset)
     source = struct("VkImportMemoryHostPointerInfoEXT", handleType=handle_type, pHostPointer=start)
-    _allocate(memory, allocation, source, owner)
+    _allocate(memory, allocation, source, owner, refusal=refusal)
     _bind(memory, allocation)
     return allocation

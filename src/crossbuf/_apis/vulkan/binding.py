@@ -58,15 +58,19 @@ def check(call: str, code: int) -> None:
         raise DriverError("vulkan", call, code, _ERRORS.get(code, ""))
 
 
-def call(vk: Functions, name: str, *arguments: object) -> None:
+def call(vk: Functions, name: str, *arguments: object, refusal: str = "") -> None:
+    """Where a driver is free to turn an import down, `refusal` is the reason given in place of an error."""
     calling_threads.add(get_ident())
-    check(name, getattr(vk, name[2:])(*arguments))
+    code = getattr(vk, name[2:])(*arguments)
+    if refusal and code == c.ERROR_INVALID_EXTERNAL_HANDLE:
+        raise Unsupported(refusal)
+    check(name, code)
 
 
-def create(vk: Functions, name: str, *arguments: object) -> int:
+def create(vk: Functions, name: str, *arguments: object, refusal: str = "") -> int:
     """Make a call whose last parameter receives a handle."""
     handle = ffi.new("uint64_t *")
-    call(vk, name, *arguments, handle)
+    call(vk, name, *arguments, handle, refusal=refusal)
     if not handle[0]:
         raise null_handle("vulkan", name)
     return int(handle[0])

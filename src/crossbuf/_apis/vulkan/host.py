@@ -19,6 +19,8 @@ from .faults import DISOWNS_HOST_IMPORT
 if TYPE_CHECKING:
     from .context import VulkanContext
 
+# The specification lets a driver refuse any pointer. AMD's kernel driver pins no mapping of a file or device.
+_SPECIAL_PAGES = "the Vulkan driver imports ordinary host memory, but not this mapping"
 _HOST_MEMORY = "VK_EXT_external_memory_host"
 
 
@@ -55,7 +57,7 @@ class VulkanHostSharing(HostSharing):
         if not self._aliases:
             raise Unsupported(f"a probe showed that {self._context} keeps a copy of host memory")
         with closed_on_failure(Buffer(self._context, layout)) as buffer:
-            _import_into(buffer, host, max(layout.nbytes, 1))
+            _import_into(buffer, host, max(layout.nbytes, 1), _SPECIAL_PAGES)
         buffer.host = host
         return buffer
 
@@ -77,9 +79,9 @@ class VulkanHostSharing(HostSharing):
         submitter.submit([submitter.barrier()], host_waits=True)
 
 
-def _import_into(buffer: Buffer, host: Bytes, size: int) -> Allocation:
+def _import_into(buffer: Buffer, host: Bytes, size: int, refusal: str = "") -> Allocation:
     """The import takes the whole pages that the memory touches."""
     address = address_of(host)
     offset = address % PAGE
     buffer.create(size, [HOST])
-    return bind_host(buffer, address - offset, round_up(offset + size, PAGE), offset, host)
+    return bind_host(buffer, address - offset, round_up(offset + size, PAGE), offset, host, refusal)

@@ -26,6 +26,7 @@ REFUSALS = {
         "OpenGL imports only whole pages",
         "Direct3D 12 shares with the host only memory that it allocated itself",
         "a probe showed that",
+        "imports ordinary host memory, but not this mapping",
     ),
 }
 
