@@ -9,12 +9,20 @@ import pytest
 
 import crossbuf
 from crossbuf._apis.d3d12 import binding, discovery, faults
+from tests.conformance.checks import takes_turns
+from tests.support.stage import Case
 
 
 def test_wines_faults_are_listed_and_quoted():
     assert crossbuf.device("d3d12")._context.faults == faults.FAULTS
     with pytest.raises(crossbuf.Unsupported, match=str(faults.NO_SHARED_HANDLES)):
         crossbuf.buffer(16, "uint8", home="d3d12", exportable="d3d12-resource")
+
+
+def test_vulkan_imports_direct3ds_mapping_though_wine_says_that_it_cannot(stage):
+    scene = stage.scene(Case("d3d12", "vulkan"))
+    assert (scene.route().name, scene.route().copies) == ("mapped", 0)
+    takes_turns(scene)
 
 
 def test_threads_that_begin_together_share_one_device_queue_and_fence(monkeypatch):

@@ -9,10 +9,11 @@ from ..._core.external import ExternalSharing, Point, Semaphore
 from ..._core.handles import D3D12_FENCE, D3D12_HEAP, D3D12_RESOURCE, Handle
 from ..._core.layout import Layout
 from ..._core.protocol import Memory, Queue
+from ..._core.wine import under_wine
 from . import declarations as c
 from .allocation import allocate, import_heap, import_resource, shared_handle
 from .binding import Com
-from .faults import NO_SHARED_HANDLES, under_wine
+from .faults import NO_SHARED_HANDLES
 from .queues import wait_for
 
 if TYPE_CHECKING:

@@ -1,15 +1,7 @@
 """What implementations of Direct3D 12 are known to get wrong."""
 
-from functools import cache
-
 from ..._core.driver_faults import DriverFault
-from ..._core.ffi import open_library, symbols_of
-
-
-@cache
-def under_wine() -> bool:
-    return bool(symbols_of(open_library(("ntdll.dll",), ""))("wine_get_version"))
-
+from ..._core.wine import under_wine
 
 MADE_UP_ADAPTER = DriverFault(
     who="Wine",

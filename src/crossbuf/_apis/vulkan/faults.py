@@ -1,6 +1,7 @@
 """What Vulkan's drivers, and the drivers that import from them, are known to get wrong."""
 
 from ..._core.driver_faults import DriverFault
+from ..._core.wine import under_wine
 
 IMPORTS_NEED_SPARE_BYTES = DriverFault(
     who="Mesa's llvmpipe",
@@ -16,6 +17,13 @@ DISOWNS_HOST_IMPORT = DriverFault(
     response="imports no host memory there",
     affects=lambda context: "SwiftShader" in context.name,
 )
+HIDES_HOST_IMPORT = DriverFault(
+    who="Wine",
+    symptom="reports that no buffer can use host memory, whatever the driver below it can do",
+    source="a run of Wine 8 on lavapipe, where the import works",
+    response="tries such an import once, and goes by the result",
+    affects=lambda context: under_wine(),
+)
 MAPS_PAST_THE_END = DriverFault(
     who="SwiftShader",
     symptom="imports a descriptor that is shorter than the allocation, and crashes on first use",
@@ -24,4 +32,4 @@ MAPS_PAST_THE_END = DriverFault(
     affects=lambda context: "SwiftShader" in context.name,
 )
 
-FAULTS = (IMPORTS_NEED_SPARE_BYTES, DISOWNS_HOST_IMPORT, MAPS_PAST_THE_END)
+FAULTS = (IMPORTS_NEED_SPARE_BYTES, DISOWNS_HOST_IMPORT, HIDES_HOST_IMPORT, MAPS_PAST_THE_END)

@@ -14,7 +14,7 @@ from ..._core.protocol import Memory, Queue, closed_on_failure
 from . import generated as c
 from .allocation import Allocation, bind_host, must_be_dedicated
 from .buffers import Buffer
-from .faults import DISOWNS_HOST_IMPORT
+from .faults import DISOWNS_HOST_IMPORT, HIDES_HOST_IMPORT
 
 if TYPE_CHECKING:
     from .context import VulkanContext
@@ -38,7 +38,8 @@ class VulkanHostSharing(HostSharing):
         if _HOST_MEMORY not in context.extensions:
             return f"the Vulkan device does not have {_HOST_MEMORY} enabled"
         sharing = physical.buffer_sharing(HOST)
-        if not sharing.externalMemoryFeatures & c.EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT:
+        importable = sharing.externalMemoryFeatures & c.EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT
+        if not importable and HIDES_HOST_IMPORT not in context.faults:
             if DISOWNS_HOST_IMPORT in context.faults:
                 return str(DISOWNS_HOST_IMPORT)
             return "the Vulkan driver cannot import host memory as a buffer"
