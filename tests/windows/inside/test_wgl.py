@@ -64,7 +64,7 @@ def test_opencl_is_asked_to_share_with_the_context_and_its_hdc(monkeypatch):
         arguments[-1][0] = -1000
 
     claiming = SimpleNamespace(extensions="cl_khr_gl_sharing")
-    for name in ("int_ptr", "platform", "type", "vendor", "vendor_id", "name"):
+    for name in ("int_ptr", "platform", "type", "vendor", "vendor_id", "name", "driver_version"):
         setattr(claiming, name, getattr(real, name))
     table = SimpleNamespace(GetGLContextInfoKHR=find_device)
     monkeypatch.setattr(registration, "extension_calls", lambda platform: table)
