@@ -11,6 +11,7 @@ from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 
+import moderngl
 import pyopencl as cl
 import pytest
 
@@ -113,6 +114,8 @@ if "opengl" not in ABSENT:
     from tests.opengl import raw
 
     raw.constants = _constants_of_pyopengl
+else:
+    moderngl.create_standalone_context = lambda **_: pytest.skip("this machine has no opengl")
 
 
 def pytest_configure(config):

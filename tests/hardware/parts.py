@@ -78,6 +78,8 @@ def _benchmarks(choice, conditions):
     report = record.get("report", {})
     if report.get("out_of_time") and not any(record["counts"][status] for status in BROKEN):
         record["status"] = "incomplete"
+    elif report and not (report["results"] or report["problems"] or has_broken_api(report)):
+        record |= {"status": "left out", "detail": "no benchmark suits these devices"}
     return record
 
 

@@ -75,6 +75,17 @@ def test_a_run_on_a_machine_with_no_compiler(hardware, cuda_standin):
 
 
 @pytest.mark.slow
+def test_a_gpu_with_no_graphics_driver_is_no_failure(hardware, cuda_standin):
+    hardware.remove_drivers()
+    del hardware.env["CUDA_VISIBLE_DEVICES"]
+    hardware.env |= cuda.environment()
+    hardware.run("--quick --seconds=280 --patience=120 --part=conformance --part=bench --tests=namesake")
+    found = stored(hardware)["parts"]
+    assert found["bench"]["status"] == "left out"
+    assert "this machine has no opengl" in found["conformance"]["left_out"]
+
+
+@pytest.mark.slow
 def test_a_kill_keeps_the_parts_that_ended(hardware):
     hardware.remove_drivers()
     with subprocess.Popen(hardware.line, env=hardware.env, stdout=subprocess.PIPE, text=True) as process:
