@@ -9,14 +9,14 @@ weak reference to the block, by which the next call can tell that the block will
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from traceback import walk_tb
 from typing import Any
 from weakref import ref
 
 from .._core.errors import DriverError, StateError
 from .._core.program import Program
-from .._core.protocol import Activation, Context
+from .._core.protocol import Activation, Context, Step
 
 Claim = list[ref[Any]]
 
@@ -59,6 +59,19 @@ class Ownership:
             finally:
                 self._deactivate = None
                 self._holder.clear()
+
+    def once_per_claim(self, steps: Sequence[Step]) -> Step:
+        """What runs `steps`, unless they have already run for the present call or block."""
+        holder, done_for = self._holder, None
+
+        def run() -> None:
+            nonlocal done_for
+            if done_for is not holder[None]:
+                for step in steps:
+                    step()
+                done_for = holder[None]
+
+        return run
 
     def bring_home(self) -> None:
         """Finish a hand-over that was cut short. If a driver fails it again, its contents are lost."""

@@ -64,11 +64,16 @@ class State:
     def checks(self) -> list[Operation]:
         """Whether the home is usable, and its object is as it was."""
         checks = self.memory.emit_checks()
-        prepare = [
-            python_operation(self.context, "let the library prepare", step) for step in self.preparations
+        if not self.preparations:
+            return checks
+        # A call that compiles runs these checks twice, and a preparation may be as costly as a render.
+        prepare = self.ownership.once_per_claim(self.preparations)
+        # The library may respecify the object, so it is checked again afterwards.
+        return [
+            *checks,
+            python_operation(self.context, "let the library prepare", prepare),
+            *self.memory.emit_checks(),
         ]
-        # The library may have just respecified the object, so it is checked again.
-        return checks + prepare + self.memory.emit_checks() if prepare else checks
 
     @cached_property
     def check(self) -> Callable[[], None]:
