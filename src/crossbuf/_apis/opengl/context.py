@@ -2,14 +2,13 @@
 
 import sys
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 
 from ..._core.errors import ContextError, Unsupported
 from ..._core.layout import Box, Layout
-from ..._core.operations import Operation, calling, creating, new_slot, returning
+from ..._core.operations import Operation, calling, returning
 from ..._core.program import compile_operations
 from ..._core.protocol import Context, GLHandles, Memory, Queue, copy_text, refuse_if_inherited
-from ..._core.waiting import SLICE_NANOSECONDS, wait_until
 from . import constants as c
 from . import faults, formats
 from .buffers import Buffer, allocate_buffer
@@ -17,6 +16,7 @@ from .changes import Changes
 from .driver import CUBE_FACES, Driver
 from .egl_devices import index_of
 from .external import GLExternalSharing
+from .fences import waiting_for_a_fence
 from .host import GLHostSharing
 from .images import Image
 from .marks import is_marked, mark
@@ -24,8 +24,6 @@ from .systems import WindowSystem, current_system, installed
 from .textures import Texture, allocate_texture
 
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swrast", "swiftshader", "software rasterizer")
-_ALREADY_SIGNALED = 0x911A
-_FLUSH = c.SYNC_FLUSH_COMMANDS_BIT
 # By platform, OpenGL's library and the arguments with which moderngl makes a headless context.
 _ADVICE = {"win32": ("opengl32.dll", ""), "darwin": ("OpenGL.framework", "")}
 _LINUX_ADVICE = ("libEGL.so.1 or libGL.so.1 (on Debian, libegl1 or libgl1)", 'backend="egl"')
@@ -78,16 +76,7 @@ class GLContext(Context):
         self._check_fingerprint = Operation(self, "", [has_fingerprint])
 
         self._barrier = [calling(gl.MemoryBarrier, c.ALL_BARRIER_BITS)] if gl.has_barrier else []
-        self._fence = fence = new_slot()
-        flush_and_wait = (gl.ClientWaitSync, fence, _FLUSH, SLICE_NANOSECONDS)
-        calls = [
-            *self._barrier,
-            creating(
-                fence, gl.FenceSync, c.SYNC_GPU_COMMANDS_COMPLETE, 0, returned=True, otherwise=self._no_fence
-            ),
-            returning(_ALREADY_SIGNALED, *flush_and_wait, otherwise=self._wait_longer),
-            calling(gl.DeleteSync, fence),
-        ]
+        calls = [*self._barrier, *waiting_for_a_fence(gl, self)]
         self._fence_wait = Operation(self, "barrier, host wait" if self._barrier else "host wait", calls)
         self._wait_for_fence = compile_operations([self._fence_wait])
 
@@ -227,26 +216,6 @@ class GLContext(Context):
             changes.bind(c.COPY_WRITE_BUFFER, name)
             gl.BufferData(c.COPY_WRITE_BUFFER, 8, 0, c.DYNAMIC_COPY)
         return name
-
-    def _no_fence(self, _: int) -> None:
-        raise self.gl.gave_nothing("glFenceSync")
-
-    def _wait_longer(self, status: int) -> None:
-        # A finalizer or a signal handler may wait too while this polls, and put its own fence in the slot.
-        fence = self._fence.item()
-        try:
-            if not self._passed(status):
-                wait = partial(self.gl.ClientWaitSync, fence, _FLUSH, SLICE_NANOSECONDS)
-                wait_until(lambda: self._passed(wait()), self)
-        except BaseException:
-            self.gl.DeleteSync(fence)
-            raise
-        self._fence[()] = fence
-
-    def _passed(self, status: int) -> bool:
-        if status == c.WAIT_FAILED:
-            raise self.gl.gave_nothing("glClientWaitSync")
-        return status != c.TIMEOUT_EXPIRED
 
 
 def current_context(*, osmesa: bool = True) -> GLContext | None:
