@@ -35,8 +35,6 @@ def waiting_for_a_fence(gl: Driver, device: object) -> list[Call]:
     wait = (gl.ClientWaitSync, slot, _FLUSH, SLICE_NANOSECONDS)
     return [
         creating(slot, gl.FenceSync, c.SYNC_GPU_COMMANDS_COMPLETE, 0, returned=True, otherwise=no_fence),
-        returning(
-            _ALREADY_SIGNALED, *wait, otherwise=wait_longer
-        ),
+        returning(_ALREADY_SIGNALED, *wait, otherwise=wait_longer),
         calling(gl.DeleteSync, slot),
     ]
