@@ -9,6 +9,7 @@ from .errors import Unsupported
 from .handles import Handle, duplicate
 from .layout import Layout
 from .lease import Lease
+from .operations import Call, in_python
 from .protocol import Exporter, Memory, Queue
 
 
@@ -64,6 +65,14 @@ class ExternalSharing(ABC):
     @abstractmethod
     def release(self, memories: Sequence[Memory], queue: Queue, signal: Point | None) -> None:
         """Give up ownership after the queue's work, and `signal`. Without a semaphore, the host waits."""
+
+    def acquiring(self, memories: Sequence[Memory], queue: Queue) -> Sequence[Call]:
+        """`acquire` without a semaphore, as a program's calls."""
+        return [in_python(self.acquire, memories, queue, None)]
+
+    def releasing(self, memories: Sequence[Memory], queue: Queue) -> Sequence[Call]:
+        """`release` without a semaphore, as a program's calls."""
+        return [in_python(self.release, memories, queue, None)]
 
     def raising_errors(self) -> AbstractContextManager[object]:
         """For trials. Some APIs report errors only when asked, which this does at the end of the block."""

@@ -177,6 +177,11 @@ class Context(ABC):
         if self.retired:
             self.collect()
 
+    def collect_if_due(self) -> None:
+        """What `check` adds to `emit_checks`, for a context that is known to be usable."""
+        if self.retired:
+            self.collect()
+
     def retire(self, free: Callable[[], None]) -> None:
         """Have `free`, which can be repeated, run by the context's next call. Safe in a finalizer."""
         self.retired.append(free)

@@ -32,11 +32,7 @@ class Checks:
         self._homes = list(dict.fromkeys(state.context for state in states))
         self._links = [link for link in links if link.guest is not link.memory.context]
         guests = list(dict.fromkeys(link.guest for link in self._links if not link.guest.is_host))
-        # These also free what a guest has retired. A graphics guest's view has checks that say the rest.
-        of_guests = [
-            python_operation(guest, "" if guest.graphics else "check the context", guest.check)
-            for guest in guests
-        ]
+        of_guests = [check for guest in guests for check in guest.emit_checks()]
         views = [link.mechanism.view for link in self._links if link.guest.graphics]
 
         queues: list[tuple[Context, Queue]] = [(state.context, state.home._queue) for state in states]
@@ -48,7 +44,10 @@ class Checks:
         ]
         of_objects = [check for state in states for check in state.checks]
         of_views = [check for view in views for check in view.emit_checks()]
-        self.at_entry = list(dict.fromkeys(of_objects + of_guests + of_views)) + self.of_queues
+        # A graphics guest's context is checked with its view.
+        of_compute = [check for check in of_guests if not check.context.graphics]
+        frees = [python_operation(guest, "", guest.collect_if_due) for guest in guests if guest.graphics]
+        self.at_entry = list(dict.fromkeys(of_objects + of_compute + of_views)) + frees + self.of_queues
         of_homes = [check for home in self._homes for check in home.emit_checks()]
         self.at_recovery = of_homes + of_guests + self.of_queues
 

@@ -140,8 +140,8 @@ class External(Aliasing):
         release, acquire = f"release {listing(giver.memories)}", f"acquire {listing(taker.memories)}"
         if self.blocks:
             return [
-                python_operation(giving, f"{release}, host wait", giver.sharing.release, *giver[1:], None),
-                python_operation(taking, acquire, taker.sharing.acquire, *taker[1:], None),
+                Operation(giving, f"{release}, host wait", giver.sharing.releasing(*giver[1:])),
+                Operation(taking, acquire, taker.sharing.acquiring(*taker[1:])),
             ]
         return [
             python_operation(giving, f"{release}, semaphore signal", self._signal, outward, giver, access),

@@ -11,6 +11,7 @@ from ..._core.ffi import Functions, ffi
 from ..._core.handles import Handle
 from ..._core.layout import Layout
 from ..._core.lease import Lease
+from ..._core.operations import Call
 from ..._core.protocol import Memory, Queue, free_all
 from ..._core.relay import Relay, RelayedImage
 from . import constants as c
@@ -230,6 +231,14 @@ class GLExternalSharing(ExternalSharing):
             self._go_round(relay, memories, ())
         self._context.wait(queue)
 
+    def acquiring(self, memories: Sequence[Memory], queue: Queue) -> Sequence[Call]:
+        return super().acquiring(memories, queue) if _have_relays(memories) else []
+
+    def releasing(self, memories: Sequence[Memory], queue: Queue) -> Sequence[Call]:
+        if _have_relays(memories):
+            return super().releasing(memories, queue)
+        return [call for wait in self._context.emit_wait(queue) for call in wait.calls]
+
     def _go_round(self, relay: Relay, leaving: Sequence[Memory], arriving: Sequence[Memory]) -> None:
         if relay.signalled:
             self._hand_over((), relay.signalled, True)
@@ -238,6 +247,10 @@ class GLExternalSharing(ExternalSharing):
         relay.signalled = point
         self._hand_over(arriving, point, True)
         relay.signalled = None
+
+
+def _have_relays(memories: Sequence[Memory]) -> bool:
+    return any(isinstance(memory, _ImportedTexture) and memory.relay for memory in memories)
 
 
 def _identifier(found: Any) -> bytes | None:

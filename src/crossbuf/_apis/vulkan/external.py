@@ -1,6 +1,7 @@
 """Vulkan's part in the `external` route."""
 
 from collections.abc import Sequence
+from functools import partial
 from threading import get_ident
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ from ..._core.errors import Unsupported
 from ..._core.external import ExternalSharing, Point, Semaphore, is_tiled
 from ..._core.handles import Handle
 from ..._core.layout import Layout
+from ..._core.operations import Call, in_python
 from ..._core.protocol import Memory, Queue
 from ..._core.vulkan_natives import MEMORY_EXTENSION, SEMAPHORE_EXTENSION
 from ..._core.waiting import SLICE_NANOSECONDS, wait_until
@@ -76,6 +78,27 @@ class VulkanExternalSharing(ExternalSharing):
 
     def release(self, memories: Sequence[Any], queue: Queue, signal: Point | None) -> None:
         self._transfer(memories, False, None, signal)
+
+    def acquiring(self, memories: Sequence[Any], queue: Queue) -> Sequence[Call]:
+        return [self._transferring(memories, inward=True)]
+
+    def releasing(self, memories: Sequence[Any], queue: Queue) -> Sequence[Call]:
+        return [self._transferring(memories, inward=False)]
+
+    def _transferring(self, memories: Sequence[VulkanMemory], inward: bool) -> Call:
+        if len(memories) > 1:
+            return in_python(self._transfer, memories, inward, None, None)
+        (memory,) = memories
+        submit, commands = self._context.submitter.submit, [memory.transfer_command(inward)]
+        note_owner = partial(setattr, memory, "acquired", inward)
+
+        def transfer() -> None:
+            if memory.acquired == inward:
+                self._transfer((), inward, None, None)
+            else:
+                submit(commands, host_waits=not inward, submitted=note_owner)
+
+        return in_python(transfer)
 
     def _transfer(
         self, memories: Sequence[VulkanMemory], inward: bool, wait: Point | None, signal: Point | None
