@@ -62,7 +62,7 @@ def calls_of(standin, action):
     return {call: count for call, count in standin.calls().items() if call != "hipGetDevice"}
 
 
-# A block asks about a graph capture at each end. Its wait asks too, and relaxes the capture mode.
+# A block asks about a graph capture at each end. Its wait relaxes the capture mode, and may ask too.
 FOR_CAPTURE = {"hipStreamIsCapturing": 3, "hipThreadExchangeStreamCaptureMode": 2}
 
 
@@ -82,7 +82,11 @@ def test_a_warm_registered_hand_over_is_a_map_a_wait_and_an_unmap(scene, hip_sta
 
 @over([Case("vulkan", "hip")])
 def test_a_warm_external_hand_over_is_one_wait(scene, hip_standin):
-    assert calls_of(hip_standin, lambda: empty_block(scene)) == {"hipStreamQuery": 1, **FOR_CAPTURE}
+    assert calls_of(hip_standin, lambda: empty_block(scene)) == {
+        "hipStreamQuery": 1,
+        **FOR_CAPTURE,
+        "hipStreamIsCapturing": 2,
+    }
 
 
 @pytest.mark.parametrize(("backend", "reason"), [({"backend": "egl"}, "EGL"), ({}, "another OpenGL context")])

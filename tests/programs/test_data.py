@@ -53,7 +53,9 @@ def test_two_cuda_programs_share_no_slot(cuda_standin, stage):
     for _ in range(2):
         scene = stage.scene(Case("cuda", "cuda-stream"))
         scene.resource.write(scene.guest.new(pattern(1)), flip=True)
-        calls = [call for step in operations(last_program(scene)) for call in (step.scope, *step.calls)]
+        calls = [
+            call for step in operations(last_program(scene)) for call in (step.make_current, *step.calls)
+        ]
         addresses.append({call.slot.ctypes.data for call in calls if call and call.slot is not None})
     assert all(addresses) and not set.intersection(*addresses)
 

@@ -1,4 +1,4 @@
-"""The records that a hand-over is written in. `program.py` runs them.
+"""Calls and operations: the steps of a hand-over, as data. `program.py` runs them.
 
 An operation is one step that a person would name: a barrier, a copy, a map, a wait. It consists of calls.
 A driver call is plain data: a C function, integer arguments, and the answer that is expected. Whatever cannot
@@ -8,7 +8,7 @@ be put that way is a call of a Python function.
 import ctypes
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 # axes, so a call that has one among its arguments gets the integer that it holds at that moment.
 Slot = NDArray[np.uint64]
 # Gets what a driver call returned, when the answer was not the expected one. It raises, or puts things right
-# so that the program can go on. It may return a function to be called when the program stops.
+# so that the program can go on. It may return a function to call when the section ends or fails.
 Fallback = Callable[[Any], Callable[[], object] | None]
 
 
@@ -41,21 +41,21 @@ def pointer_to(slot: Slot, c_type: str = "uintptr_t *") -> Any:
 class Call(NamedTuple):
     """One call. Its *answer* is what it returns or, if there is a `preset`, what it writes into `slot`.
 
-    A function that writes its answer returns nothing, or 0 for success. Any other value is a wrong answer.
+    With a `preset`, the function must also return `None` or 0.
     """
 
     function: Callable[..., Any]
     arguments: Sequence[Any]
     slot: Slot | None = None
-    # What `slot` holds before the call. It counts as a wrong answer, since a call that fails writes nothing.
-    # A function that exchanges a value with its caller takes this as its input.
+    # Written into `slot` before the call. It is usually a wrong answer, so that a call that writes nothing is
+    # caught. A function that exchanges a value with its caller takes it as its input.
     preset: int | None = None
     expected: int = 0
     # Whether the answer must equal `expected`, or must differ from it.
     equal: bool = True
     # `None` if any answer will do.
     fallback: Fallback | None = None
-    # Whether the function is C's. Python cannot interrupt one of those half way.
+    # Whether the function is a C function, whose arguments all come down to integers.
     native: bool = True
 
 
@@ -85,21 +85,24 @@ def assigning(target: Slot, source: Slot) -> Call:
 
 
 def in_python(function: Callable[..., object], *arguments: Any) -> Call:
-    """Recovery may repeat this call, whether it failed or not, so that must do no harm."""
+    """A call of a Python function. Recovery may repeat it, failed or not, so that must do no harm."""
     return Call(function, arguments, native=False)
 
 
 @dataclass(eq=False, slots=True)
 class Operation:
-    """If one of its calls fails, recovery starts again at its first.
+    """One named step. If one of its calls fails, recovery starts again at its first.
 
     Attributes:
         context: Whose work it is.
-        text: What `explain` prints for it.
+        text: What `explain` prints for it. It is empty for one that is not shown.
         undo: What takes its effect back, if a hand-over is abandoned after it.
         undoes: The earlier operation whose effect this one takes back.
-        expendable: Whether a driver's error in it abandons the hand-over. If not, the next call tries again.
-        scope: The call that makes its context current. It is left out if that is current already.
+        if_left_in_effect: Called if `undo` fails for good, to make a note for later programs.
+        on_error: What follows if it fails in an exit. The resource's next call can `"retry"` it. The program
+            can `"skip"` it, and finish at once. Or, for a driver's error, it can `"abandon"` the hand-over.
+        make_current: The call that makes its context current. It is left out if the last operation that had
+            one was of the same context.
         keeps: What its calls point into, which must stay allocated.
     """
 
@@ -108,8 +111,9 @@ class Operation:
     calls: Sequence[Call] = ()
     undo: Sequence["Operation"] = ()
     undoes: "Operation | None" = None
-    expendable: bool = False
-    scope: Call | None = None
+    if_left_in_effect: Callable[[], object] | None = None
+    on_error: Literal["retry", "skip", "abandon"] = "retry"
+    make_current: Call | None = None
     keeps: object = None
 
 
@@ -128,7 +132,7 @@ class HandOver(NamedTuple):
 
 
 def undone_by_exit(entry: list[Operation], exit: list[Operation]) -> HandOver:
-    """For an exit that is right however far the entry got. If the hand-over is abandoned, it runs whole."""
+    """For an exit that is safe after any part of the entry, and so can serve as its undo."""
     return undone_by(exit, entry, exit)
 
 
@@ -136,11 +140,12 @@ def undone_by(undo: list[Operation], entry: list[Operation], exit: list[Operatio
     """`undo` runs if the hand-over is abandoned between the start of `entry` and the end of `exit`."""
     if not undo:
         return HandOver(entry, exit)
+    # Two markers, which make no calls, bracket that span.
     start = Operation(undo[0].context, "", undo=undo)
     return HandOver([start, *entry], [*exit, Operation(start.context, "", undoes=start)])
 
 
-def paired(first: Operation, second: Operation) -> HandOver:
-    """For driver calls, such as a map and an unmap, of which the second is an error without the first."""
-    first = replace(first, undo=[second])
+def paired(first: Operation, second: Operation, if_unpaired: Callable[[], object]) -> HandOver:
+    """For two single driver calls that must alternate, such as a map and an unmap."""
+    first = replace(first, undo=[second], if_left_in_effect=if_unpaired)
     return HandOver([first], [replace(second, undoes=first)])

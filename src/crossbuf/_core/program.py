@@ -1,54 +1,55 @@
 """A compiled hand-over, and the one executor that runs blocks, batches, `write`, `read` and recovery."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from threading import RLock
+from typing import Any, NamedTuple
 
 from .errors import DriverError, Error
 from .operations import HandOver, Operation
-
-if TYPE_CHECKING:
-    from .protocol import Context
 
 
 class Section:
     """Checks and then operations, flattened into the calls that the executor makes in one go.
 
     Args:
-        checks: They change nothing, so they have no position, and run again before any recovery.
-        in_effect: The earlier operations that have an `undo` and have not been undone.
-        committed: The position from which a stop is resumed. An earlier one is undone.
+        checks: They have no position, since a failure among them leaves nothing to recover.
+        in_effect: The operations of earlier sections that have an `undo`, and have not been undone.
+        resume_from: A stop before this position is undone. One at or after it is resumed.
     """
 
-    __slots__ = ("calls", "checks", "committed", "in_effect", "operations", "then")
+    __slots__ = ("calls", "checks", "in_effect", "operations", "resume_from", "stop_after")
 
     def __init__(
         self,
         checks: Sequence[Operation],
         operations: Sequence[Operation],
         in_effect: Sequence[Operation] = (),
-        committed: int = 0,
+        resume_from: int = 0,
     ) -> None:
         self.checks, self.operations = checks, operations
-        self.in_effect, self.committed = in_effect, committed
-        # Where the program stands after this section: `None` if everything is home.
-        self.then: Stop | None = None
-        # Each call's fields, and then the position to stop at if it fails, and if it is interrupted.
+        self.in_effect, self.resume_from = in_effect, resume_from
+        # Where the program stands once this section has run: `None` if everything is home.
+        self.stop_after: Stop | None = None
+        # Each call's fields, then the position if its answer is wrong, and the position once it has returned.
         self.calls: list[Any] = []
         current = None
         for position, operation in [*((None, check) for check in checks), *enumerate(operations)]:
-            calls = [operation.scope] if operation.scope and operation.context is not current else []
-            current = operation.context if operation.scope else current
-            for call in [*calls, *operation.calls]:
-                # Python sees Ctrl-C only after a C function has returned, so by then that has done its work.
-                finishes = call.native and call is operation.calls[-1]
-                self.calls.append((*call[:-1], position, None if position is None else position + finishes))
+            if operation.make_current and operation.context is not current:
+                current = operation.context
+                self.calls.append((*operation.make_current[:-1], position, position))
+            # Most operations can be repeated. One of a pair cannot, so it is done when its call returns.
+            after = (
+                position + 1 if position is not None and (operation.undo or operation.undoes) else position
+            )
+            self.calls += [(*call[:-1], position, after) for call in operation.calls]
 
 
 class Stop(NamedTuple):
-    """Where a program stands while its resources are away: `position` operations into `section`."""
+    """Where a program stands during a block, or after a failure: `position` operations into `section`."""
 
     section: Section
     position: int
@@ -66,44 +67,50 @@ class Stop(NamedTuple):
 class Program:
     """Everything that one kind of block or transfer does, with its arguments bound.
 
-    A block runs `entry`, and later `exit`. A transfer's `entry` holds both, and it has no `exit`.
+    A block runs `entry`, and later `exit`. A transfer has the whole hand-over in `entry`.
 
     Args:
         checks: What must hold before anything is done.
-        recovery_checks: What must still hold before a hand-over that was cut short is finished or undone.
-        exit_checks: What must still hold at the end of a block. `None` for a transfer.
+        recovery_checks: What must still hold before a hand-over that was cut short is resumed or undone.
+        exit_checks: What must still hold at the end of a block. A transfer leaves this out.
     """
 
     def __init__(
         self,
         checks: Sequence[Operation],
         hand_over: HandOver,
-        recovery_checks: Sequence[Operation],
-        exit_checks: Sequence[Operation] | None,
+        recovery_checks: Sequence[Operation] = (),
+        *,
+        exit_checks: Sequence[Operation] | None = None,
     ) -> None:
         self.stop: Stop | None = None
-        # Whether memory that it works on has been freed or replaced.
+        # Whether it must not be started again, because memory that it works on has been freed or replaced.
         self.stale = False
+        # Whether recovery failed for good. `stop` then stays set, so that each of its resources notices.
+        self.given_up = False
         self._recovery_checks = recovery_checks
+        # The members of a batch have one program, and a thread that claims any one of them may resume it.
+        self._recovering = RLock()
         entry, exit = hand_over
         if exit_checks is None:
-            self.entry, self.exit = Section(checks, entry + exit, committed=len(entry)), _NOTHING
+            self.entry, self.exit = Section(checks, entry + exit, resume_from=len(entry)), _NOTHING
         else:
-            self.entry = Section(checks, entry, committed=len(entry) + 1)
+            # A block's entry is always undone, even if it stopped at its very end.
+            self.entry = Section(checks, entry, resume_from=len(entry) + 1)
             self.exit = Section(exit_checks, exit, Stop(self.entry, len(entry)).in_effect())
-            self.entry.then = Stop(self.exit, 0)
+            self.entry.stop_after = Stop(self.exit, 0)
 
     def run(self, section: Section) -> None:
         """The executor. Whether it returns or raises, `stop` says where the program stands."""
         position = None
         cleanups: tuple[Callable[[], object], ...] = ()
         try:
-            for function, arguments, slot, preset, expected, equal, fallback, failed, after in section.calls:
+            for function, arguments, slot, preset, expected, equal, otherwise, failed, after in section.calls:
                 if preset is not None:
                     slot[()] = preset
-                # The position moves in the same statement as the call, so Ctrl-C cannot come between them.
+                # Python sees Ctrl-C only after a C function has returned, and by then the position has moved.
                 _, returned = (position := after), function(*arguments)
-                if fallback is None:
+                if otherwise is None:
                     continue
                 if preset is not None:
                     wrong = returned or (slot.item() == expected) is not equal
@@ -113,10 +120,10 @@ class Program:
                         slot[()] = returned
                 if wrong:
                     position = failed
-                    if cleanup := fallback(returned):
+                    if cleanup := otherwise(returned):
                         cleanups = (cleanup, *cleanups)
                     position = after
-            self.stop = section.then
+            self.stop = section.stop_after
         except BaseException:
             if position is not None:
                 self.stop = Stop(section, position)
@@ -125,79 +132,108 @@ class Program:
             for cleanup in cleanups:
                 cleanup()
 
-    def resume(self) -> None:
-        """Finish a hand-over that was cut short."""
+    def recover(self, error: BaseException) -> None:
+        """Called after a failure. It brings the resources home now, or leaves that to their next call."""
         if self.stop:
             section, position = self.stop
-            if position < section.committed:
-                self._prepare_undo()
-            elif position:
-                rest = Section(self._recovery_checks, section.operations[position:], self.stop.in_effect())
-                self.stop = Stop(rest, 0)
-            self.run(self.stop.section)
+            on_error = (
+                section.operations[position].on_error if position < len(section.operations) else "retry"
+            )
+            if position < section.resume_from or (on_error == "abandon" and isinstance(error, DriverError)):
+                self.abandon()
+            elif on_error == "skip":
+                self.stop = Stop(section, position + 1)
+                with suppress(Error):
+                    self.resume()
 
     def abandon(self) -> None:
-        """Bring the resources home and copy nothing back. If that fails, `resume` tries again."""
-        self._prepare_undo()
-        with suppress(Error):
-            self.resume()
+        """Bring the resources home and copy nothing back. It raises none of crossbuf's errors."""
+        if self.stop and not self.given_up:
+            self._stop_for_undo(self.stop.in_effect())
+            with suppress(Error):
+                self.resume()
 
-    def recover(self, error: BaseException) -> None:
-        """Undo at once what `error` cut short, unless the guest's work should still come home."""
-        if self.stop:
-            section, position = self.stop
-            expendable = position < len(section.operations) and section.operations[position].expendable
-            if position < section.committed or (expendable and isinstance(error, DriverError)):
-                self.abandon()
+    def resume(self) -> None:
+        """Finish or undo a hand-over that was cut short. If a driver fails again, the program is given up."""
+        if self.stop and not self.given_up:
+            # A check frees dropped resources, and closing one of those may finish this very program.
+            execute(self._recovery_checks)
+        with self._recovering:
+            if self.stop and not self.given_up and self.stop.position < self.stop.section.resume_from:
+                self._stop_for_undo(self.stop.in_effect())
+            if self.stop and not self.given_up:
+                rest = Section((), self.stop.section.operations[self.stop.position :], self.stop.in_effect())
+                self.stop = Stop(rest, 0)
+                try:
+                    self.run(rest)
+                except DriverError:
+                    self.give_up(undo=True)
+                    raise
 
-    def _prepare_undo(self) -> None:
-        if self.stop:
-            in_effect, undo = self.stop.in_effect(), []
-            for operation in reversed(in_effect):
+    def give_up(self, *, undo: bool) -> None:
+        """Drop the guest's work. With `undo`, each operation in effect gets one last try to be taken back."""
+        with self._recovering:
+            for operation in reversed(self.stop.in_effect() if self.stop else []):
+                if not (undo and _succeeds(operation.undo)) and operation.if_left_in_effect:
+                    operation.if_left_in_effect()
+            if self.stop:
+                self.stop, self.given_up = Stop(_NOTHING, 0), True
+
+    def _stop_for_undo(self, in_effect: Sequence[Operation]) -> None:
+        undo = []
+        for operation in reversed(in_effect):
+            # A pair's second call says itself that the first is undone. After any other undo, a marker does.
+            if operation.calls:
+                undo.append(replace(operation.undo[0], undoes=operation))
+            else:
                 undo += [*operation.undo, Operation(operation.context, "", undoes=operation)]
-            self.stop = Stop(Section(self._recovery_checks if undo else (), undo, in_effect), 0)
-
-    def involves(self, context: "Context") -> bool:
-        """Whether what is left to do has work for `context`."""
-        return self.stop is not None and any(step.context is context for step in self.stop.section.operations)
+        self.stop = Stop(Section((), undo, in_effect), 0) if undo else None
 
     def discard(self) -> None:
-        """Let go of the memory. A hand-over that is under way can still be resumed."""
+        """Drop the sections, so that they keep no memory alive. A `stop` can still be resumed."""
         self.stale, self.entry, self.exit = True, _NOTHING, _NOTHING
 
     def __str__(self) -> str:
         sections = {"enter": self.entry, "exit": self.exit}
         steps = {title: [*part.checks, *part.operations] for title, part in sections.items()}
         apis = Counter(context.api for context in {step.context for part in steps.values() for step in part})
+
+        def text(step: Operation) -> str:
+            # If the program has two devices of one API, each line says which it means.
+            device = f" (on {step.context.name})" if apis[step.context.api] > 1 else ""
+            return f"{step.context.api:<7} {step.text}{device}"
+
         lines = []
         for title, part in steps.items():
-            # If the program has two devices of one API, each line says which it means.
-            texts = [
-                f"{step.context.api:<7} {step.text}"
-                + f" (on {step.context.name})" * (apis[step.context.api] > 1)
-                for step in part
-                if step.text
-            ]
-            lines += [f"{'' if index else title:<7}{text}" for index, text in enumerate(texts or ["nothing"])]
+            texts = [text(step) for step in part if step.text] or ["nothing"]
+            lines += [f"{'' if index else title:<7}{line}" for index, line in enumerate(texts)]
         return "\n".join(lines)
 
 
 _NOTHING = Section((), ())
 
 
-def compile_operations(operations: Iterable[Operation]) -> Callable[[], None]:
-    """What runs operations that are no hand-over, and so need no recovery."""
-    program = Program(list(operations), HandOver([], []), (), None)
+def compile_operations(operations: Sequence[Operation]) -> Callable[[], None]:
+    """A function that runs `operations`, with no recovery."""
+    program = Program(operations, HandOver([], []))
     return partial(program.run, program.entry)
 
 
-def execute(operations: Iterable[Operation]) -> None:
+def execute(operations: Sequence[Operation]) -> None:
     compile_operations(operations)()
+
+
+def _succeeds(operations: Sequence[Operation]) -> bool:
+    try:
+        execute(operations)
+    except Error:
+        return False
+    return True
 
 
 def try_out(checks: Sequence[Operation], hand_over: HandOver) -> None:
     """Run a hand-over once, to see whether the drivers take it. If they do not, it is undone."""
-    program = Program(checks, hand_over, checks, None)
+    program = Program(checks, hand_over, checks)
     try:
         program.run(program.entry)
     except BaseException:

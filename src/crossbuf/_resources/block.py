@@ -12,9 +12,10 @@ from .._core.errors import Unsupported
 from .._core.operations import HandOver, Operation, in_python, python_operation
 from .._core.program import Program
 from .._core.protocol import Context, Memory, Queue, run_all
+from .._routes.handle_sharing import HandleSharing
 from .._routes.link import Link, emit_hand_over
 from .._routes.mechanism import Access
-from .compiler import Checks, with_other_parties
+from .checks import Checks
 from .device import Device
 from .devices import DeviceSpec
 from .ownership import Claim
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 # A block's device, mode, stream and `raw`, as the user gave them.
 Request = tuple[DeviceSpec, str, object, bool]
+# The guest context and queue that those come to, with the mode and `raw`.
+_Use = tuple[Context, Queue, str, bool]
 # Whether each mode reads and writes.
 _MODES = {"read": (True, False), "readwrite": (True, True), "overwrite": (False, True)}
 
@@ -47,74 +50,107 @@ def _expire(targets: Sequence[Memory], natives: Sequence[Any], queue: Queue) -> 
 
 
 class BlockProgram(Program):
-    def __init__(self, states: Sequence[State], guest: Context, queue: Queue, mode: str, raw: bool) -> None:
+    """For resources that have the same home, home queue and route to `guest`, and so cross together.
+
+    `first` is the handle sharing of a batch's first resource, whose `signal=` stands for them all.
+    """
+
+    def __init__(self, states: Sequence[State], use: _Use, first: HandleSharing | None) -> None:
+        guest, queue, mode, raw = use
         reads, writes = _MODES[mode]
         self.queue = queue
-        # For each resource: the memory that the guest works on, and what the user was last given for it.
+        # For each resource, the memory that the guest works on.
         self.targets: list[Memory] = []
+        # For each resource, the array or object that the last block gave to the user.
         self.natives: list[Any] = []
         links: list[Link] = []
         poison: list[Operation] = []
-        # Links with the same route, home and home queue cross in one hand-over.
-        groups: dict[tuple[Queue, Context, type], list[tuple[Link, Memory]]] = defaultdict(list)
         for state in states:
-            if state.memory.read_only and writes and guest is not state.context:
-                raise Unsupported(f'This resource takes mode "read" only: {state.memory.read_only}.')
-            state.check()
-            link = state.link(guest, queue, raw)
+            links.append(link := _link(state, use))
             # In debug mode arrays are copies, so that they can be poisoned when they expire.
             debug = state.debug and not (raw or guest.graphics)
             copied = debug or link.stages_for_stability(raw)
-            target = link.target(queue, image=link.wants_image(raw), copied=copied)
-            links.append(link)
-            self.targets.append(target)
+            self.targets.append(target := link.target(queue, image=link.wants_image(raw), copied=copied))
             poison += [python_operation(guest, f"poison {target}", _poison, target, queue)] if debug else []
-            groups[state.home._queue, state.context, type(link.mechanism)].append((link, target))
 
-        hand_over = HandOver([], poison)
-        for (home_queue, *_), members in groups.items():
-            hand_over = hand_over.around(emit_hand_over(members, Access(home_queue, queue, reads, writes)))
+        hand_over = HandOver([], [])
+        for sharing in filter(None, (state.handle_sharing for state in states)):
+            hand_over = hand_over.around(sharing.emit(None if sharing is first else first))
+        members = list(zip(links, self.targets, strict=True))
         expiry = [in_python(_expire, self.targets, self.natives, queue)]
-        join = [Operation(guest, "join the queues that were given the array", expiry, expendable=True)]
+        join = [Operation(guest, "join the queues that were given the array", expiry, on_error="skip")]
         expires = any(target.expires for target in self.targets)
-        hand_over = hand_over.around(HandOver([] if reads else poison, join if expires else []))
-        hand_over = with_other_parties(states, hand_over)
-
-        # A guest that gets the home's own memory enqueues nothing, so its stream may be capturing a graph.
+        hand_over = (
+            hand_over.around(HandOver([], poison))
+            .around(emit_hand_over(members, Access(states[0].home._queue, queue, reads, writes)))
+            .around(HandOver([] if reads else poison, join if expires else []))
+        )
+        # A guest that gets the home's own memory is only ordered, and that checks for a capture itself.
         own_memory = all(
             target is state.memory and not state.handle_sharing
             for state, target in zip(states, self.targets, strict=True)
         )
         checks = Checks(states, links, queue, uses_queues=not own_memory)
-        super().__init__(checks.at_entry, hand_over, checks.at_recovery, checks.at_exit(hand_over.exit))
+        super().__init__(
+            checks.at_entry, hand_over, checks.at_recovery, exit_checks=checks.at_exit(hand_over.exit)
+        )
 
     def discard(self) -> None:
         super().discard()
         self.targets, self.natives = [], []
 
 
-def block_program(states: Sequence[State], request: Request) -> BlockProgram:
-    """The cached program for a block, or a new one."""
+def _use(state: State, request: Request) -> _Use:
     spec, mode, stream, raw = request
-    first = states[0]
-    device = first.device(spec)
+    device = state.device(spec)
     guest = device._context
-    queue = device._queue if stream is None else guest.queue_for(stream)
-    key = (guest, queue, mode, raw, *map(id, states[1:]))
-    program: BlockProgram | None = first.programs.get(key)
+    return guest, device._queue if stream is None else guest.queue_for(stream), mode, raw
+
+
+def _link(state: State, use: _Use) -> Link:
+    guest, queue, mode, raw = use
+    if state.memory.read_only and mode != "read" and guest is not state.context:
+        raise Unsupported(f'This resource takes mode "read" only: {state.memory.read_only}.')
+    state.check()
+    return state.links.to(guest, queue, raw)
+
+
+def _cached_program(states: Sequence[State], use: _Use, first: HandleSharing | None) -> BlockProgram:
+    key = (use, id(first), *map(id, states))
+    program: BlockProgram | None = states[0].programs.get(key)
     if program is None or program.stale:
-        program = BlockProgram(states, guest, queue, mode, raw)
+        program = BlockProgram(states, use, first)
         for state in states:
-            state.keep(key if state is first else (id(first), *key), program)
-    # The next block can skip all of the above if these arguments always mean the same queue.
-    lasting = isinstance(spec, Device) or (isinstance(spec, str) and spec in first.named)
-    if lasting and len(states) == 1 and (stream is None or type(stream) is int):
-        first.programs[request] = program
+            state.keep(key, program)
     return program
 
 
+def block_program(state: State, request: Request) -> BlockProgram:
+    program = _cached_program([state], _use(state, request), state.handle_sharing)
+    # It is also cached under the raw arguments, if those always mean the same queue.
+    spec, _, stream, _ = request
+    lasting = isinstance(spec, Device) or (isinstance(spec, str) and spec in state.named)
+    if lasting and (stream is None or type(stream) is int):
+        state.programs[request] = program
+    return program
+
+
+def _batch_programs(states: Sequence[State], request: Request) -> list[tuple[BlockProgram, list[State]]]:
+    """One program for each group that can cross together, so that a failure of one holds up no other."""
+    use = _use(states[0], request)
+    groups: dict[tuple[Context, Queue, type], list[State]] = defaultdict(list)
+    for state in states:
+        link = state.links.planned.get(use[0]) or _link(state, use)
+        groups[state.context, state.home._queue, type(link.mechanism)].append(state)
+    if len(groups) > 1:
+        # No group starts unless all are in order.
+        for state in states:
+            state.check()
+    return [(_cached_program(group, use, states[0].handle_sharing), group) for group in groups.values()]
+
+
 class Block:
-    """`Resource.access` fills this in itself, which saves a call of `__init__` for every block."""
+    """The context manager that `Resource.access` returns. That fills it in, to save a call of `__init__`."""
 
     __slots__ = ("__weakref__", "claim", "program", "request", "resource", "signal", "wait")
 
@@ -133,7 +169,7 @@ class Block:
             try:
                 program = state.programs[self.request]
             except (KeyError, TypeError):
-                program = block_program([state], self.request)
+                program = block_program(state, self.request)
             if state.handle_sharing or self.wait is not None or self.signal is not None:
                 state.expect(self.wait, self.signal)
             self.claim, self.program, ownership.program = claim, program, program
@@ -163,46 +199,60 @@ class Block:
 
 
 class Batch:
+    """The context manager that `crossbuf.access` returns."""
+
     def __init__(self, resources: Sequence["Resource"], request: Request, wait: Any, signal: Any) -> None:
         self._resources = resources
         self._request = request
         self._wait = wait
         self._signal = signal
-        self._program: BlockProgram | None = None
+        self._programs: list[BlockProgram] = []
         self._claims: list[tuple[State, Claim]] = []
 
     def __enter__(self) -> list[Any]:
-        states, program = [resource._state for resource in self._resources], None
-        if not states:
-            return []
-        claims = [(state, [ref(self)]) for state in states]
+        states = [resource._state for resource in self._resources]
+        claims: list[tuple[State, Claim]] = [(state, [ref(self)]) for state in states]
+        programs: list[BlockProgram] = []
         try:
             for state, claim in claims:
                 state.ownership.claim(claim)
-            program = block_program(states, self._request)
+            groups = _batch_programs(states, self._request) if states else []
             timed = self._wait is not None or self._signal is not None
             for state in states:
                 if timed or state.handle_sharing:
                     state.expect(self._wait, self._signal if state is states[0] else None)
-                state.ownership.program = program
-            self._program, self._claims = program, claims
-            program.run(program.entry)
-            program.natives[:] = natives = [target.native(program.queue) for target in program.targets]
-            return natives
+            natives: dict[State, Any] = {}
+            for program, members in groups:
+                for state in members:
+                    state.ownership.program = program
+                # The first resource's group is entered first and left last.
+                programs.insert(0, program)
+                program.run(program.entry)
+                program.natives[:] = [target.native(program.queue) for target in program.targets]
+                natives.update(zip(members, program.natives, strict=True))
+            self._programs, self._claims = programs, claims
+            return [natives[state] for state in states]
         except BaseException:
-            run_all([*([program.abandon] if program else []), *_releases(claims)])
+            run_all([*(program.abandon for program in programs), *_releases(claims)])
             raise
 
     def __exit__(self, *_: object) -> None:
-        if program := self._program:
-            try:
-                if program.stop:
-                    program.run(program.exit)
-                for state, claim in reversed(self._claims):
-                    state.ownership.release(claim)
-            except BaseException as failure:
-                run_all([partial(program.recover, failure), *_releases(self._claims)])
-                raise
+        try:
+            programs, self._programs = self._programs, []
+            run_all([partial(_leave, program) for program in programs])
+            for state, claim in reversed(self._claims):
+                state.ownership.release(claim)
+        except BaseException:
+            run_all(_releases(self._claims))
+            raise
+
+
+def _leave(program: BlockProgram) -> None:
+    try:
+        program.run(program.exit)
+    except BaseException as error:
+        program.recover(error)
+        raise
 
 
 def _releases(claims: list[tuple[State, Claim]]) -> list[Any]:

@@ -1,7 +1,7 @@
 """Who is using a resource, and what the last user left unfinished.
 
 Ctrl-C can strike between any two lines, so a lock will not do: nobody could tell afterwards whether it
-had been taken. A claim is instead a new list, and taking the resource records it in one step. Releasing
+had been taken. A claim is instead a new list, compared by identity and recorded in one step. Releasing
 does nothing unless that claim is the holder, so it is tried at the end of a `try` and again in its `except`.
 
 Ctrl-C can also strike after `__exit__` has been called and before its first line. So a block's claim holds a
@@ -14,7 +14,7 @@ from traceback import walk_tb
 from typing import Any
 from weakref import ref
 
-from .._core.errors import DriverError, StateError
+from .._core.errors import StateError
 from .._core.program import Program
 from .._core.protocol import Activation, Context, Step
 
@@ -22,16 +22,15 @@ Claim = list[ref[Any]]
 
 
 class Ownership:
-    def __init__(self, home: Context, on_stranding: Callable[[], None]) -> None:
+    def __init__(self, home: Context, discard_programs: Step) -> None:
         self._home = home
-        self._on_stranding = on_stranding
+        self._discard_programs = discard_programs
         self.closed = False
         # What makes an adopted object's context current for the length of a call, if anything does.
         self.activation: Activation | None = None
         # The last program that was started. If it has a `stop`, the resource is not home.
         self.program: Program | None = None
-        # Programs whose guests would not give the resource back. The home goes on without them.
-        self.stranded: list[Program] = []
+        # The claim is the one value of a dict, because `setdefault` tests and sets in one step.
         self._holder: dict[None, Claim] = {}
         self._deactivate: Callable[[], None] | None = None
 
@@ -74,17 +73,13 @@ class Ownership:
         return run
 
     def bring_home(self) -> None:
-        """Finish a hand-over that was cut short. If a driver fails it again, its contents are lost."""
+        """Finish a hand-over that was cut short. If a driver fails it again, the guest's work is given up."""
         if program := self.program:
-            try:
-                program.resume()
-            except DriverError:
-                program.abandon()
+            program.resume()
+            if program.given_up:
+                # The cached programs count on the resource being home. New ones allow for what was left.
+                self._discard_programs()
                 self.program = None
-                if program.stop:
-                    self.stranded.append(program)
-                    self._on_stranding()
-                raise
 
 
 def _seize(claim: Claim) -> bool:

@@ -223,7 +223,7 @@ class Resource:
 
         def plan() -> Route:
             guest = state.device(device)
-            return state.link(guest._context, guest._queue, raw).route(raw)
+            return state.links.to(guest._context, guest._queue, raw).route(raw)
 
         return state.run(plan)
 
@@ -233,7 +233,7 @@ class Resource:
         The text is for people, and its wording may change.
         """
         check_mode(mode)
-        return self._state.run(lambda: str(block_program([self._state], (device, mode, None, False))))
+        return self._state.run(lambda: str(block_program(self._state, (device, mode, None, False))))
 
     def export(self, kind: str | None = None) -> Handle:
         """A new handle to the memory, for `from_handle` or another program. Close it when it has been used.

@@ -45,7 +45,6 @@ class State:
         self.links = Links(memory, home._queue, require, stable)
         # Cached programs. Keys are the arguments of a call, or the context and queue that they resolve to.
         self.programs: dict[object, Any] = {}
-        # No cached program may run until a stranded one has had another try, which compiling gives it.
         self.ownership = Ownership(self.context, partial(_discard_all, self.programs))
         # Set once the resource has been exported, or if it was imported.
         self.handle_sharing: HandleSharing | None = None
@@ -105,14 +104,6 @@ class State:
                 self.named[spec] = found
         return found
 
-    def link(self, guest: Context, queue: Any, raw: bool = False) -> Link:
-        """The link to `guest`, which first gets another chance to give back what it once would not."""
-        stranded = self.ownership.stranded
-        for program in [program for program in stranded if program.involves(guest)]:
-            program.resume()
-            stranded.remove(program)
-        return self.links.to(guest, queue, raw)
-
     def keep(self, key: object, program: Program) -> None:
         if len(self.programs) > _MAX_PROGRAMS:
             _discard_all(self.programs)
@@ -158,7 +149,7 @@ class State:
     def invite(self, guests: Sequence[Device]) -> None:
         self.guests = list(guests)
         for guest in guests:
-            self.link(guest._context, guest._queue)
+            self.links.to(guest._context, guest._queue)
 
     def resize(self, shape: ShapeLike) -> None:
         """If the new memory or one of its routes cannot be had, the old memory stays as it was."""
@@ -178,7 +169,6 @@ class State:
         try:
             other.invite(self.guests)
             self.forget_programs()
-            self._settle_stranded()
             # One statement, so that no interrupt finds half of each.
             self.memory, self.links, other.memory, other.links = other.memory, other.links, self.memory, links
         finally:
@@ -196,10 +186,10 @@ class State:
             ownership.closed, self.remains = True, remains
         if ownership.program:
             # The other members of a batch must not resume it on memory that is gone.
-            ownership.program.stop = None
+            ownership.program.give_up(undo=False)
         self.forget_programs()
         self.links.forget()
-        ownership.program, ownership.stranded, self.adopted, self.preparations = None, [], None, ()
+        ownership.program, self.adopted, self.preparations = None, None, ()
         free_all(self.remains)
 
     def _settle(self) -> None:
@@ -210,7 +200,6 @@ class State:
                 context.check()
             with suppress(ContextError, DriverError):
                 self.ownership.bring_home()
-            self._settle_stranded()
             # Every guest's work was ordered before the home's.
             if self.links.planned or self.handle_sharing or not context.keeps_objects_in_use:
                 context.drain(self.home._queue)
@@ -219,14 +208,6 @@ class State:
         for link in self.links.planned.values():
             if link.guest.graphics and link.guest.usable():
                 link.await_guest()
-
-    def _settle_stranded(self) -> None:
-        """Give them one last try, before the memory that they work on is freed."""
-        while self.ownership.stranded:
-            program = self.ownership.stranded[-1]
-            program.abandon()
-            program.stop = None
-            self.ownership.stranded.pop()
 
     def close_later(self) -> None:
         if not self.ownership.closed or self.remains:

@@ -16,7 +16,7 @@ from .._core.protocol import Memory, Queue
 from .._routes.link import Link, emit_copy, emit_hand_over
 from .._routes.mechanism import Access
 from .._routes.staged import Staged
-from .compiler import Checks, with_other_parties
+from .checks import Checks
 from .state import State
 
 _BYTE = np.dtype(np.uint8)
@@ -29,8 +29,10 @@ class TransferProgram(Program):
         self, state: State, operand: Operand, hand_over: HandOver, link: Link | None, queue: Queue
     ) -> None:
         self.operand = operand
+        if state.handle_sharing:
+            hand_over = state.handle_sharing.emit().around(hand_over)
         checks = Checks([state], [link] if link else [], queue)
-        super().__init__(checks.at_entry, with_other_parties([state], hand_over), checks.at_recovery, None)
+        super().__init__(checks.at_entry, hand_over, checks.at_recovery)
 
 
 def find_program(
@@ -114,7 +116,7 @@ def _compile(
         hand_over = _emit_host_copy(state, operand, plan.box, writing)
     else:
         state.check()
-        link = state.links.for_host_arrays() if context.is_host else state.link(context, queue)
+        link = state.links.for_host_arrays() if context.is_host else state.links.to(context, queue)
         overlaps = overlaps or (not context.is_host and array.overlaps(link.mechanism.view))
         access = Access(state.home._queue, queue, not (writing and plan.covers_box), writing, plan.box)
         hand_over = _emit_conversion(

@@ -96,9 +96,9 @@ def emit_hand_over(members: Sequence[tuple[Link, Memory]], access: Access) -> Ha
         if access.reads and target is not view:
             at_guest.entry.extend(emit_copy(view, target, access.box, access.queue))
         if access.writes and target is not view:
-            # If this copy fails, the view must go home all the same, since its home may use it at any time.
+            # If this copy fails, the guest's work is given up, since the home may use the memory at any time.
             copies = emit_copy(target, view, access.box, access.queue)
-            at_guest.exit.extend(replace(copy, expendable=True) for copy in copies)
+            at_guest.exit.extend(replace(copy, on_error="abandon") for copy in copies)
         if access.writes and link.staging:
             at_home.exit.extend(emit_copy(link.staging, memory, access.box, access.home_queue))
         if access.writes:

@@ -82,7 +82,7 @@ class StreamedContext(Context):
         """Driver calls, for which the context is made current until the program stops."""
         # Threads run their programs at the same time, so no two programs may share the query's slot.
         scope = self._asking_if_current(new_slot(), self.make_current)
-        return Operation(self, text, calls, scope=scope, keeps=keeps)
+        return Operation(self, text, calls, make_current=scope, keeps=keeps)
 
     def _name(self, queue: int) -> str:
         return "the default stream" if queue == self.default_queue else f"stream {queue:#x}"
