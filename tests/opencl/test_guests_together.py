@@ -17,9 +17,11 @@ ORDERS = [
 
 @pytest.mark.parametrize("invited", [True, False], ids=["invited", "uninvited"])
 @pytest.mark.parametrize("names", ORDERS, ids="+".join)
-def test_each_guest_sees_the_last_ones_write(stage, opencl_standin, names, invited):
+def test_each_guest_sees_the_last_ones_write(stage, opencl_standin, monkeypatch, names, invited):
     opencl_standin.set("moves_buffers", True)
     home, *guests = stage.parties("opengl", *names)
+    registrar = crossbuf.device(guests[names.index("opencl-gpu")].spec)._context.registrar
+    monkeypatch.setattr(registrar, "moves_buffers", True)
     invitations = [guest.spec for guest in guests] if invited else []
     with crossbuf.buffer(SHAPE, "uint8", home=home.spec, guests=invitations) as buffer:
         home.fill(buffer.native, pattern(0))

@@ -1,14 +1,19 @@
 """A program that stopped is resumed or undone from its position, and no driver call is made twice."""
 
 import gc
+import sys
+import threading
 
+import moderngl
 import pytest
 
 import crossbuf
-from tests.conformance.checks import live_objects, same, takes_turns
-from tests.support.party import pattern
+from tests.conformance.checks import any_route, live_objects, same, takes_turns
+from tests.support.interception import intercepted
+from tests.support.party import SHAPE, pattern
 from tests.support.stage import Case
 
+pytestmark = any_route
 BUFFER, IMAGE = Case("opengl", "cuda", "mutable-buffer"), Case("opengl", "cuda", "mutable-image")
 UNMAP = "cuGraphicsUnmapResources"
 
@@ -98,3 +103,88 @@ def test_a_batch_follows_a_resized_member_and_keeps_no_dropped_one(stage, positi
     stage.cleanup.callback(gc.enable)
     del resources[position]
     assert live_objects() == before
+
+
+def test_the_others_recover_from_the_close_of_a_member_that_stayed_mapped(cuda_standin, stage):
+    closed, kept = stage.scene(BUFFER), stage.scene(BUFFER)
+    cuda_standin.fail(UNMAP, 999, times=-1)
+    with (
+        pytest.raises(crossbuf.DriverError),
+        crossbuf.access([closed.resource, kept.resource], kept.guest.spec),
+    ):
+        pass
+    closed.resource.close()
+    assert ["still mapped" in violation for violation in cuda_standin.violations()] == [True]
+    cuda_standin.fail(UNMAP, 999, times=0)
+    kept.resource.write(pattern(1))
+    with kept.access() as array:
+        same(kept.guest.read(array), pattern(1))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("failure", ["cuMemcpy3DAsync", UNMAP, "another context"])
+def test_a_failure_in_one_group_of_a_batch_costs_the_other_nothing(cuda_standin, stage, failure, order):
+    scene = stage.scene(IMAGE)
+    on_host = stage.cleanup.enter_context(crossbuf.buffer(SHAPE, "uint8", home="cpu"))
+    with (
+        pytest.raises(crossbuf.Error),
+        crossbuf.access([scene.resource, on_host][::order], scene.guest.spec) as arrays,
+    ):
+        scene.guest.fill(arrays[::order][1], pattern(1))
+        if failure == "another context":
+            other = moderngl.create_standalone_context(backend="egl")
+        else:
+            cuda_standin.fail(failure, 999)
+    same(on_host.read(), pattern(1))
+    if failure == "another context":
+        other.release()
+        scene.home.context.__enter__()
+
+
+def test_a_member_on_another_thread_waits_for_the_recovery_of_its_batch(cuda_standin, stage):
+    (guest,) = stage.parties("cuda")
+    ours, theirs = (
+        stage.cleanup.enter_context(crossbuf.buffer(SHAPE, "uint8", home="cpu")) for _ in range(2)
+    )
+    with pytest.raises(crossbuf.DriverError), crossbuf.access([ours, theirs], guest.spec) as arrays:
+        guest.fill(arrays[0], pattern(1))
+        cuda_standin.fail("cuStreamQuery", 999)
+    recovering, written = threading.Event(), threading.Event()
+
+    def pause_at_the_first_download(frame, event, _):
+        if frame.f_code.co_name == "download" and not recovering.is_set():
+            recovering.set()
+            written.wait(0.5)
+
+    thread = threading.Thread(target=lambda: (sys.settrace(pause_at_the_first_download), theirs.read()))
+    thread.start()
+    assert recovering.wait(60)
+    ours.write(pattern(2))
+    written.set()
+    thread.join()
+    same(ours.read(), pattern(2))
+
+
+def test_a_stream_that_cannot_be_joined_loses_no_writes(cuda_standin, stage):
+    scene, (other,) = stage.scene(IMAGE), stage.parties("cuda-stream")
+    with pytest.raises(crossbuf.DriverError), scene.access() as array:
+        scene.guest.fill(array, pattern(1))
+        array.__dlpack__(stream=crossbuf.device(other.spec).native)
+        cuda_standin.fail("cuStreamWaitEvent", 999)
+    same(scene.read_at_home(), pattern(1))
+
+
+def test_a_host_wait_that_is_interrupted_before_its_answer_is_repeated(cuda_standin, stage):
+    scene = stage.scene(Case("cpu", "cuda-integrated"))
+
+    def interrupt(call, signature, function, arguments):
+        result = function(*arguments)
+        if call == "cuStreamQuery":
+            raise KeyboardInterrupt
+        return result
+
+    block = scene.access()
+    scene.guest.fill(block.__enter__(), pattern(1))
+    with pytest.raises(KeyboardInterrupt), intercepted(interrupt):
+        block.__exit__(None, None, None)
+    same(scene.resource.read(), pattern(1))

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class HostSharing(ABC):
     """A context's part in the `mapped` route.
 
-    The device owns memory that it has just exposed, and the host owns memory that has just been imported.
+    After `expose`, the device has the memory. After `import_host`, the host has it.
     The operations skip memory that is already on the side they move it to, so each can be repeated.
     """
 
@@ -57,6 +57,8 @@ class Registrar(ABC):
     blocks = False
     # Whether the unmap itself waits on the host.
     release_waits = False
+    # Whether registering may give a buffer new storage, which a mapping of it would not follow.
+    moves_buffers = False
 
     @abstractmethod
     def obstacle(self, graphics: Context) -> str | None:
@@ -83,7 +85,7 @@ class Converter(ABC):
         return False
 
     def borrow(self, operand: "Operand", layout: Layout) -> Memory | None:
-        """A dense operand as memory to copy to or from, if the API can copy it. It follows the operand."""
+        """A dense operand as memory, if the API can copy it. It always refers to the operand's array."""
         return None
 
     @abstractmethod

@@ -21,7 +21,7 @@ def live_objects() -> Counter[str]:
 class Lease:
     """One driver object, freed by `release()` or, once nothing refers to it, by its context's next call.
 
-    Nobody calls `release` on memory that users' arrays may point into. Each array refers to the lease, so the
+    Do not call `release` on memory that users' arrays may point into. Each array refers to the lease, so the
     memory is freed after the last of them.
 
     Args:

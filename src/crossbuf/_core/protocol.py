@@ -48,7 +48,7 @@ def run_all(steps: list[Step]) -> None:
 
 
 def _run_rest(steps: list[Step]) -> None:
-    """One error is already being raised. Its cause may fail thousands of steps, so theirs are dropped."""
+    """Run the remaining steps and drop their crossbuf errors, since one error is already being raised."""
     try:
         while steps:
             with suppress(Error):
@@ -171,7 +171,7 @@ class Context(ABC):
         return self.usable() or self.lost
 
     def check(self) -> None:
-        """Raise unless `usable()`, and free what was retired."""
+        """Raise in the child of a fork, and free what was retired. OpenGL's also raises unless `usable()`."""
         if self.lost:
             refuse_if_inherited(self.api)
         if self.retired:
@@ -262,7 +262,7 @@ class Context(ABC):
     # one where it can give its driver's calls themselves, which cost no Python frame.
 
     def emit_checks(self) -> list[Operation]:
-        """That the context is usable. Each call gives the same operations, so a batch can run them once."""
+        """That the context is usable. The objects are the same every time, so a batch can drop duplicates."""
         return [self._check]
 
     @cached_property
@@ -270,7 +270,7 @@ class Context(ABC):
         return python_operation(self, "check the context", self.check)
 
     def emit_queue_checks(self, queue: Queue) -> list[Operation]:
-        """That the queue can take work, and whatever else must precede this context's driver calls."""
+        """That the queue can take work."""
         return []
 
     def emit_barrier(self, queue: Queue) -> list[Operation]:
@@ -289,7 +289,7 @@ class Context(ABC):
         return [python_operation(self, "host wait", self.wait, queue)]
 
     def emit_finish(self, queue: Queue) -> list[Operation]:
-        """A host wait, in the exact form that other APIs' specifications ask for."""
+        """A host wait, with `glFinish` where OpenCL's specification and HIP ask for it."""
         return self.emit_wait(queue)
 
 
@@ -374,11 +374,10 @@ class Memory(ABC):
     # Why the memory cannot be written, if it cannot.
     read_only: str | None = None
     exporter: Exporter | None = None
-    # Whether the user, or a party with a handle, has the memory between crossbuf's calls. Planning then
-    # leaves it out of its trials, since its state is promised only at a hand-over.
+    # Whether others may be using the memory while a route is planned, so that no trial may acquire it.
     held_by_others = False
-    # Whether a compute API has registered it.
-    registered = False
+    # Whether it is registered with a driver that may give it new storage, so that it must not be mapped.
+    may_move = False
     # Whether it is a link's staging buffer, which on its home only crossbuf's own copies read and write.
     is_staging = False
     # Whether `expire` has anything to do.
@@ -413,7 +412,7 @@ class Memory(ABC):
         """Raise `Unsupported` if `Context.copy` cannot reach this memory."""
 
     def emit_checks(self) -> list[Operation]:
-        """The context's checks, and what `check` does."""
+        """The context's checks. A class that overrides `check` must add it here."""
         return self.context.emit_checks()
 
     def emit_written(self) -> list[Operation]:
@@ -421,7 +420,7 @@ class Memory(ABC):
         return []
 
     def replace_with(self, other: Self) -> None:
-        """Become `other`, and close what this was. Programs that refer to this object stay valid."""
+        """Become `other`, and close what this was. Operations that read its attributes as they run follow."""
         self.__dict__, other.__dict__ = other.__dict__, self.__dict__
         other.close()
 

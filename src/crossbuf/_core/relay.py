@@ -1,4 +1,4 @@
-"""OpenGL learns an imported texture's layout only in a semaphore's wait, and sets it only in a signal.
+"""OpenGL is told an imported texture's Vulkan image layout only in a semaphore's wait or signal.
 
 Where a hand-over has no semaphore, OpenGL therefore signals one of its own, and waits for that.
 """

@@ -1,4 +1,4 @@
-"""A resource's links: each is planned once, and held to the resource's `require` and `stable`."""
+"""A resource's links: each is planned once, and checked against the resource's `require` and `stable`."""
 
 from collections.abc import Iterator
 

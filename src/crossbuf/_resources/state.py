@@ -20,7 +20,7 @@ from .devices import DeviceSpec, resolve
 from .links import Links
 from .ownership import Claim, Ownership
 
-# A user's program that makes a stream for each block must not fill memory.
+# An application that makes a stream for each block must not fill memory.
 _MAX_PROGRAMS = 64
 Result = TypeVar("Result")
 
@@ -43,7 +43,7 @@ class State:
         self.owner = home
         self.memory = memory
         self.links = Links(memory, home._queue, require, stable)
-        # Cached programs. Keys are the arguments of a call, or the context and queue that they resolve to.
+        # Cached programs. Keys are a block's arguments or what they resolve to, or a transfer's form.
         self.programs: dict[object, Any] = {}
         self.ownership = Ownership(self.context, partial(_discard_all, self.programs))
         # Set once the resource has been exported, or if it was imported.

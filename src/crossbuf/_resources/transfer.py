@@ -57,7 +57,7 @@ def find_program(
         queue = queue if stream is None else context.queue_for(stream)
         link = state.links.planned.get(context)
         overlaps = link is not None and described.overlaps(link.mechanism.view)
-    # Unless the array's library goes on to use it on this queue, only a host wait can order it.
+    # The host must wait, unless the user named a stream or the array's library keeps using this queue.
     host_waits = stream is None and not described.ordered
     form = described.shape, described.strides, described.dtype, described.bfloat16, described.offset % 16
     key = (context, type(described.data), described.queue, queue, form, options, writing, host_waits)
@@ -145,7 +145,7 @@ def _emit_host_copy(state: State, operand: Operand, box: Box, writing: bool) -> 
 def _emit_conversion(
     link: Link, operand: Operand, plan: Plan, access: Access, overlaps: bool, host_waits: bool
 ) -> HandOver:
-    """The array's own device does the work, as a guest. Only the entry may use the array."""
+    """The array's own device does the work, as a guest. A resumed exit has no operand, so only the entry uses it."""
     context, mechanism, queue, writing = link.guest, link.mechanism, access.queue, access.writes
     converter, layout = context.converter, link.memory.layout
     assert converter is not None

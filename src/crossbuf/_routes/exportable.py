@@ -117,7 +117,9 @@ def allocate_exportable(
             reasons.append(str(error).rstrip("."))
     lack = "" if home.external.memory_imports else home.external.lack
     raise Unsupported(
-        "; ".join(reasons) or lack or f"neither {home} nor another API on its GPU exports {kinds[0]} handles"
+        "; ".join(dict.fromkeys(reasons))
+        or lack
+        or f"neither {home} nor another API on its GPU exports {kinds[0]} handles"
     )
 
 

@@ -79,7 +79,7 @@ class HandleSharing:
     def release(self) -> None:
         if not self._acquired:
             return
-        # A second try could signal the same value twice, so there is none.
+        # It is marked as released first, so that a repeat does nothing and no value is signalled twice.
         releasing, self._releasing, self._acquired = self._releasing, [self._memory], False
         if not releasing:
             return

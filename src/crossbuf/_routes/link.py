@@ -13,7 +13,7 @@ from .route import Route
 class Link:
     """The mechanism shares `memory` itself, or else `staging`, a buffer that the home copies `memory` to.
 
-    The guest works on the mechanism's view. If that is of the wrong form, such as an image where an array is
+    The guest works on the mechanism's view. If that is of the wrong kind, such as an image where an array is
     wanted, it works on staging memory of its own, which it copies to and from the view.
     """
 
@@ -39,7 +39,7 @@ class Link:
         return self.stable and not (raw or self.mechanism.view.stable)
 
     def target(self, queue: Queue, *, image: bool, copied: bool = False) -> Memory:
-        """What the guest works on, in the form that is asked for. If `copied`, it is not the view."""
+        """The view or, if that is of the wrong kind or `copied` is set, the guest's staging memory."""
         view = self.mechanism.view
         if image == view.image and not copied:
             return view

@@ -33,7 +33,7 @@ class Mapped(Aliasing):
 
     def __init__(self, memory: Memory, guest: Context, access: Access) -> None:
         assert memory.context.host_sharing is not None and guest.host_sharing is not None
-        if memory.registered:
+        if memory.may_move:
             raise Unsupported("the buffer is registered by another guest, whose driver may have moved it")
         self.memory = memory
         self._home = memory.context.host_sharing

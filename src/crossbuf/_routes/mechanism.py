@@ -30,7 +30,7 @@ class Mechanism(ABC):
     wait_reason = ""
     # Whether memory that is made for this route should be visible to the host.
     host_visible = False
-    # Whether the guest's driver calls OpenGL, whose context must then be current although it does nothing.
+    # Whether the guest's driver calls OpenGL, whose context must then be current even if crossbuf does not.
     calls_graphics = False
 
     memory: Memory

@@ -47,7 +47,7 @@ class _Attempt(NamedTuple):
     copies: int
     blocks: bool
     route: type[Aliasing]
-    # The last argument is the reason why the same route could not do with fewer copies.
+    # `connect`'s last argument is the reason why the same route could not do with fewer copies.
     connect: Callable[[type[Aliasing], Memory, Context, Access, str], Link]
     # Whether a trial has shown that its view has no stable address, although `stable=True` asks for one.
     unstable: bool = False
@@ -153,7 +153,7 @@ def _attempts(
     if guest.graphics:
         reverse_obstacle = obstacle_to(route, guest, home)
         if reverse_obstacle is None:
-            # This explains the copy. That a compute home's memory cannot be registered goes without saying.
+            # Give the reason for the copy, unless it is only that compute memory cannot be registered.
             if obstacle and not home.graphics and route is not Registered:
                 reasons[route.name] = obstacle
             yield _Attempt(memory.copy_steps, route.would_block(guest, home), route, _in_reverse)

@@ -27,8 +27,7 @@ class Registered(Aliasing):
 
     def __init__(self, memory: Memory, guest: Context, access: Access) -> None:
         assert guest.registrar is not None
-        # A driver may answer a registration with new storage, which an earlier mapping would not follow.
-        if memory.host is not None:
+        if memory.host is not None and guest.registrar.moves_buffers:
             raise Unsupported("the buffer is mapped for another guest, and registering could move it")
         self.memory = memory
         self.blocks = guest.registrar.blocks
@@ -41,7 +40,7 @@ class Registered(Aliasing):
             inspection = HandOver(guest.registrar.emit_inspection(self.view), [])
             try_out(guest.emit_queue_checks(access.queue), self.emit([self], access).around(inspection))
             undo.pop_all()
-        memory.registered = True
+        memory.may_move |= guest.registrar.moves_buffers
 
     @classmethod
     def emit(cls, members: Sequence[Self], access: Access) -> HandOver:

@@ -41,7 +41,7 @@ class Reversed(Mechanism):
 
     @classmethod
     def emit(cls, members: Sequence[Self], access: Access) -> HandOver:
-        # With only one of the two copies, that copy still orders the home and the guest.
+        # If the mode needs only one copy, that copy's own hand-over orders the two queues.
         return HandOver(
             cls._emit_exchange(members, access, to_guest=True) if access.reads else [],
             cls._emit_exchange(members, access, to_guest=False) if access.writes else [],

@@ -37,7 +37,7 @@ def _why_none(home: Context, guest: Context) -> str:
 class Semaphores:
     """A timeline, or a binary semaphore for each direction. Raises `Unsupported` if there can be neither.
 
-    Each resource has its own, since only one resource's turns are sure to be signalled in order.
+    Each resource has its own, since only one resource's hand-overs are sure to be signalled in order.
     """
 
     def __init__(self, home: Context, guest: Context) -> None:

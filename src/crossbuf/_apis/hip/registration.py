@@ -35,6 +35,10 @@ class HipRegistrar(GLRegistrar):
     _joined: ClassVar[tuple[Context, Context] | None] = None
     _joining = threading.Lock()
 
+    @property
+    def moves_buffers(self) -> bool:  # type: ignore[override]
+        return faults.MESA_MOVES_BUFFER in self._context.faults
+
     def obstacle(self, graphics: Context) -> str | None:
         context = self._context
         assert graphics.gl_handles is not None
@@ -77,7 +81,7 @@ class HipRegistrar(GLRegistrar):
 
     def register(self, memory: Memory) -> DeviceMemory:
         _, target, _, mapped = memory.gl_object()
-        if mapped and faults.MESA_MOVES_BUFFER in self._context.faults:
+        if mapped and self.moves_buffers:
             raise Unsupported(str(faults.MESA_MOVES_BUFFER))
         if target == GL_RENDERBUFFER or (target and memory.layout.channels == 3):
             raise Unsupported("HIP registers neither renderbuffers nor images of three channels")

@@ -14,7 +14,7 @@ from ..._core.operations import HandOver, python_operation, undone_by_exit
 from ..._core.protocol import Context, GLHandles, Memory, closed_on_failure, listing
 from . import binding
 from .binding import CL_MEM_READ_WRITE, calls, check, create, extension_calls, pyopencl_errors
-from .faults import INTEL_SHORT_WAIT, faults_in_registering, prepare_for_gl
+from .faults import INTEL_SHORT_WAIT, MESA_MOVES_BUFFER, faults_in_registering, prepare_for_gl
 from .memory import Buffer, CLMemory, Image, check_reach, image_format
 from .queues import Queue
 
@@ -69,6 +69,7 @@ class CLRegistrar(Registrar):
     def __init__(self, context: "CLContext") -> None:
         self._context = context
         self.blocks = "cl_khr_gl_event" not in context.extensions or INTEL_SHORT_WAIT in context.faults
+        self.moves_buffers = MESA_MOVES_BUFFER in context.faults
 
     def obstacle(self, graphics: Context) -> str | None:
         context = self._context
