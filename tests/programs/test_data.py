@@ -22,7 +22,7 @@ def in_python(program):
     return {
         f"{step.context.api} {step.text}"
         for step in operations(program)
-        if not all(call.native for call in step.calls)
+        if not all(call.is_c for call in step.calls)
     }
 
 

@@ -8,7 +8,7 @@ import moderngl
 import pytest
 
 import crossbuf
-from crossbuf._core.protocol import free_all, run_all
+from crossbuf._core.cleanup import free_all, run_all
 from tests.conformance.checks import any_route, live_objects, same
 from tests.support.interception import hanging_fences, intercepted
 from tests.support.party import SHAPE, pattern

@@ -14,8 +14,8 @@ import arrayfire
 
 from .. import _apis
 from .._apis.cpu.context import HOST
+from .._core.context import Context, Queue
 from .._core.errors import DriverError, StateError, Unsupported
-from .._core.protocol import Context, Queue
 
 CPU, CUDA, OPENCL = 1, 2, 4
 NAMES = {CPU: "cpu", CUDA: "cuda", OPENCL: "opencl", 8: "oneapi"}

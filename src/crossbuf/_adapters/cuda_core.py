@@ -12,9 +12,9 @@ from cuda.core.utils import StridedMemoryView
 from .. import _apis
 from .._apis.cpu.context import HOST
 from .._arrays.strided import Strided
+from .._core.context import Context, Queue
 from .._core.errors import StateError
 from .._core.layout import c_strides
-from .._core.protocol import Context, Queue
 
 
 def device(spec: Any) -> tuple[Context, Queue] | None:

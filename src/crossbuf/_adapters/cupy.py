@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _apis
 from .._arrays.strided import Strided
-from .._core.protocol import Context, Queue
+from .._core.context import Context, Queue
 
 _API: _apis.StreamedName = "hip" if cupy.cuda.runtime.is_hip else "cuda"
 

@@ -7,7 +7,7 @@ from numba.cuda.cudadrv import devicearray, devices, driver
 
 from .. import _apis
 from .._arrays.strided import Strided
-from .._core.protocol import Context, Queue
+from .._core.context import Context, Queue
 
 
 def device(spec: Any) -> tuple[Context, Queue] | None:

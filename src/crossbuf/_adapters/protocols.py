@@ -13,10 +13,10 @@ from .. import _apis
 from .._apis.cpu.context import HOST
 from .._arrays import dlpack
 from .._arrays.strided import Strided
+from .._core.context import Context
 from .._core.errors import Unsupported
 from .._core.hostmem import address_of
 from .._core.layout import as_shape, c_strides
-from .._core.protocol import Context
 
 if TYPE_CHECKING:
     from .._apis.packages import Streamed

@@ -10,7 +10,7 @@ from .._apis import opencl
 from .._apis.opencl.context import find_queue
 from .._apis.opencl.convert import note_parent
 from .._arrays.strided import Strided
-from .._core.protocol import Context, Queue
+from .._core.context import Context, Queue
 
 
 def device(spec: Any) -> tuple[Context, Queue] | None:

@@ -9,8 +9,8 @@ import torch
 from .. import _apis
 from .._apis.cpu.context import HOST
 from .._arrays.strided import Strided
+from .._core.context import Context, Queue
 from .._core.errors import Unsupported
-from .._core.protocol import Context, Queue
 
 _NAMES = (
     *("bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64"),

@@ -8,8 +8,8 @@ import warp
 from .. import _apis
 from .._apis.cpu.context import HOST
 from .._arrays.strided import Strided
+from .._core.context import Context, Queue
 from .._core.errors import StateError, Unsupported
-from .._core.protocol import Context, Queue
 
 
 def device(spec: Any) -> tuple[Context, Queue] | None:

@@ -10,10 +10,10 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from .._core.adoption import Adoption
+from .._core.context import Context
 from .._core.errors import Unsupported
 from .._core.handles import WINDOWS
 from .._core.identity import Identity
-from .._core.protocol import Context
 
 if TYPE_CHECKING:
     from . import packages

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from .._core.adoption import Adoption
-from .._core.protocol import Activation, Context
+from .._core.context import Activation, Context
 from . import cpu, cuda, d3d12, hip, opencl, opengl, vulkan, wgpu
 from .d3d12.context import D3D12Context
 from .opencl.context import CLContext

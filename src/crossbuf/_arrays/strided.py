@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from .._core.context import Context, Queue
+from .._core.memory import Memory
 from .._core.operations import new_slot
-from .._core.protocol import Context, Memory, Queue
 
 
 @dataclass(slots=True, eq=False, repr=False)

@@ -7,7 +7,7 @@ from typing import Any
 import crossbuf
 
 from .. import _apis
-from .._core.protocol import Context
+from .._core.context import Context
 from .._routes import planner
 from .._routes.mechanism import Aliasing
 

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from numpy.typing import DTypeLike
 
+from .context import Context
 from .layout import Box, Layout, ShapeLike
-from .protocol import Context, Memory
+from .memory import Memory
 
 
 class Adoption(NamedTuple):

@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from .context import Context, Queue
 from .errors import Unsupported
 from .layout import Bytes, Layout
+from .memory import Memory
 from .operations import HandOver, Operation
-from .protocol import Context, Memory, Queue
 
 if TYPE_CHECKING:
     from .._arrays.passes import Pass
@@ -56,7 +57,7 @@ class Registrar(ABC):
     # Whether the host has to wait for each side in turn, since the driver does not order them.
     blocks = False
     # Whether the unmap itself waits on the host.
-    release_waits = False
+    unmap_waits = False
     # Whether registering may give a buffer new storage, which a mapping of it would not follow.
     moves_buffers = False
 
@@ -80,7 +81,7 @@ class Registrar(ABC):
 class Converter(ABC):
     """A compute context's part in `write` and `read` of its own arrays."""
 
-    def addresses(self, image: Memory) -> bool:
+    def can_address(self, image: Memory) -> bool:
         """Whether a pass can reach this image's texels."""
         return False
 

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple, NoReturn
 
+from .context import Queue
 from .errors import Unsupported
 from .handles import Handle, duplicate
 from .layout import Layout
 from .lease import Lease
+from .memory import Exporter, Memory
 from .operations import Call, in_python
-from .protocol import Exporter, Memory, Queue
 
 
 class Semaphore:

@@ -18,7 +18,7 @@ IMAGE_DTYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "float16"
 
 
 class Box(NamedTuple):
-    """A block of an image's texels. A buffer counts as one row of one-byte texels."""
+    """A box of an image's texels. A buffer counts as one row of one-byte texels."""
 
     x: int
     y: int

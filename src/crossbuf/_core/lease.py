@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from .errors import DriverError, WaitTimeout
 
 if TYPE_CHECKING:
-    from .protocol import Context
+    from .context import Context
 
 # One token for each live object, by kind. There is no lock, since a fork or a finalizer could find it held.
 _live: dict[str, dict[object, bool]] = {}

@@ -16,14 +16,14 @@ from numpy.typing import NDArray
 from .ffi import ffi
 
 if TYPE_CHECKING:
-    from .protocol import Context
+    from .context import Context
 
 # Eight bytes for a value that is known only at run time, such as a mapped address. A slot is an array with no
 # axes, so a call that has one among its arguments gets the integer that it holds at that moment.
 Slot = NDArray[np.uint64]
 # Gets what a driver call returned, when the answer was not the expected one. It raises, or puts things right
 # so that the program can go on. It may return a function to call when the section ends or fails.
-Fallback = Callable[[Any], Callable[[], object] | None]
+OnWrongAnswer = Callable[[Any], Callable[[], object] | None]
 
 
 _memmove = ffi.cast("void *(*)(void *, void *, size_t)", ctypes.cast(ctypes.memmove, ctypes.c_void_p).value)
@@ -54,9 +54,9 @@ class Call(NamedTuple):
     # Whether the answer must equal `expected`, or must differ from it.
     equal: bool = True
     # `None` if any answer will do.
-    fallback: Fallback | None = None
+    fallback: OnWrongAnswer | None = None
     # Whether the function is a C function, whose arguments all come down to integers.
-    native: bool = True
+    is_c: bool = True
 
 
 def calling(function: Any, *arguments: Any) -> Call:
@@ -64,17 +64,21 @@ def calling(function: Any, *arguments: Any) -> Call:
     return Call(function, arguments)
 
 
-def returning(expected: int, function: Any, *arguments: Any, otherwise: Fallback) -> Call:
+def expect_return(expected: int, function: Any, *arguments: Any, otherwise: OnWrongAnswer) -> Call:
     """A driver call that should return `expected`."""
     return Call(function, arguments, None, None, expected, True, otherwise)
 
 
-def answering(expected: int, slot: Slot, function: Any, *arguments: Any, otherwise: Fallback | None) -> Call:
+def expect_in_slot(
+    expected: int, slot: Slot, function: Any, *arguments: Any, otherwise: OnWrongAnswer | None
+) -> Call:
     """A query that should write `expected` into `slot`, a pointer to which is among its arguments."""
     return Call(function, arguments, slot, expected ^ 1, expected, True, otherwise)
 
 
-def creating(slot: Slot, function: Any, *arguments: Any, otherwise: Fallback, returned: bool = False) -> Call:
+def creating(
+    slot: Slot, function: Any, *arguments: Any, otherwise: OnWrongAnswer, returned: bool = False
+) -> Call:
     """A call that should write a handle or an address other than 0 into `slot`, or return one for it."""
     return Call(function, arguments, slot, None if returned else 0, 0, False, otherwise)
 
@@ -86,7 +90,7 @@ def assigning(target: Slot, source: Slot) -> Call:
 
 def in_python(function: Callable[..., object], *arguments: Any) -> Call:
     """A call of a Python function. Recovery may repeat it, failed or not, so that must do no harm."""
-    return Call(function, arguments, native=False)
+    return Call(function, arguments, is_c=False)
 
 
 @dataclass(eq=False, slots=True)

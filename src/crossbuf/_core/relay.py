@@ -5,8 +5,10 @@ Where a hand-over has no semaphore, OpenGL therefore signals one of its own, and
 
 from contextlib import ExitStack
 
+from .cleanup import free_all
+from .context import Context
 from .external import Point
-from .protocol import Context, Memory, free_all
+from .memory import Memory
 
 
 class Relay:

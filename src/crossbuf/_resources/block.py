@@ -8,10 +8,12 @@ from weakref import ref
 
 import numpy as np
 
+from .._core.cleanup import run_all
+from .._core.context import Context, Queue
 from .._core.errors import Unsupported
+from .._core.memory import Memory
 from .._core.operations import HandOver, Operation, in_python, python_operation
 from .._core.program import Program
-from .._core.protocol import Context, Memory, Queue, run_all
 from .._routes.handle_sharing import HandleSharing
 from .._routes.link import Link, emit_hand_over
 from .._routes.mechanism import Access
@@ -44,9 +46,9 @@ def _poison(memory: Memory, queue: Queue) -> None:
         memory.upload(layout.rows(np.full(layout.nbytes, 0xFF, np.uint8), layout.whole), layout.whole, queue)
 
 
-def _expire(targets: Sequence[Memory], natives: Sequence[Any], queue: Queue) -> None:
+def _end_blocks(targets: Sequence[Memory], natives: Sequence[Any], queue: Queue) -> None:
     for target, native in zip(targets, natives, strict=False):
-        target.expire(native, queue)
+        target.end_block(native, queue)
 
 
 class BlockProgram(Program):
@@ -69,7 +71,7 @@ class BlockProgram(Program):
             links.append(link := _link(state, use))
             # In debug mode arrays are copies, so that they can be poisoned when they expire.
             debug = state.debug and not (raw or guest.graphics)
-            copied = debug or link.stages_for_stability(raw)
+            copied = debug or link.copies_for_fixed_address(raw)
             self.targets.append(target := link.target(queue, image=link.wants_image(raw), copied=copied))
             poison += [python_operation(guest, f"poison {target}", _poison, target, queue)] if debug else []
 
@@ -77,13 +79,13 @@ class BlockProgram(Program):
         for sharing in filter(None, (state.handle_sharing for state in states)):
             hand_over = hand_over.around(sharing.emit(None if sharing is first else first))
         members = list(zip(links, self.targets, strict=True))
-        expiry = [in_python(_expire, self.targets, self.natives, queue)]
-        join = [Operation(guest, "join the queues that were given the array", expiry, on_error="skip")]
-        expires = any(target.expires for target in self.targets)
+        ending = [in_python(_end_blocks, self.targets, self.natives, queue)]
+        join = [Operation(guest, "join the queues that were given the array", ending, on_error="skip")]
+        has_block_end = any(target.has_block_end for target in self.targets)
         hand_over = (
             hand_over.around(HandOver([], poison))
             .around(emit_hand_over(members, Access(states[0].home._queue, queue, reads, writes)))
-            .around(HandOver([] if reads else poison, join if expires else []))
+            .around(HandOver([] if reads else poison, join if has_block_end else []))
         )
         # A guest that gets the home's own memory is only ordered, and that checks for a capture itself.
         own_memory = all(
@@ -121,7 +123,7 @@ def _cached_program(states: Sequence[State], use: _Use, first: HandleSharing | N
     if program is None or program.stale:
         program = BlockProgram(states, use, first)
         for state in states:
-            state.keep(key, program)
+            state.cache(key, program)
     return program
 
 
@@ -171,7 +173,7 @@ class Block:
             except (KeyError, TypeError):
                 program = block_program(state, self.request)
             if state.handle_sharing or self.wait is not None or self.signal is not None:
-                state.expect(self.wait, self.signal)
+                state.set_wait_and_signal(self.wait, self.signal)
             self.claim, self.program, ownership.program = claim, program, program
             program.run(program.entry)
             program.natives[:] = natives = (program.targets[0].native(program.queue),)
@@ -220,7 +222,7 @@ class Batch:
             timed = self._wait is not None or self._signal is not None
             for state in states:
                 if timed or state.handle_sharing:
-                    state.expect(self._wait, self._signal if state is states[0] else None)
+                    state.set_wait_and_signal(self._wait, self._signal if state is states[0] else None)
             natives: dict[State, Any] = {}
             for program, members in groups:
                 for state in members:

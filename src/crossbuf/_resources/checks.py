@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from .._core.context import Queue
 from .._core.operations import Operation, python_operation
-from .._core.protocol import Queue
 from .._routes.link import Link
 from .state import State
 

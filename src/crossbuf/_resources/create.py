@@ -5,10 +5,10 @@ from typing import Literal
 
 from numpy.typing import DTypeLike
 
+from .._core.context import collect_everywhere
 from .._core.handles import MEMORY_KINDS
 from .._core.layout import Layout, ShapeLike, buffer_layout, image_layout
 from .._core.lease import live_objects
-from .._core.protocol import collect_everywhere
 from .device import Device
 from .devices import DeviceSpec, resolve
 from .links import check_require
@@ -25,7 +25,7 @@ def resolve_guests(guests: Iterable[DeviceSpec], home: Device) -> list[Device]:
 
 def invited(state: State, guests: list[Device]) -> State:
     try:
-        state.invite(guests)
+        state.plan_guests(guests)
     except BaseException:
         state.close()
         raise

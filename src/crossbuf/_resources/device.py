@@ -2,7 +2,7 @@
 
 from typing import Any, NoReturn
 
-from .._core.protocol import Context, Queue
+from .._core.context import Context, Queue
 
 
 class Device:

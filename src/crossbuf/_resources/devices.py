@@ -4,8 +4,8 @@ from typing import Any
 
 from .. import _adapters, _apis
 from .._adapters.protocols import stream_device
+from .._core.context import Context
 from .._core.errors import Unsupported
-from .._core.protocol import Context
 from .device import Device
 
 DeviceSpec = Any

@@ -118,7 +118,7 @@ def from_handle(
     memory = import_handle(handle, layout, owner._context, owner._queue)
     importer = owner if memory.context is owner._context else default_device(memory.context)
     state = State(importer, memory, require)
-    state.owner, state.handle_sharing = owner, HandleSharing(memory, importer._queue, acquired=False)
+    state.public_home, state.handle_sharing = owner, HandleSharing(memory, importer._queue, acquired=False)
     state.exportable = True
     return (Image if layout.image else Buffer)(
         invited(state, visitors if importer is owner else [owner, *visitors])

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from .._apis.cpu.context import HOST
+from .._core.context import Context, Queue
 from .._core.errors import Unsupported
+from .._core.memory import Memory
 from .._core.program import execute
-from .._core.protocol import Context, Memory, Queue
 from .._routes import planner
 from .._routes.link import Link
 from .._routes.mechanism import Access
@@ -56,7 +57,7 @@ class Links:
             self._memory,
             guest,
             Access(self._home_queue, queue),
-            may_stage=not self.require,
+            may_use_host=not self.require,
             stable=self.stable,
         )
         if not (link.mechanism.on_device or guest.is_host or guest in self.warned or planner.forced_route()):
@@ -83,7 +84,7 @@ class Links:
                 f'require="zero-copy" cannot be met for {link.guest}. The best route is {route}'
             )
 
-    def allow_unreachable(self, device: str) -> None:
+    def warn_or_refuse_unreachable(self, device: str) -> None:
         """For an array on a device that crossbuf has no API for, which its library copies to the host."""
         if self.require:
             raise Unsupported(

@@ -14,9 +14,10 @@ from traceback import walk_tb
 from typing import Any
 from weakref import ref
 
+from .._core.cleanup import Step
+from .._core.context import Activation, Context
 from .._core.errors import StateError
 from .._core.program import Program
-from .._core.protocol import Activation, Context, Step
 
 Claim = list[ref[Any]]
 

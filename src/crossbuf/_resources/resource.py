@@ -49,7 +49,7 @@ class Resource:
     @property
     def home(self) -> Device:
         """The device that uses the resource outside `access` blocks."""
-        return self._state.owner
+        return self._state.public_home
 
     @property
     def native(self) -> Any:
@@ -72,7 +72,7 @@ class Resource:
     ) -> AbstractContextManager[Any, None]:
         """Lend the resource to `device` for a `with` block.
 
-        Entry orders the device's queue after the home's, and exit the home's after the device's.
+        Entry orders the device's queue after the home's. Exit does the reverse.
 
         Args:
             device: The guest.
@@ -172,8 +172,8 @@ class Resource:
         claim: Claim = []
         try:
             ownership.claim(claim)
-            plain = channels is None and region is None and field is None and value_range is None
-            if plain and not flip and type(array) is np.ndarray:
+            no_options = channels is None and region is None and field is None and value_range is None
+            if no_options and not flip and type(array) is np.ndarray:
                 program = find_plain_program(state, array, writing)
             if program is None:
                 options = check_options(state.memory.layout, *given)
@@ -183,7 +183,7 @@ class Resource:
                     _adapters.ask("unshare", array)
                 program = find_program(state, array, options, stream, writing)
             if state.handle_sharing or wait is not None or signal is not None:
-                state.expect(wait, signal)
+                state.set_wait_and_signal(wait, signal)
             ownership.program = program
             program.run(program.entry)
             used, program.operand.array = program.operand.array, None
@@ -271,7 +271,7 @@ class Resource:
         )
 
     def __repr__(self) -> str:
-        where = "closed" if self.closed else f"in {self._state.owner._context}"
+        where = "closed" if self.closed else f"in {self._state.public_home._context}"
         return f"<crossbuf.{type(self).__name__} {self.shape} {self.dtype}, {where}>"
 
 

@@ -12,9 +12,10 @@ from numpy.typing import DTypeLike
 from .. import _adapters, _apis
 from .._arrays.plan import check_options
 from .._core.adoption import Adoption
+from .._core.context import Activation
 from .._core.layout import Box, Layout, ShapeLike
+from .._core.memory import Memory, closed_on_failure
 from .._core.natives import GLFramebuffer, Native
-from .._core.protocol import Activation, Memory, closed_on_failure
 from .create import Require, invited, resolve_guests
 from .device import Device
 from .devices import DeviceSpec, default_device, resolve
@@ -82,7 +83,7 @@ def _home(native: Native, adoption: Adoption) -> Device:
     return resolve(getattr(native, "device", native._api), None)
 
 
-def _block(layout: Layout, region: Any) -> tuple[Layout, Box]:
+def _region_box(layout: Layout, region: Any) -> tuple[Layout, Box]:
     """The layout of the image that `region` cuts out, and where it lies.
 
     An integer in place of the first slice picks one layer of a volume, which becomes a 2D image.
@@ -108,7 +109,7 @@ def _cropped(memory: Memory, region: object, adoption: Adoption) -> Memory:
     with closed_on_failure(memory):
         if not memory.layout.image or adoption.crop is None:
             raise ValueError("`share` takes a region of an OpenGL image only. `write` and `read` take any.")
-        layout, box = _block(memory.layout, region)
+        layout, box = _region_box(memory.layout, region)
         return memory if layout.shape == memory.layout.shape else adoption.crop(memory, layout, box)
 
 

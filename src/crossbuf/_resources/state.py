@@ -6,12 +6,14 @@ from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
+from .._core.cleanup import Step, free_all
+from .._core.context import Context
 from .._core.errors import ContextError, DriverError, StateError, Unsupported
 from .._core.handles import Handle
 from .._core.layout import Layout, ShapeLike
+from .._core.memory import Memory
 from .._core.operations import Operation, python_operation
 from .._core.program import Program, compile_operations, execute
-from .._core.protocol import Context, Memory, Step, free_all
 from .._routes import allocation
 from .._routes.handle_sharing import HandleSharing
 from .._routes.link import Link
@@ -40,7 +42,7 @@ class State:
         self.home = home
         self.context = home._context
         # The home that users see. If that device could not import the handle itself, it is a guest of `home`.
-        self.owner = home
+        self.public_home = home
         self.memory = memory
         self.links = Links(memory, home._queue, require, stable)
         # Cached programs. Keys are a block's arguments or what they resolve to, or a transfer's form.
@@ -94,17 +96,19 @@ class State:
 
     def device(self, spec: DeviceSpec) -> Device:
         if spec.__class__ is not str:
-            return resolve(spec, self.owner._context)
+            return resolve(spec, self.public_home._context)
         found = self.named.get(spec)
         if found is None:
             # What a name means can depend on the home's context being current.
             self.context.check()
-            found = self.owner if spec == self.owner.api else resolve(spec, self.owner._context)
-            if found is self.owner or not found._context.named_by_being_current:
+            found = (
+                self.public_home if spec == self.public_home.api else resolve(spec, self.public_home._context)
+            )
+            if found is self.public_home or not found._context.named_by_being_current:
                 self.named[spec] = found
         return found
 
-    def keep(self, key: object, program: Program) -> None:
+    def cache(self, key: object, program: Program) -> None:
         if len(self.programs) > _MAX_PROGRAMS:
             _discard_all(self.programs)
         self.programs[key] = program
@@ -114,9 +118,9 @@ class State:
         for name in ("checks", "check"):
             vars(self).pop(name, None)
 
-    def expect(self, wait: Any, signal: Any) -> None:
+    def set_wait_and_signal(self, wait: Any, signal: Any) -> None:
         if self.handle_sharing:
-            self.handle_sharing.expect(wait, signal)
+            self.handle_sharing.set_wait_and_signal(wait, signal)
         elif wait is not None or signal is not None:
             raise ValueError(
                 "wait= and signal= apply to a resource that has been exported, or imported by handle."
@@ -141,12 +145,12 @@ class State:
     def native(self) -> Any:
         if self.ownership.closed:
             raise StateError("The resource is closed.")
-        if self.owner is self.home:
+        if self.public_home is self.home:
             return self.memory.native(self.home._queue)
-        link, queue = self.links.planned[self.owner._context], self.owner._queue
+        link, queue = self.links.planned[self.public_home._context], self.public_home._queue
         return link.target(queue, image=link.wants_image(raw=False)).native(queue)
 
-    def invite(self, guests: Sequence[Device]) -> None:
+    def plan_guests(self, guests: Sequence[Device]) -> None:
         self.guests = list(guests)
         for guest in guests:
             self.links.to(guest._context, guest._queue)
@@ -167,7 +171,7 @@ class State:
         )
         other.links.warned = links.warned
         try:
-            other.invite(self.guests)
+            other.plan_guests(self.guests)
             self.forget_programs()
             # One statement, so that no interrupt finds half of each.
             self.memory, self.links, other.memory, other.links = other.memory, other.links, self.memory, links
@@ -178,7 +182,7 @@ class State:
         """Wait, and free everything. After a timeout or a `ContextError` the resource is still open."""
         ownership = self.ownership
         if not ownership.closed:
-            self._settle()
+            self._wait_until_idle()
             involved = (self.context, *(link.guest for link in self.links), self.context)
             remains: list[Step] = [partial(_close_link, link) for link in self.links]
             remains += [self.handle_sharing.close] if self.handle_sharing else []
@@ -192,7 +196,7 @@ class State:
         ownership.program, self.adopted, self.preparations = None, None, ()
         free_all(self.remains)
 
-    def _settle(self) -> None:
+    def _wait_until_idle(self) -> None:
         """Bring the resource home if that is possible, and wait until no queue has work on it."""
         context = self.context
         if context.usable():

@@ -7,12 +7,13 @@ import numpy as np
 from .. import _adapters
 from .._arrays.plan import Options, Plan, plan_transfer
 from .._arrays.strided import Operand, Strided
+from .._core.context import Queue
 from .._core.errors import Unsupported
 from .._core.hostmem import address_of, array_at
 from .._core.layout import Box
+from .._core.memory import Memory
 from .._core.operations import HandOver, python_operation
 from .._core.program import Program
-from .._core.protocol import Memory, Queue
 from .._routes.link import Link, emit_copy, emit_hand_over
 from .._routes.mechanism import Access
 from .._routes.staged import Staged
@@ -49,7 +50,7 @@ def find_program(
     if described.read_only and not writing:
         raise ValueError(f"out cannot be written: {described.read_only}.")
     if described.copied_from:
-        state.links.allow_unreachable(described.copied_from)
+        state.links.warn_or_refuse_unreachable(described.copied_from)
     context, queue, memory = described.context, described.queue, state.memory
     if context.is_host:
         overlaps = memory.host is not None and _inside_mapping(described.offset, memory)
@@ -64,7 +65,7 @@ def find_program(
     program: TransferProgram | None = state.programs.get((key, overlaps))
     if program is None:
         program, overlaps = _compile(state, described, options, queue, writing, host_waits)
-        state.keep((key, overlaps), program)
+        state.cache((key, overlaps), program)
     program.operand.array = described
     program.operand.address[()] = described.offset
     return program
@@ -85,7 +86,7 @@ def find_plain_program(state: State, array: Any, writing: bool) -> TransferProgr
         _check_writable(memory, writing)
         operand = Operand(array)
         copy = _emit_host_copy(state, operand, layout.whole, writing) if layout.nbytes else HandOver([], [])
-        state.keep(writing, program := TransferProgram(state, operand, copy, None, None))
+        state.cache(writing, program := TransferProgram(state, operand, copy, None, None))
     program.operand.array = array
     return program
 
@@ -145,7 +146,7 @@ def _emit_host_copy(state: State, operand: Operand, box: Box, writing: bool) -> 
 def _emit_conversion(
     link: Link, operand: Operand, plan: Plan, access: Access, overlaps: bool, host_waits: bool
 ) -> HandOver:
-    """The array's own device does the work, as a guest. A resumed exit has no operand, so only the entry uses it."""
+    """The array's device does the work, as a guest. Only the entry uses the operand, which a resume lacks."""
     context, mechanism, queue, writing = link.guest, link.mechanism, access.queue, access.writes
     converter, layout = context.converter, link.memory.layout
     assert converter is not None
@@ -153,16 +154,18 @@ def _emit_conversion(
     # The array as memory, if a plain copy will do in place of a kernel.
     whole = converter.borrow(operand, layout) if plan.plain and plan.box == layout.whole else None
     if whole and isinstance(mechanism, Staged):
-        moves = mechanism.emit_transfer(whole, access, to_guest=not writing)
+        moves = mechanism.emit_through_host(whole, access, to_guest=not writing)
         return HandOver(before + moves, link.memory.emit_written() if writing else [])
 
     view = mechanism.view
-    as_image = view.image and (whole is not None or (plan.covers_box and converter.addresses(view)))
+    as_image = view.image and (whole is not None or (plan.covers_box and converter.can_address(view)))
     target = link.target(queue, image=as_image, copied=overlaps)
     if whole:
         work = emit_copy(*((whole, target) if writing else (target, whole)), plan.box, queue)
     else:
-        work = [step for sweep in plan.passes for step in converter.emit_pass(sweep, operand, target, queue)]
+        work = [
+            step for one_pass in plan.passes for step in converter.emit_pass(one_pass, operand, target, queue)
+        ]
     return (
         HandOver(before, context.emit_wait(queue) if host_waits else [])
         .around(emit_hand_over([(link, target)], access))

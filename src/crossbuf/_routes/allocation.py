@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from .._core import handles
+from .._core.context import Context, Queue
 from .._core.errors import DriverError, Unsupported
 from .._core.layout import Layout
-from .._core.protocol import Context, Memory, Queue, closed_on_failure
+from .._core.memory import Memory, closed_on_failure
 from .exportable import Unexported, allocate_exportable, common_kinds
 from .external import External
 from .mechanism import Access, Aliasing

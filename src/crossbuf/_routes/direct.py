@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Self
 
+from .._core.memory import Memory
 from .._core.operations import HandOver, undone_by_exit
-from .._core.protocol import Memory
 from .mechanism import Access, Mechanism
 
 

@@ -5,11 +5,12 @@ from contextlib import suppress
 
 from .. import _apis
 from .._core import handles
+from .._core.context import Context, Queue
 from .._core.errors import DriverError, Unsupported
 from .._core.handles import Handle
 from .._core.layout import Layout
+from .._core.memory import Exporter, Memory, closed_on_failure
 from .._core.program import execute
-from .._core.protocol import Context, Exporter, Memory, Queue, closed_on_failure
 from .._core.relay import Relay, RelayedImage
 
 

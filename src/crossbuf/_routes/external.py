@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import NamedTuple, Self
 
+from .._core.cleanup import free_all
+from .._core.context import Context, Queue
 from .._core.errors import DriverError, Error, Unsupported
 from .._core.external import ExternalSharing, Point
 from .._core.layout import Layout
+from .._core.memory import Memory, listing
 from .._core.operations import HandOver, Operation, python_operation, undone_by_exit
 from .._core.program import try_out
-from .._core.protocol import Context, Memory, Queue, free_all, listing
 from .exportable import Unexported, add_relay, allocate_exportable, common_kinds
 from .mechanism import Access, Aliasing
 from .semaphores import Semaphores, common_semaphore_kinds
@@ -82,8 +84,8 @@ class External(Aliasing):
             self._semaphores = semaphores = Semaphores(self.memory.context, self.view.context)
             home, guest = _Side(self._home, [], access.home_queue), _Side(self._guest, [], access.queue)
             with self._home.raising_errors(), self._guest.raising_errors():
-                for outward, giver, taker in ((True, home, guest), (False, guest, home)):
-                    signal, wait = semaphores.next(outward)
+                for to_guest, giver, taker in ((True, home, guest), (False, guest, home)):
+                    signal, wait = semaphores.next(to_guest)
                     giver.sharing.release([], giver.queue, signal)
                     taker.sharing.acquire([], taker.queue, wait)
         except (Unsupported, DriverError) as error:
@@ -115,7 +117,7 @@ class External(Aliasing):
                 self._home.acquire([self.memory], access.home_queue, None)
             raise
 
-    def _signal(self, outward: bool, giver: _Side, access: Access) -> None:
+    def _signal(self, to_guest: bool, giver: _Side, access: Access) -> None:
         self._awaited = None
         if self._unpaired:
             self._discard_semaphores(self._unpaired)
@@ -123,19 +125,19 @@ class External(Aliasing):
         signal = wait = None
         if self._semaphores:
             self._unpaired = access
-            signal, wait = self._semaphores.next(outward)
+            signal, wait = self._semaphores.next(to_guest)
         giver.sharing.release(giver.memories, giver.queue, signal)
         self._awaited = wait
 
-    def _wait(self, outward: bool, giver: _Side, taker: _Side, access: Access) -> None:
+    def _wait(self, to_guest: bool, giver: _Side, taker: _Side, access: Access) -> None:
         if self._awaited is None:
             # Recovery has come here, and the signal that an earlier try used up must be given again.
-            self._signal(outward, giver, access)
+            self._signal(to_guest, giver, access)
         wait, self._awaited = self._awaited, None
         taker.sharing.acquire(taker.memories, taker.queue, wait)
         self._unpaired = None
 
-    def _emit_pass(self, outward: bool, giver: _Side, taker: _Side, access: Access) -> list[Operation]:
+    def _emit_one_way(self, to_guest: bool, giver: _Side, taker: _Side, access: Access) -> list[Operation]:
         giving, taking = giver.memories[0].context, taker.memories[0].context
         release, acquire = f"release {listing(giver.memories)}", f"acquire {listing(taker.memories)}"
         if self.blocks:
@@ -144,8 +146,10 @@ class External(Aliasing):
                 Operation(taking, acquire, taker.sharing.acquiring(*taker[1:])),
             ]
         return [
-            python_operation(giving, f"{release}, semaphore signal", self._signal, outward, giver, access),
-            python_operation(taking, f"semaphore wait, {acquire}", self._wait, outward, giver, taker, access),
+            python_operation(giving, f"{release}, semaphore signal", self._signal, to_guest, giver, access),
+            python_operation(
+                taking, f"semaphore wait, {acquire}", self._wait, to_guest, giver, taker, access
+            ),
         ]
 
     @classmethod
@@ -154,7 +158,7 @@ class External(Aliasing):
         home = _Side(first._home, [member.memory for member in members], access.home_queue)
         guest = _Side(first._guest, [member.view for member in members], access.queue)
         return undone_by_exit(
-            first._emit_pass(True, home, guest, access), first._emit_pass(False, guest, home, access)
+            first._emit_one_way(True, home, guest, access), first._emit_one_way(False, guest, home, access)
         )
 
     def close(self) -> None:

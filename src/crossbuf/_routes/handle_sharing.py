@@ -7,12 +7,14 @@ from weakref import WeakKeyDictionary
 
 from .. import _apis
 from .._core import handles
+from .._core.cleanup import Step
+from .._core.context import Context, Queue
 from .._core.errors import Unsupported
 from .._core.external import Point, Semaphore
 from .._core.handles import COUNTER_KINDS, Handle
+from .._core.memory import Memory
 from .._core.operations import HandOver, python_operation, undone_by_exit
 from .._core.program import compile_operations
-from .._core.protocol import Context, Memory, Queue, Step
 from .importing import gpu_of
 
 Timepoint = tuple[Handle, int]
@@ -39,7 +41,7 @@ class HandleSharing:
         # What `release` gives up: in a batch, the first member releases the others' memory with its own.
         self._releasing = [memory]
 
-    def expect(self, wait: Any, signal: Any) -> None:
+    def set_wait_and_signal(self, wait: Any, signal: Any) -> None:
         """Check a call's `wait=` and `signal=`, and keep them for the next `acquire` and `release`."""
         signal, wait = _timepoint(signal, "signal"), _timepoint(wait, "wait")
         if signal:
@@ -64,9 +66,9 @@ class HandleSharing:
     def acquire(self, first: "HandleSharing | None") -> None:
         # A signal that cannot be imported is refused before anything is done.
         self._point(self._signal)
-        owner, point = self._point(self._wait)
-        if owner and point and owner is not self._context:
-            owner.external.wait_on_host(point)
+        importer, point = self._point(self._wait)
+        if importer and point and importer is not self._context:
+            importer.external.wait_on_host(point)
             point = None
         if self._through_host:
             self._host_hand_over[0]()
@@ -83,13 +85,15 @@ class HandleSharing:
         releasing, self._releasing, self._acquired = self._releasing, [self._memory], False
         if not releasing:
             return
-        owner, point = self._point(self._signal)
+        importer, point = self._point(self._signal)
         if self._through_host:
             self._host_hand_over[1]()
         else:
-            self._context.external.release(releasing, self._queue, point if owner is self._context else None)
-        if owner and point and owner is not self._context:
-            owner.external.signal_on_host(point)
+            self._context.external.release(
+                releasing, self._queue, point if importer is self._context else None
+            )
+        if importer and point and importer is not self._context:
+            importer.external.signal_on_host(point)
         if self._signal:
             self._signalled[self._signal[0]] = self._signal[1]
         self._wait = self._signal = None

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from .. import _apis
 from .._core import handles
+from .._core.context import Context, Queue
 from .._core.errors import DriverError, Unsupported
 from .._core.external import KeptHandle
 from .._core.handles import Handle
 from .._core.identity import Identity
 from .._core.layout import Layout
-from .._core.protocol import Context, Memory, Queue, closed_on_failure
+from .._core.memory import Memory, closed_on_failure
 from .exportable import add_relay
 
 

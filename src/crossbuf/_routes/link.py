@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from .._core.cleanup import Step, free_all
+from .._core.context import Queue
 from .._core.layout import Box
+from .._core.memory import Memory
 from .._core.operations import HandOver, Operation
-from .._core.protocol import Memory, Queue, Step, free_all
 from .mechanism import Access, Mechanism
 from .route import Route
 
@@ -35,7 +37,7 @@ class Link:
     def wants_image(self, raw: bool) -> bool:
         return self.memory.layout.image and (raw or self.guest.graphics)
 
-    def stages_for_stability(self, raw: bool) -> bool:
+    def copies_for_fixed_address(self, raw: bool) -> bool:
         return self.stable and not (raw or self.mechanism.view.stable)
 
     def target(self, queue: Queue, *, image: bool, copied: bool = False) -> Memory:
@@ -52,7 +54,7 @@ class Link:
         mechanism = self.mechanism
         if self.wants_image(raw) != mechanism.view.image:
             why_copied = "an image and an array lay out their texels differently"
-        elif self.stages_for_stability(raw):
+        elif self.copies_for_fixed_address(raw):
             why_copied = "stable=True asks for one address, and the shared memory has one only inside a block"
         else:
             why_copied = ""

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import Self
 
+from .._core.context import Context, Queue
 from .._core.errors import Error, Unsupported
 from .._core.hostmem import address_of
+from .._core.memory import Memory
 from .._core.operations import HandOver, python_operation, undone_by_exit
 from .._core.program import execute
-from .._core.protocol import Context, Memory, Queue
 from .mechanism import Access, Aliasing
 
 

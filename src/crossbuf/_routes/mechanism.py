@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+from .._core.context import Context, Queue
 from .._core.layout import Box, Layout
+from .._core.memory import Memory
 from .._core.operations import HandOver
-from .._core.protocol import Context, Memory, Queue
 
 
 class Access(NamedTuple):

@@ -6,8 +6,9 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
+from .._core.context import Context
 from .._core.errors import DriverError, Unsupported
-from .._core.protocol import Context, Memory, closed_on_failure
+from .._core.memory import Memory, closed_on_failure
 from .direct import Direct
 from .external import External
 from .link import Link
@@ -60,7 +61,7 @@ class _Attempt(NamedTuple):
         return self.copies, self.unstable, self.blocks, indirect, rank
 
 
-def plan(memory: Memory, guest: Context, access: Access, *, may_stage: bool, stable: bool = False) -> Link:
+def plan(memory: Memory, guest: Context, access: Access, *, may_use_host: bool, stable: bool = False) -> Link:
     home = memory.context
     if guest is home:
         return Link(memory, Direct(memory))
@@ -76,10 +77,10 @@ def plan(memory: Memory, guest: Context, access: Access, *, may_stage: bool, sta
     if link := _best(attempts, memory, guest, access, stable, reasons):
         return link
 
-    if not may_stage or forced not in (None, Staged.name):
+    if not may_use_host or forced not in (None, Staged.name):
         demand = (
             f"CROSSBUF_ROUTE asks for {forced}"
-            if may_stage
+            if may_use_host
             else "require= rules out staging through the host"
         )
         why = "".join(f"\n  not {name}: {reason}" for name, reason in reasons.items())
@@ -117,7 +118,7 @@ def _best(
         # Whether a route blocks, and keeps its address, is certain only once it has been tried.
         link.stable = stable
         actual = attempt._replace(blocks=link.mechanism.blocks)
-        if link.stages_for_stability(raw=False) and not attempt.unstable:
+        if link.copies_for_fixed_address(raw=False) and not attempt.unstable:
             actual = actual._replace(copies=attempt.copies + (not link.mechanism.view.image), unstable=True)
         if attempts and attempts[0].cost() < actual.cost():
             # The trial of its semaphores may still be running.
@@ -163,7 +164,7 @@ def _attempts(
         reasons[route.name] = obstacle
 
 
-def _completed(link: Link, access: Access) -> Link:
+def _checked_for_guest_copy(link: Link, access: Access) -> Link:
     """Check now that a graphics guest can copy its staging memory, while there are other routes to try."""
     with ExitStack() as undo:
         undo.callback(link.close)
@@ -177,16 +178,16 @@ def _completed(link: Link, access: Access) -> Link:
 
 
 def _in_place(route: type[Aliasing], memory: Memory, guest: Context, access: Access, reason: str) -> Link:
-    return _completed(Link(memory, route(memory, guest, access)), access)
+    return _checked_for_guest_copy(Link(memory, route(memory, guest, access)), access)
 
 
 def _through_staging(
     route: type[Aliasing], memory: Memory, guest: Context, access: Access, reason: str
 ) -> Link:
-    return _completed(_staged_at_home(route, memory, guest, access, reason), access)
+    return _checked_for_guest_copy(_with_home_staging(route, memory, guest, access, reason), access)
 
 
-def _staged_at_home(
+def _with_home_staging(
     route: type[Aliasing], memory: Memory, guest: Context, access: Access, reason: str
 ) -> Link:
     memory.check_copyable()
@@ -209,7 +210,7 @@ def _in_reverse(route: type[Aliasing], memory: Memory, guest: Context, access: A
         except (Unsupported, DriverError):
             if not view.image and route is not Registered:
                 raise
-            back = _staged_at_home(route, view, home, back_access, "")
+            back = _with_home_staging(route, view, home, back_access, "")
     return Link(
         memory, Reversed(memory, back), detail=reason or f"{guest.api} cannot address {home.api}'s memory"
     )

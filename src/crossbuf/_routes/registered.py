@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Self
 
+from .._core.context import Context
 from .._core.errors import Unsupported
+from .._core.memory import Memory
 from .._core.operations import HandOver, undone_by_exit
 from .._core.program import try_out
-from .._core.protocol import Context, Memory
 from .mechanism import Access, Aliasing
 
 
@@ -49,5 +50,5 @@ class Registered(Aliasing):
         mapping = registrar.emit([member.view for member in members], access.queue)
         if not first.blocks:
             return HandOver(home.emit_barrier(access.home_queue), []).around(mapping)
-        wait = [] if registrar.release_waits else guest.emit_wait(access.queue)
+        wait = [] if registrar.unmap_waits else guest.emit_wait(access.queue)
         return undone_by_exit(home.emit_finish(access.home_queue), wait).around(mapping)

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Self
 
+from .._core.cleanup import free_all
+from .._core.memory import Memory
 from .._core.operations import HandOver, Operation
-from .._core.protocol import Memory, free_all
 from .link import Link, emit_copy, emit_hand_over
 from .mechanism import Access, Mechanism
 

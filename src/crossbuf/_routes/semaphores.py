@@ -4,9 +4,9 @@ from contextlib import ExitStack
 
 from .. import _apis
 from .._core import handles
+from .._core.context import Context
 from .._core.errors import Unsupported
 from .._core.external import Point
-from .._core.protocol import Context
 
 
 def common_semaphore_kinds(home: Context, guest: Context) -> list[str]:
@@ -44,10 +44,10 @@ class Semaphores:
         if (found := semaphore_maker(home, guest)) is None:
             raise Unsupported(_why_none(home, guest))
         maker, kind = found
-        self._counts, self._value = kind in handles.COUNTER_KINDS, 0
+        self._is_timeline, self._value = kind in handles.COUNTER_KINDS, 0
         pairs: list[list[Point]] = []
         with ExitStack() as undo:
-            for _ in range(1 if self._counts else 2):
+            for _ in range(1 if self._is_timeline else 2):
                 made, handle = maker.external.new_semaphore(kind)
                 undo.callback(made.close)
                 with handle:
@@ -59,10 +59,10 @@ class Semaphores:
             self._points = {True: pairs[0], False: pairs[-1][::-1]}
             self.close = undo.pop_all().close
 
-    def next(self, outward: bool) -> tuple[Point, Point]:
+    def next(self, to_guest: bool) -> tuple[Point, Point]:
         """What the giver signals, and what the taker waits for."""
-        giver, taker = self._points[outward]
-        if self._counts:
+        giver, taker = self._points[to_guest]
+        if self._is_timeline:
             self._value += 1
             return Point(giver.semaphore, self._value), Point(taker.semaphore, self._value)
         return giver, taker

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Self
 
+from .._core.context import Context, staging_memory
 from .._core.layout import Bytes
+from .._core.memory import Memory
 from .._core.operations import HandOver, Operation, python_operation, undone_by
-from .._core.protocol import Context, Memory, staging_memory
 from .mechanism import Access, Mechanism
 
 
@@ -27,7 +28,7 @@ class Staged(Mechanism):
         else:
             self.view = guest.allocate(layout, access.queue, image=layout.image and guest.graphics)
 
-    def emit_transfer(self, view: Memory, access: Access, *, to_guest: bool) -> list[Operation]:
+    def emit_through_host(self, view: Memory, access: Access, *, to_guest: bool) -> list[Operation]:
         """A download and an upload between the home's memory and `view`, which may be a user's array."""
         assert self._host is not None
         layout = self.memory.layout
@@ -46,7 +47,7 @@ class Staged(Mechanism):
             return [
                 operation
                 for member in members
-                for operation in member.emit_transfer(member.view, access, to_guest=to_guest)
+                for operation in member.emit_through_host(member.view, access, to_guest=to_guest)
             ]
 
         wait = members[0].view.context.emit_wait(access.queue)

@@ -1,6 +1,6 @@
 """The host: memory is NumPy's, and all work is done when a call returns."""
 
-from ..._core.protocol import Context
+from ..._core.context import Context
 from .context import HOST
 
 

@@ -10,10 +10,11 @@ from ..._arrays import numpy_convert
 from ..._arrays.passes import Pass, conversion_text
 from ..._arrays.strided import Operand, Strided
 from ..._core.capabilities import Converter, HostSharing
+from ..._core.context import Context, Queue
 from ..._core.hostmem import check_mapped, zeroed_pages
 from ..._core.layout import Box, Bytes, Layout
+from ..._core.memory import Memory
 from ..._core.operations import Operation, python_operation
-from ..._core.protocol import Context, Memory, Queue
 from .external import HostExternalSharing
 from .memory import HostMemory
 

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..._core import handles, oshandles
+from ..._core.context import Context, Queue
 from ..._core.errors import Unsupported
 from ..._core.external import ExternalSharing, KeptHandle, Point, describe, is_tiled
 from ..._core.handles import Handle
 from ..._core.hostmem import PAGE, round_up
 from ..._core.layout import Layout
-from ..._core.protocol import Context, Memory, Queue
+from ..._core.memory import Memory
 from .memory import HostMemory
 
 

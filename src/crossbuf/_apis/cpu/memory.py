@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._core.context import Context, Queue
 from ..._core.hostmem import address_of
 from ..._core.layout import Box, Bytes, Layout
-from ..._core.protocol import Context, Memory, Queue
+from ..._core.memory import Memory
 
 
 class HostMemory(Memory):

@@ -5,9 +5,9 @@ from functools import cached_property, partial
 from typing import Any
 
 from ..._core import handles
+from ..._core.cleanup import Step
 from ..._core.ffi import Functions, ffi, new_handle, open_library, symbols_of
-from ..._core.operations import Call, Fallback, Slot, answering, pointer_to
-from ..._core.protocol import Step
+from ..._core.operations import Call, OnWrongAnswer, Slot, expect_in_slot, pointer_to
 from ..streamed.context import StreamedContext
 from .binding import call, create, cu
 from .driver import DRIVER
@@ -61,8 +61,8 @@ class CudaContext(StreamedContext):
             raise self.calls.failure("CtxPushCurrent", code)
         return pop
 
-    def _asking_if_current(self, slot: Slot, otherwise: Fallback) -> Call:
-        return answering(
+    def _asking_if_current(self, slot: Slot, otherwise: OnWrongAnswer) -> Call:
+        return expect_in_slot(
             self.handle, slot, self.calls.functions.CtxGetCurrent, pointer_to(slot), otherwise=otherwise
         )
 

@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
+from ..._core.context import Context
 from ..._core.errors import DriverError, Unsupported
-from ..._core.protocol import Context
 from ..streamed.discovery import Devices
 from .binding import call, cu
 from .context import CudaContext

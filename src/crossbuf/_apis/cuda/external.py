@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from ..._core import handles
 from ..._core.handles import Handle
 from ..._core.layout import Layout
-from ..._core.protocol import Memory
+from ..._core.memory import Memory
 from ..streamed.external import WINDOWS_MEMORY, Importer
 from . import virtual
 

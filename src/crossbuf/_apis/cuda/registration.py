@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from ..._core.context import Context
 from ..._core.errors import DriverError
 from ..._core.natives import GL_RENDERBUFFER
-from ..._core.protocol import Context
 from ..streamed.registration import GLRegistrar
 from .binding import call, cu, initialise
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..._core.hostmem import array_at
+from ..._core.memory import Memory
 from ..._core.operations import Operation, Slot, assigning, in_python, new_slot
 from ..._core.program import execute
-from ..._core.protocol import Memory
 from ..streamed.capture import relaxing
 from ..streamed.convert import KernelConverter
 from ..streamed.memory import Array
@@ -13,7 +13,7 @@ from .binding import cu
 
 
 class SurfaceConverter(KernelConverter):
-    def addresses(self, image: Memory) -> bool:
+    def can_address(self, image: Memory) -> bool:
         return True
 
     def _emit_surface(self, image: Array) -> tuple[Slot, list[Operation]]:

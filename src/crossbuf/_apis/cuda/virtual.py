@@ -9,7 +9,7 @@ from ..._core.handles import Handle
 from ..._core.hostmem import round_up
 from ..._core.layout import Layout
 from ..._core.lease import Lease
-from ..._core.protocol import Exporter, closed_on_failure
+from ..._core.memory import Exporter, closed_on_failure
 from ..streamed.memory import Linear, check_size
 from .binding import call, create, cu
 

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from ..._core.d3d12_natives import D3D12Resource
 from ..._core.ffi import ffi
 from ..._core.layout import Layout, ShapeLike, fit_buffer, fit_image
-from ..._core.protocol import Memory, closed_on_failure
+from ..._core.memory import Memory, closed_on_failure
 from . import declarations as c
 from . import formats
 from .allocation import SharedExporter

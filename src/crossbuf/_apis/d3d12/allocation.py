@@ -9,7 +9,7 @@ from ..._core.external import describe, is_tiled
 from ..._core.handles import D3D12_HEAP, D3D12_RESOURCE, Handle
 from ..._core.hostmem import round_up
 from ..._core.layout import Layout, buffer_layout
-from ..._core.protocol import Exporter, closed_on_failure
+from ..._core.memory import Exporter, closed_on_failure
 from . import declarations as c
 from . import formats
 from .binding import Com, struct

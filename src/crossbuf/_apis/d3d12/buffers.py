@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from ..._core.context import Queue
 from ..._core.errors import Unsupported
 from ..._core.ffi import ffi
 from ..._core.hostmem import array_at, round_up
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
-from ..._core.protocol import Queue, closed_on_failure
+from ..._core.memory import closed_on_failure
 from . import declarations as c
 from .binding import Com, struct
 from .memory import D3D12Memory, copying

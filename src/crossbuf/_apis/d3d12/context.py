@@ -5,9 +5,10 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import NamedTuple
 
+from ..._core.context import Context, Queue
 from ..._core.layout import Box, Layout
 from ..._core.lease import Lease
-from ..._core.protocol import Context, Memory, Queue
+from ..._core.memory import Memory
 from .allocation import allocate
 from .binding import Com
 from .external import D3D12ExternalSharing

@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from functools import cache
 from weakref import WeakValueDictionary
 
+from ..._core.context import Context
 from ..._core.errors import DriverError, Unsupported
 from ..._core.ffi import ffi
-from ..._core.protocol import Context
 from . import declarations as c
 from .binding import Com, device_of, iid, library, received, reference, struct
 from .context import Adapter, D3D12Context

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
+from ..._core.context import Queue
 from ..._core.errors import DriverError, Unsupported
 from ..._core.external import ExternalSharing, Point, Semaphore
 from ..._core.handles import D3D12_FENCE, D3D12_HEAP, D3D12_RESOURCE, Handle
 from ..._core.layout import Layout
-from ..._core.protocol import Memory, Queue
+from ..._core.memory import Memory
 from ..._core.wine import under_wine
 from . import declarations as c
 from .allocation import allocate, import_heap, import_resource, shared_handle

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import cast
 
 from ..._core.capabilities import HostSharing
+from ..._core.context import Context, Queue
 from ..._core.errors import Unsupported
 from ..._core.layout import Bytes, Layout
+from ..._core.memory import Memory
 from ..._core.operations import Operation, python_operation
-from ..._core.protocol import Context, Memory, Queue
 from .buffers import Buffer
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from ..._core.context import Queue
 from ..._core.d3d12_natives import D3D12Resource
 from ..._core.layout import Box, Bytes, Layout
-from ..._core.protocol import Memory, Queue
+from ..._core.memory import Memory
 from . import declarations as c
 from .binding import Com, struct
 from .queues import Recording

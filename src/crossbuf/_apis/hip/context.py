@@ -4,11 +4,11 @@ import re
 import struct
 from functools import partial
 
+from ..._core.cleanup import Step
 from ..._core.errors import missing_extra
 from ..._core.ffi import ffi
 from ..._core.identity import Identity
-from ..._core.operations import Call, Fallback, Slot, answering, pointer_to
-from ..._core.protocol import Step
+from ..._core.operations import Call, OnWrongAnswer, Slot, expect_in_slot, pointer_to
 from ..streamed.context import StreamedContext
 from ..streamed.driver import PER_THREAD_STREAM
 from . import declarations as c
@@ -60,8 +60,8 @@ class HipContext(StreamedContext):
         self.calls.call("SetDevice", self.ordinal)
         return switch_back
 
-    def _asking_if_current(self, slot: Slot, otherwise: Fallback) -> Call:
-        return answering(
+    def _asking_if_current(self, slot: Slot, otherwise: OnWrongAnswer) -> Call:
+        return expect_in_slot(
             self.ordinal, slot, self.calls.hip.GetDevice, pointer_to(slot, "int *"), otherwise=otherwise
         )
 

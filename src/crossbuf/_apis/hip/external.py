@@ -8,7 +8,7 @@ from ..._core.external import Semaphore, is_tiled
 from ..._core.handles import Handle
 from ..._core.layout import Layout
 from ..._core.lease import Lease
-from ..._core.protocol import Memory
+from ..._core.memory import Memory
 from ..streamed.external import WINDOWS_MEMORY, Importer
 from ..streamed.memory import Array, Linear
 from .faults import NO_SEMAPHORES

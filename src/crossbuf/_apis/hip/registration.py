@@ -4,14 +4,15 @@ import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
+from ..._core.context import Context
 from ..._core.errors import DriverError, Unsupported
 from ..._core.ffi import ffi
 from ..._core.gl_symbols import expose_gl
 from ..._core.handles import WINDOWS
+from ..._core.memory import Memory
 from ..._core.natives import GL_RENDERBUFFER
 from ..._core.operations import Call, HandOver, undone_by_exit
 from ..._core.program import execute
-from ..._core.protocol import Context, Memory
 from ..streamed.memory import Array, DeviceMemory
 from ..streamed.registration import GLRegistrar
 from . import faults
@@ -29,7 +30,7 @@ _MESA_SYMBOLS = ("MesaGLInteropGLXQueryDeviceInfo", "MesaGLInteropGLXExportObjec
 
 class HipRegistrar(GLRegistrar):
     # A map calls glFinish, and an unmap waits for the stream.
-    blocks = release_waits = True
+    blocks = unmap_waits = True
     _context: "HipContext"
     # The device and the GL context of the first hipGLGetDevices.
     _joined: ClassVar[tuple[Context, Context] | None] = None

@@ -8,13 +8,14 @@ from weakref import WeakValueDictionary
 
 import pyopencl as cl
 
+from ..._core.context import Context
 from ..._core.errors import Unsupported
 from ..._core.ffi import ffi
 from ..._core.hostmem import zeroed_pages
 from ..._core.layout import Box, Layout
+from ..._core.memory import Memory, closed_on_failure
 from ..._core.operations import Operation, python_operation
 from ..._core.program import execute
-from ..._core.protocol import Context, Memory, closed_on_failure
 from .binding import CL_DEVICE_UUID_KHR, calls, pyopencl_errors
 from .convert import CLConverter
 from .external import CLExternalSharing

@@ -16,8 +16,8 @@ from ..._arrays.strided import Operand, Strided
 from ..._core.capabilities import Converter
 from ..._core.errors import Unsupported
 from ..._core.layout import Layout
+from ..._core.memory import Memory
 from ..._core.operations import Operation, python_operation
-from ..._core.protocol import Memory
 from .binding import pyopencl_errors, translated
 from .memory import Buffer, check_size, empty_buffer, join_events
 from .queues import Queue
@@ -57,7 +57,7 @@ class CLConverter(Converter):
         # A kernel object holds its arguments until it is enqueued.
         self._lock = threading.RLock()
 
-    def addresses(self, image: Memory) -> bool:
+    def can_address(self, image: Memory) -> bool:
         layout = image.layout
         # Kernels see a signed normalised image as floats, in which its two lowest levels are one.
         if layout.volume or (layout.normalized and layout.dtype.kind == "i"):

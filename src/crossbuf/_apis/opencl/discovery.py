@@ -6,8 +6,8 @@ from weakref import WeakKeyDictionary
 
 import pyopencl as cl
 
+from ..._core.context import Context
 from ..._core.errors import DriverError, Unsupported
-from ..._core.protocol import Context
 from .binding import create, pyopencl_errors
 from .context import CLContext, context_of, device_uuid, first_use
 from .faults import prepare_for_gl

@@ -13,7 +13,7 @@ from ..._core.ffi import ffi
 from ..._core.handles import Handle
 from ..._core.layout import Layout
 from ..._core.lease import Lease
-from ..._core.protocol import Memory, closed_on_failure
+from ..._core.memory import Memory, closed_on_failure
 from .binding import CL_MEM_READ_WRITE, EVENTS, calls, create, extension_calls
 from .memory import Buffer, check_reach, counted
 from .queues import Queue

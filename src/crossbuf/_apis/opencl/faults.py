@@ -7,9 +7,10 @@ from typing import Any
 
 import pyopencl as cl
 
+from ..._core.context import Context
 from ..._core.driver_faults import DriverFault
 from ..._core.gl_symbols import expose_gl
-from ..._core.protocol import Context, GLObject, Memory
+from ..._core.memory import GLObject, Memory
 
 # A runtime is known by its platform's name. A device's vendor would not do: rusticl gives the GPU's.
 

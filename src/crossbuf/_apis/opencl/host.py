@@ -14,9 +14,9 @@ from ..._core.ffi import ffi
 from ..._core.hostmem import PAGE, address_of, array_at, zeroed_pages
 from ..._core.layout import Bytes, Layout
 from ..._core.lease import Lease
+from ..._core.memory import Memory, closed_on_failure, listing
 from ..._core.operations import Operation, python_operation
 from ..._core.program import execute
-from ..._core.protocol import Memory, closed_on_failure, listing
 from .binding import CL_MAP_READ, CL_MAP_WRITE, calls, check, create, pyopencl_errors
 from .memory import Buffer, counted, new_buffer
 from .queues import NULL, Queue

@@ -11,8 +11,8 @@ from ..._arrays.plan import identity_pass
 from ..._core.errors import DriverError, Unsupported
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
+from ..._core.memory import Memory
 from ..._core.program import execute
-from ..._core.protocol import Memory
 from .binding import not_null, pyopencl_errors
 from .queues import Queue
 
@@ -47,7 +47,7 @@ def counted(context: "CLContext", kind: str) -> Lease:
 class Buffer(CLMemory):
     # Where it is mapped, while the host has it.
     mapped_at = 0
-    expires = True
+    has_block_end = True
     _array: Any = None
     # The queues of the arrays that users were given, if those need to be known.
     given_to: set[Queue] | None = None
@@ -61,7 +61,7 @@ class Buffer(CLMemory):
             self._array = pyopencl.array.Array(queue.native, self.layout.shape, self.layout.dtype, data=data)
         return self._array
 
-    def expire(self, native: Any, queue: Queue) -> None:
+    def end_block(self, native: Any, queue: Queue) -> None:
         if native.events:
             join_events(native, queue)
             native.events.clear()
@@ -143,7 +143,7 @@ class Image(CLMemory):
     def exchange(self, buffer: Buffer, box: Box, queue: Queue, *, fill: bool) -> None:
         """Copy from `buffer`, to `fill` the image, or else to it."""
         layout = self.layout
-        if self.swizzled or (not layout.run_length(box) and self.context.converter.addresses(self)):
+        if self.swizzled or (not layout.run_length(box) and self.context.converter.can_address(self)):
             step = identity_pass(layout, box, fill)
             self.context.converter.launcher(step, buffer.offset, self, queue)(buffer)
             return

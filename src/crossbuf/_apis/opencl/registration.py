@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any, cast
 import pyopencl as cl
 
 from ..._core.capabilities import Registrar
+from ..._core.context import Context, GLHandles
 from ..._core.errors import Unsupported
 from ..._core.ffi import ffi
 from ..._core.lease import Lease
+from ..._core.memory import Memory, closed_on_failure, listing
 from ..._core.natives import GL_RENDERBUFFER
 from ..._core.operations import HandOver, python_operation, undone_by_exit
-from ..._core.protocol import Context, GLHandles, Memory, closed_on_failure, listing
 from . import binding
 from .binding import CL_MEM_READ_WRITE, calls, check, create, extension_calls, pyopencl_errors
 from .faults import INTEL_SHORT_WAIT, MESA_MOVES_BUFFER, faults_in_registering, prepare_for_gl

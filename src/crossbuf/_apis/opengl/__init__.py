@@ -1,7 +1,7 @@
 """OpenGL 3.3 and OpenGL ES 3, or later, on whichever EGL, GLX, WGL, CGL or OSMesa context is current."""
 
 from ..._core.adoption import Adoption
-from ..._core.protocol import Context
+from ..._core.context import Context
 from .activation import Activation
 from .adopt import adopt, keep_mipmaps
 from .context import current, current_context

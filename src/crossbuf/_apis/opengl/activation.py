@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
-from ..._core.protocol import Context
+from ..._core.context import Context
 from .systems import WindowSystem, current_system
 
 

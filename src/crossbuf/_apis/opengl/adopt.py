@@ -7,8 +7,8 @@ from numpy.typing import DTypeLike
 
 from ..._core.errors import DriverError, StateError, Unsupported
 from ..._core.layout import Layout, ShapeLike, fit_buffer, fit_image
+from ..._core.memory import Memory
 from ..._core.natives import GLBuffer, GLFramebuffer, GLRenderbuffer, GLTexture
-from ..._core.protocol import Memory
 from . import constants as c
 from . import formats
 from .buffers import MUTABLE, Buffer, buffer_parameter

@@ -3,13 +3,14 @@
 import ctypes
 from typing import TYPE_CHECKING, Self
 
+from ..._core.context import Queue
 from ..._core.errors import StateError, Unsupported
 from ..._core.hostmem import address_of, array_at, zeroed_pages
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
+from ..._core.memory import GLObject, Memory
 from ..._core.natives import GLBuffer
-from ..._core.operations import Call, Operation, answering, new_slot, pointer_to, python_operation
-from ..._core.protocol import GLObject, Memory, Queue
+from ..._core.operations import Call, Operation, expect_in_slot, new_slot, pointer_to, python_operation
 from . import constants as c
 from .changes import Changes
 from .driver import Driver
@@ -76,7 +77,7 @@ class Buffer(Memory):
 
         def has(key: int, value: int) -> Call:
             query = (gl.GetNamedBufferParameteri64v, self.name, key, pointer_to(slot, "int64_t *"))
-            return answering(value, slot, *query, otherwise=self._recheck)
+            return expect_in_slot(value, slot, *query, otherwise=self._recheck)
 
         # If the buffer is gone, a query writes nothing.
         calls = [has(c.BUFFER_SIZE, self.size), *([] if self.lease else [has(c.BUFFER_MAPPED, 0)])]

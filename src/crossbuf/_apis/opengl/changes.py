@@ -3,8 +3,8 @@
 from functools import partial
 from typing import Any
 
-from ..._core.operations import Call, answering, new_slot, pointer_to
-from ..._core.protocol import Step
+from ..._core.cleanup import Step
+from ..._core.operations import Call, expect_in_slot, new_slot, pointer_to
 from . import constants as c
 from .driver import TEXTURE_BINDINGS, Driver
 
@@ -30,7 +30,7 @@ def setting(gl: Driver, setter: Any, key: int, value: int, query: int | None = N
         return restore
 
     asked = key if query is None else query
-    return answering(value, before, gl.GetIntegerv, asked, pointer_to(before, "int *"), otherwise=change)
+    return expect_in_slot(value, before, gl.GetIntegerv, asked, pointer_to(before, "int *"), otherwise=change)
 
 
 def binding(gl: Driver, target: int, name: int) -> Call:

@@ -4,11 +4,12 @@ import sys
 from contextlib import suppress
 from functools import cached_property
 
+from ..._core.context import Context, GLHandles, Queue, copy_text, refuse_if_inherited
 from ..._core.errors import ContextError, Unsupported
 from ..._core.layout import Box, Layout
-from ..._core.operations import Operation, calling, returning
+from ..._core.memory import Memory
+from ..._core.operations import Operation, calling, expect_return
 from ..._core.program import compile_operations
-from ..._core.protocol import Context, GLHandles, Memory, Queue, copy_text, refuse_if_inherited
 from . import constants as c
 from . import faults, formats
 from .buffers import Buffer, allocate_buffer
@@ -67,11 +68,13 @@ class GLContext(Context):
             if gl.has_labels
             else None
         )
-        has_fingerprint = self._mark or returning(1, gl.IsSync, self._fingerprint, otherwise=self._recheck)
+        has_fingerprint = self._mark or expect_return(
+            1, gl.IsSync, self._fingerprint, otherwise=self._recheck
+        )
         self.check_handle = Operation(
             self,
             "check the context",
-            [returning(self._handle, system.current_context, otherwise=self._recheck)],
+            [expect_return(self._handle, system.current_context, otherwise=self._recheck)],
         )
         self._check_fingerprint = Operation(self, "", [has_fingerprint])
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._core.errors import DriverError, Unsupported, null_handle
 from ..._core.ffi import Functions, ffi
-from ..._core.operations import Call, calling, returning
+from ..._core.operations import Call, calling, expect_return
 from . import constants as c
 from .binding import SIGNATURES
 
@@ -157,9 +157,9 @@ class Driver(Functions):
             raise _failure("gl" + name, code)
 
         return [
-            returning(0, self.GetError, otherwise=discard),
+            expect_return(0, self.GetError, otherwise=discard),
             calling(getattr(self, name), *arguments),
-            returning(0, self.GetError, otherwise=fail),
+            expect_return(0, self.GetError, otherwise=fail),
         ]
 
     def gave_nothing(self, call: str) -> DriverError:

@@ -4,10 +4,10 @@ import re
 import sys
 from pathlib import Path
 
+from ..._core.context import Context
 from ..._core.errors import Unsupported
 from ..._core.ffi import Functions, ffi
 from ..._core.identity import Identity
-from ..._core.protocol import Context
 from .systems import EGL
 
 EGL_SIGNATURES = {

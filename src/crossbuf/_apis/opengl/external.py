@@ -5,14 +5,16 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from ..._core import handles
+from ..._core.cleanup import free_all
+from ..._core.context import Queue
 from ..._core.errors import DriverError, Unsupported
 from ..._core.external import ExternalSharing, Point, Semaphore, is_tiled
 from ..._core.ffi import Functions, ffi
 from ..._core.handles import Handle
 from ..._core.layout import Layout
 from ..._core.lease import Lease
+from ..._core.memory import Memory
 from ..._core.operations import Call
-from ..._core.protocol import Memory, Queue, free_all
 from ..._core.relay import Relay, RelayedImage
 from . import constants as c
 from . import faults, formats

@@ -1,6 +1,6 @@
 """Waits on the host until OpenGL has done its work."""
 
-from ..._core.operations import Call, calling, creating, new_slot, returning
+from ..._core.operations import Call, calling, creating, expect_return, new_slot
 from ..._core.waiting import SLICE_NANOSECONDS, wait_until
 from . import constants as c
 from .driver import Driver
@@ -35,6 +35,6 @@ def waiting_for_a_fence(gl: Driver, device: object) -> list[Call]:
     wait = (gl.ClientWaitSync, slot, _FLUSH, SLICE_NANOSECONDS)
     return [
         creating(slot, gl.FenceSync, c.SYNC_GPU_COMMANDS_COMPLETE, 0, returned=True, otherwise=no_fence),
-        returning(_ALREADY_SIGNALED, *wait, otherwise=wait_longer),
+        expect_return(_ALREADY_SIGNALED, *wait, otherwise=wait_longer),
         calling(gl.DeleteSync, slot),
     ]

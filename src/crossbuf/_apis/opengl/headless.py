@@ -4,10 +4,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
+from ..._core.context import Context
 from ..._core.errors import Unsupported
 from ..._core.ffi import Functions, ffi, open_library, symbols_of
 from ..._core.handles import WINDOWS
-from ..._core.protocol import Context
 from .egl_devices import client_extensions, egl_devices, matching
 from .systems import EGL, WGL
 

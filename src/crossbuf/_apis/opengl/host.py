@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..._core.capabilities import HostSharing
+from ..._core.context import Queue
 from ..._core.errors import Unsupported
 from ..._core.hostmem import PAGE, address_of
 from ..._core.layout import Bytes, Layout, buffer_layout
+from ..._core.memory import Memory
 from ..._core.operations import Operation, python_operation
-from ..._core.protocol import Memory, Queue
 from . import constants as c
 from .buffers import MUTABLE, PERSISTENT, READ_WRITE, Buffer, allocate_buffer, mutable_buffer
 from .changes import Changes

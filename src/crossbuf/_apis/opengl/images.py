@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..._core.context import Queue
 from ..._core.errors import Unsupported
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
+from ..._core.memory import Memory
 from ..._core.operations import Operation, python_operation
-from ..._core.protocol import Memory, Queue
 from . import constants as c
 from .buffers import Buffer
 from .changes import Changes

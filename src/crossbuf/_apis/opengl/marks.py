@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from ..._core.ffi import ffi
-from ..._core.operations import Call, Fallback, answering
+from ..._core.operations import Call, OnWrongAnswer, expect_in_slot
 
 
-def mark(set_label: Any, get_label: Any, *identity: int, otherwise: Fallback | None = None) -> Call:
+def mark(set_label: Any, get_label: Any, *identity: int, otherwise: OnWrongAnswer | None = None) -> Call:
     """Label an object, and return the call that checks that the label is still there."""
     token = binascii.b2a_base64(os.urandom(6), newline=False)
     set_label(*identity, -1, token + b" crossbuf")
@@ -22,7 +22,7 @@ def mark(set_label: Any, get_label: Any, *identity: int, otherwise: Fallback | N
     words = np.zeros(2, np.uint64)
     arguments = (*identity, len(token) + 1, ffi.NULL, ffi.from_buffer("char[]", words))
     expected = int.from_bytes(token, sys.byteorder)
-    return answering(expected, words[0, ...], get_label, *arguments, otherwise=otherwise)
+    return expect_in_slot(expected, words[0, ...], get_label, *arguments, otherwise=otherwise)
 
 
 def is_marked(check: Call) -> bool:

@@ -1,9 +1,10 @@
 """A block of an image, such as one picture of an atlas, as an image in its own right."""
 
+from ..._core.context import Queue
 from ..._core.errors import Unsupported
 from ..._core.layout import Box, Bytes, Layout
+from ..._core.memory import GLObject
 from ..._core.operations import Operation
-from ..._core.protocol import GLObject, Queue
 from .changes import Changes
 from .images import Image
 from .pixels import Pixels

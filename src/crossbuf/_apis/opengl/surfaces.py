@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..._core.errors import StateError, Unsupported
 from ..._core.layout import Box, Layout
+from ..._core.memory import GLObject
 from ..._core.natives import GLFramebuffer, GLRenderbuffer, GLTexture
-from ..._core.protocol import GLObject
 from . import constants as c
 from .changes import Changes
 from .driver import Driver

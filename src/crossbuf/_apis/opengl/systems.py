@@ -8,9 +8,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
+from ..._core.context import GLHandles
 from ..._core.errors import ContextError, Unsupported
 from ..._core.ffi import Functions, ffi, open_library, symbols_of
-from ..._core.protocol import GLHandles
 
 EGL_SIGNATURES = {
     "GetProcAddress": "uintptr_t(char *)",

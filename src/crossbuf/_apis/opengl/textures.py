@@ -3,13 +3,22 @@
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..._core.context import Queue
 from ..._core.errors import DriverError, StateError, Unsupported
 from ..._core.hostmem import address_of, zeroed_pages
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
+from ..._core.memory import GLObject
 from ..._core.natives import GLTexture
-from ..._core.operations import Call, Operation, answering, in_python, new_slot, pointer_to, python_operation
-from ..._core.protocol import GLObject, Queue
+from ..._core.operations import (
+    Call,
+    Operation,
+    expect_in_slot,
+    in_python,
+    new_slot,
+    pointer_to,
+    python_operation,
+)
 from . import constants as c
 from . import formats
 from .buffers import Buffer
@@ -197,7 +206,7 @@ class Texture(CarriedImage):
         context, storage, slot = self.context, self._storage, new_slot()
         if not (self._simple and storage):
             return super().emit_checks()
-        query = partial(answering, otherwise=lambda _: self.check())
+        query = partial(expect_in_slot, otherwise=lambda _: self.check())
         calls = [in_python(self.check_attached)] if self.check_attached else []
         for key, value in zip(_SIZE_AND_FORMAT, (*storage[:2], storage.internal), strict=True):
             arguments = (self.name, self._level, key, pointer_to(slot, "int *"))

@@ -8,9 +8,9 @@ one is under way. Those calls are therefore always made in the relaxed capture m
 from functools import partial
 from typing import TYPE_CHECKING
 
+from ..._core.cleanup import Step
 from ..._core.errors import StateError
 from ..._core.operations import Call, new_slot, pointer_to
-from ..._core.protocol import Step
 
 if TYPE_CHECKING:
     from .driver import Driver

@@ -6,24 +6,26 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from ..._core.cleanup import Step
+from ..._core.context import Context
 from ..._core.errors import DriverError
 from ..._core.ffi import address, ffi
 from ..._core.hostmem import array_at
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
+from ..._core.memory import Memory
 from ..._core.operations import (
     Call,
-    Fallback,
+    OnWrongAnswer,
     Operation,
     Slot,
-    answering,
+    expect_in_slot,
+    expect_return,
     new_slot,
     pointer_to,
     python_operation,
-    returning,
 )
 from ..._core.program import execute
-from ..._core.protocol import Context, Memory, Step
 from ..._core.waiting import wait_until
 from .capture import Capturing, Relaxed, capturing, relaxing
 from .convert import KernelConverter
@@ -69,10 +71,10 @@ class StreamedContext(Context):
 
     @abstractmethod
     def make_current(self, _: object = None) -> Step | None:
-        """Unless it is current already, return what gives the thread back what it had. It is a `Fallback`."""
+        """Make it current unless it is, and return what gives the thread back the context that it had."""
 
     @abstractmethod
-    def _asking_if_current(self, slot: Slot, otherwise: Fallback) -> Call: ...
+    def _asking_if_current(self, slot: Slot, otherwise: OnWrongAnswer) -> Call: ...
 
     def current(self) -> _Current:
         """Current for a `with` block, after which the thread has what it had."""
@@ -90,7 +92,7 @@ class StreamedContext(Context):
     def _asking_if_capturing(self, queue: int) -> Call:
         status = new_slot()
         query = (self.calls.functions.StreamIsCapturing, queue, pointer_to(status))
-        return answering(0, status, *query, otherwise=lambda _: self.refuse_capture(queue))
+        return expect_in_slot(0, status, *query, otherwise=lambda _: self.refuse_capture(queue))
 
     def emit_queue_checks(self, queue: int) -> list[Operation]:
         text = f"check that {self._name(queue)} captures no graph"
@@ -104,7 +106,7 @@ class StreamedContext(Context):
                 raise calls.failure("StreamQuery", code)
             wait_until(partial(calls.stream_done, queue), self)
 
-        query = returning(0, calls.functions.StreamQuery, queue, otherwise=wait_longer)
+        query = expect_return(0, calls.functions.StreamQuery, queue, otherwise=wait_longer)
         return [self.operation("host wait", self._asking_if_capturing(queue), relaxing(calls), query)]
 
     def emit_copy(self, source: Memory, target: Memory, box: Box, queue: int) -> list[Operation]:

@@ -11,8 +11,8 @@ from ..._arrays.strided import Operand, Strided
 from ..._core.capabilities import Converter
 from ..._core.hostmem import address_of
 from ..._core.layout import Layout
+from ..._core.memory import Memory
 from ..._core.operations import Operation, Slot
-from ..._core.protocol import Memory
 from .memory import Array, DeviceMemory, Linear, allocate_linear
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class KernelConverter(Converter):
         self._compiling = threading.Lock()
 
     def _emit_surface(self, image: Array) -> tuple[Slot, list[Operation]]:
-        """The handle by which a kernel reaches an image that it `addresses`, and what makes that handle."""
+        """The handle by which a kernel reaches an image that it `can_address`, and what makes that handle."""
         raise NotImplementedError
 
     def borrow(self, operand: Operand, layout: Layout) -> Memory:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Generic, TypeVar
 
+from ..._core.context import Context
 from ..._core.errors import Unsupported
-from ..._core.protocol import Context
 from .context import StreamedContext
 from .convert import out_of_reach
 from .driver import PER_THREAD_STREAM, Driver

@@ -9,7 +9,7 @@ from ..._core import handles
 from ..._core.errors import Error, null_handle
 from ..._core.ffi import Functions, new_integer
 from ..._core.layout import Box
-from ..._core.operations import Call, Slot, creating, pointer_to, returning
+from ..._core.operations import Call, Slot, creating, expect_return, pointer_to
 
 # An integer, or the binding's own object that converts to one. It is never null.
 Opaque = Any
@@ -109,7 +109,9 @@ class Driver(ABC):
         """Clear the driver's record of the last error, if it keeps one."""
 
     def checked(self, name: str, *arguments: object) -> Call:
-        return returning(0, getattr(self.functions, name), *arguments, otherwise=partial(self._fail, name))
+        return expect_return(
+            0, getattr(self.functions, name), *arguments, otherwise=partial(self._fail, name)
+        )
 
     def giving(self, slot: Slot, name: str, *arguments: object) -> Call:
         """A call that gives a handle or an address through its first parameter."""

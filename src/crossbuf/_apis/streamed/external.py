@@ -9,7 +9,7 @@ from ..._core.external import ExternalSharing, Point, Semaphore, is_tiled
 from ..._core.handles import Handle
 from ..._core.layout import Layout
 from ..._core.lease import Lease
-from ..._core.protocol import Memory, closed_on_failure
+from ..._core.memory import Memory, closed_on_failure
 from .driver import Opaque
 from .inspection import check_array, check_mapped_size
 from .memory import Array, Linear, array_shape

@@ -7,8 +7,8 @@ from ..._core.capabilities import HostSharing
 from ..._core.errors import Unsupported
 from ..._core.hostmem import address_of, array_at
 from ..._core.layout import Bytes, Layout
+from ..._core.memory import Memory
 from ..._core.operations import Operation
-from ..._core.protocol import Memory
 from .driver import HOST_MAPPED
 from .memory import Linear
 

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
+from ..._core.context import copy_text
 from ..._core.errors import Unsupported
 from ..._core.hostmem import address_of
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
+from ..._core.memory import Memory
 from ..._core.operations import Operation, assigning, new_slot
-from ..._core.protocol import Memory, copy_text
 from .array import DeviceArray
 from .driver import ArrayShape, Driver, Opaque, Place
 
@@ -104,7 +105,7 @@ def _host_place(rows: Bytes) -> Place:
 
 
 class Linear(DeviceMemory):
-    expires = True
+    has_block_end = True
 
     @property
     def offset(self) -> int:  # type: ignore[override]
@@ -118,7 +119,7 @@ class Linear(DeviceMemory):
     def native(self, queue: int) -> DeviceArray:
         return DeviceArray(self.context, self.layout, self.slot.item(), queue, self.lease)
 
-    def expire(self, native: DeviceArray, queue: int) -> None:
+    def end_block(self, native: DeviceArray, queue: int) -> None:
         for stream in native._end_block(self.stable):
             self.context.order(stream, queue)
 

@@ -10,10 +10,10 @@ import numpy as np
 from ..._core.capabilities import Registrar
 from ..._core.errors import DriverError, Unsupported
 from ..._core.hostmem import address_of
+from ..._core.memory import Memory, listing
 from ..._core.natives import GL_TEXTURE_2D, GL_TEXTURE_3D, GL_TEXTURE_RECTANGLE
 from ..._core.operations import Call, HandOver, Operation, paired, pointer_to, python_operation
 from ..._core.program import execute
-from ..._core.protocol import Memory, listing
 from .inspection import check_array, check_mapped_size
 from .memory import Array, DeviceMemory, Linear
 

@@ -6,7 +6,7 @@ from numpy.typing import DTypeLike
 
 from ..._core import handles
 from ..._core.layout import ShapeLike, fit_buffer, fit_image
-from ..._core.protocol import Memory, closed_on_failure
+from ..._core.memory import Memory, closed_on_failure
 from ..._core.vulkan_natives import VulkanBuffer, VulkanImage
 from . import formats
 from .allocation import Allocation, requirements

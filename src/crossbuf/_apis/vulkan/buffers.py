@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ..._core.context import Queue
 from ..._core.external import describe
 from ..._core.handles import D3D12_MEMORY, DMA_BUF, Handle
 from ..._core.hostmem import round_up
 from ..._core.layout import Box, Bytes, Layout
-from ..._core.protocol import Exporter, Queue, closed_on_failure
+from ..._core.memory import Exporter, closed_on_failure
 from ..._core.vulkan_natives import VulkanBuffer
 from . import faults
 from . import generated as c

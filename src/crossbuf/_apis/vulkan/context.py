@@ -8,11 +8,12 @@ from contextlib import AbstractContextManager, suppress
 from functools import cached_property, partial
 from typing import Any
 
+from ..._core.context import Context, Queue, refuse_if_inherited
 from ..._core.errors import DriverError, StateError
 from ..._core.ffi import Functions
 from ..._core.layout import Box, Layout
 from ..._core.lease import Lease
-from ..._core.protocol import Context, Memory, Queue, refuse_if_inherited
+from ..._core.memory import Memory
 from .binding import calling_threads, device_functions
 from .buffers import allocate_buffer
 from .external import VulkanExternalSharing

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
+from ..._core.context import Context, refuse_if_inherited
 from ..._core.errors import DriverError, Unsupported
 from ..._core.ffi import Functions, ffi
-from ..._core.protocol import Context, refuse_if_inherited
 from ..._core.vulkan_natives import WANTED_EXTENSIONS
 from . import generated as c
 from .binding import NULL, create, device_functions, extension_names, instance_functions, listed, struct

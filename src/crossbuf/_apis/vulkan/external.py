@@ -6,12 +6,13 @@ from threading import get_ident
 from typing import TYPE_CHECKING, Any
 
 from ..._core import handles
+from ..._core.context import Queue
 from ..._core.errors import Unsupported
 from ..._core.external import ExternalSharing, Point, Semaphore, is_tiled
 from ..._core.handles import Handle
 from ..._core.layout import Layout
+from ..._core.memory import Memory
 from ..._core.operations import Call, in_python
-from ..._core.protocol import Memory, Queue
 from ..._core.vulkan_natives import MEMORY_EXTENSION, SEMAPHORE_EXTENSION
 from ..._core.waiting import SLICE_NANOSECONDS, wait_until
 from . import generated as c

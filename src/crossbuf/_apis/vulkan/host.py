@@ -6,12 +6,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..._core.capabilities import HostSharing
+from ..._core.context import Queue
 from ..._core.errors import Unsupported
 from ..._core.handles import HOST
 from ..._core.hostmem import PAGE, address_of, round_up, zeroed_pages
 from ..._core.layout import Bytes, Layout
+from ..._core.memory import Memory, closed_on_failure
 from ..._core.operations import Operation, python_operation
-from ..._core.protocol import Memory, Queue, closed_on_failure
 from . import generated as c
 from .allocation import Allocation, bind_host, must_be_dedicated
 from .buffers import Buffer

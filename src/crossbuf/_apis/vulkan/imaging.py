@@ -8,7 +8,7 @@ from ..._core.external import describe
 from ..._core.ffi import ffi
 from ..._core.handles import DMA_BUF, Handle
 from ..._core.layout import Layout
-from ..._core.protocol import Exporter, closed_on_failure
+from ..._core.memory import Exporter, closed_on_failure
 from . import formats
 from . import generated as c
 from .allocation import bind_imported, bind_new, check_importable, check_size, exportable_together, type_bits

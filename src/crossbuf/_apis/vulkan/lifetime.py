@@ -14,8 +14,8 @@ import weakref
 from functools import partial
 from typing import Any
 
+from ..._core.context import Context
 from ..._core.ffi import Functions, ffi
-from ..._core.protocol import Context
 from . import generated as c
 from .binding import NULL, calling_threads, struct
 

@@ -5,11 +5,12 @@ from abc import abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from ..._core.context import Queue
 from ..._core.errors import Unsupported
 from ..._core.handles import DMA_BUF
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
-from ..._core.protocol import Memory, Queue
+from ..._core.memory import Memory
 from . import generated as c
 
 if TYPE_CHECKING:

@@ -4,9 +4,9 @@ from typing import Any, NoReturn
 from weakref import WeakValueDictionary
 
 from ..._core.capabilities import HostSharing
+from ..._core.context import Context, Queue
 from ..._core.errors import Unsupported
 from ..._core.external import NoHandles
-from ..._core.protocol import Context, Queue
 
 _CLOSED_OFF = "wgpu exposes no native handles, and neither imports nor exports memory"
 _known: WeakValueDictionary[int, "WgpuContext"] = WeakValueDictionary()

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..._core.context import Queue
 from ..._core.errors import Unsupported
 from ..._core.layout import Box, Bytes, Layout, ShapeLike, fit_buffer, fit_image
+from ..._core.memory import Memory
 from ..._core.operations import Operation, python_operation
-from ..._core.protocol import Memory, Queue
 from ..._core.wgpu_natives import WgpuObject
 from .context import WgpuContext
 

@@ -1,4 +1,4 @@
-"""What an API package implements: a context and its memory.
+"""The context that an API package implements.
 
 The layers above validate every request, so implementations only translate. A *queue* is whatever
 the API orders work by (a CUDA stream, an OpenCL queue); contexts with a single one use `None`.
@@ -8,14 +8,14 @@ import os
 import warnings
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from weakref import WeakSet
 
 from .driver_faults import DriverFault
-from .errors import ContextError, DriverError, Error, Unsupported, WaitTimeout
+from .errors import ContextError, DriverError, Error, WaitTimeout
 from .hostmem import zeroed_pages
 from .identity import Identity
 from .layout import Box, Bytes, Layout
@@ -24,10 +24,10 @@ from .operations import Operation, python_operation
 if TYPE_CHECKING:
     from .capabilities import Converter, HostSharing, Registrar
     from .external import ExternalSharing
-    from .handles import Handle
+    from .memory import Memory
 
 Queue = Any
-Step = Callable[[], object]
+
 
 # The contexts that have retired objects waiting to be freed.
 _untidy: set["Context"] = set()
@@ -37,58 +37,12 @@ _apis_used: set[str] = set()
 _apis_inherited: set[str] = set()
 
 
-def run_all(steps: list[Step]) -> None:
-    """Take each step off the list and run it, whatever those before it raise."""
-    try:
-        while steps:
-            steps.pop(0)()
-    except BaseException:
-        _run_rest(steps)
-        raise
-
-
-def _run_rest(steps: list[Step]) -> None:
-    """Run the remaining steps and drop their crossbuf errors, since one error is already being raised."""
-    try:
-        while steps:
-            with suppress(Error):
-                steps.pop(0)()
-    except BaseException:
-        _run_rest(steps)
-        raise
-
-
-def free_all(steps: list[Step]) -> None:
-    """As `run_all`, but a step that Ctrl-C cuts short is run again, because the later steps rely on it."""
-    try:
-        while steps:
-            steps[0]()
-            # The list may be empty by now: a step can free retired objects, and so come back to this list.
-            del steps[:1]
-    except BaseException as error:
-        if not isinstance(error, KeyboardInterrupt):
-            del steps[:1]
-        _run_rest(steps)
-        raise
-
-
 class GLHandles(NamedTuple):
     """An OpenGL context as its window system (`"egl"`, `"glx"`, `"wgl"` or `"cgl"`) knows it."""
 
     system: str
     context: int
     display: int
-
-
-class GLObject(NamedTuple):
-    """An OpenGL object to register. `target` is 0 for a buffer."""
-
-    name: int
-    target: int
-    # The leases that delete it, if crossbuf made it. They must outlast the registration.
-    leases: Sequence[object] = ()
-    # Whether a buffer is mapped, which its owner may have done persistently.
-    mapped: bool = False
 
 
 class Activation(Protocol):
@@ -293,10 +247,6 @@ class Context(ABC):
         return self.emit_wait(queue)
 
 
-def listing(memories: Sequence["Memory"]) -> str:
-    return str(memories[0]) if len(memories) == 1 else f"{len(memories)} objects"
-
-
 def copy_text(source: "Memory", target: "Memory", box: Box) -> str:
     layout = source.layout
     size = (
@@ -341,109 +291,3 @@ def staging_memory(nbytes: int, *contexts: Context) -> Bytes:
         if (memory := context.allocate_staging(nbytes)) is not None:
             return memory
     return zeroed_pages(nbytes)
-
-
-class Exporter(ABC):
-    """Makes handles to one allocation."""
-
-    kinds: tuple[str, ...]
-
-    @abstractmethod
-    def export(self, kind: str) -> "Handle":
-        """A handle that the caller closes."""
-
-    def close(self) -> None:  # noqa: B027
-        """Called once the memory that it exports is closed."""
-
-
-class Memory(ABC):
-    """A resource's bytes as one context addresses them: linear, or in the API's own image type."""
-
-    image = False
-    # What `explain` calls it.
-    label = ""
-    # Linear memory starts `offset` bytes into the API's buffer object `data`, or at that address.
-    data: Any = None
-    offset = 0
-    # The same bytes for the host, once `HostSharing` has exposed or imported them.
-    host: Bytes | None = None
-    # Whether the memory stays addressable, at one address, between hand-overs.
-    stable = True
-    # How many device copies `Context.copy` needs between this memory and a linear one.
-    copy_steps = 1
-    # Why the memory cannot be written, if it cannot.
-    read_only: str | None = None
-    exporter: Exporter | None = None
-    # Whether others may be using the memory while a route is planned, so that no trial may acquire it.
-    held_by_others = False
-    # Whether it is registered with a driver that may give it new storage, so that it must not be mapped.
-    may_move = False
-    # Whether it is a link's staging buffer, which on its home only crossbuf's own copies read and write.
-    is_staging = False
-    # Whether `expire` has anything to do.
-    expires = False
-
-    def __init__(self, context: Context, layout: Layout) -> None:
-        self.context = context
-        self.layout = layout
-
-    def __str__(self) -> str:
-        return self.label or ("image" if self.image else "buffer")
-
-    @abstractmethod
-    def native(self, queue: Queue) -> Any:
-        """The object that users of this context work with."""
-
-    def expire(self, native: Any, queue: Queue) -> None:  # noqa: B027
-        """End a block that was given `native`: order `queue` after the work known to use it."""
-
-    @abstractmethod
-    def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
-        """Fill `box` from `rows`, shaped as by `Layout.rows`, which are free again on return."""
-
-    @abstractmethod
-    def download(self, rows: Bytes, box: Box, queue: Queue) -> None:
-        """Fill `rows` from `box`, after the queue's earlier work."""
-
-    def check(self) -> None:  # noqa: B027
-        """Raise `StateError` if the object was deleted or respecified."""
-
-    def check_copyable(self) -> None:  # noqa: B027
-        """Raise `Unsupported` if `Context.copy` cannot reach this memory."""
-
-    def emit_checks(self) -> list[Operation]:
-        """The context's checks. A class that overrides `check` must add it here."""
-        return self.context.emit_checks()
-
-    def emit_written(self) -> list[Operation]:
-        """What must follow each change to a resource's own memory, such as making its mipmaps."""
-        return []
-
-    def replace_with(self, other: Self) -> None:
-        """Become `other`, and close what this was. Operations that read its attributes as they run follow."""
-        self.__dict__, other.__dict__ = other.__dict__, self.__dict__
-        other.close()
-
-    def gl_object(self) -> GLObject:
-        raise Unsupported(f"{self.context.api} memory cannot be registered")
-
-    @abstractmethod
-    def close(self) -> None:
-        """Give up the memory. No queue has work on it any more."""
-
-    def dispose(self) -> None:
-        """Close the memory, and then its exporter, which may hold the allocation behind it."""
-        exporter, self.exporter = self.exporter, None
-        free_all([self.close, exporter.close] if exporter else [self.close])
-
-
-AnyMemory = TypeVar("AnyMemory", bound=Memory)
-
-
-@contextmanager
-def closed_on_failure(memory: AnyMemory) -> Iterator[AnyMemory]:
-    try:
-        yield memory
-    except BaseException:
-        memory.dispose()
-        raise
