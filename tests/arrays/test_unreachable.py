@@ -126,3 +126,11 @@ def test_tensors_keep_torchs_rules(buffer):
 def test_the_device_itself_is_refused_with_what_works():
     with pytest.raises(crossbuf.Unsupported, match=r"mps.*`write` and `read\(out=\)` take its tensors"):
         crossbuf.device(torch.device("mps"))
+
+
+def test_a_feed_warns_once_for_all_its_slots(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path))
+    with crossbuf.publish("frames", (2, 3), "f4") as feed, pytest.warns(crossbuf.FallbackWarning) as warned:
+        for _ in range(4):
+            feed.write(lazy(VALUES))
+    assert len(warned) == 1

@@ -77,3 +77,17 @@ def test_mesa_imports_into_opengl_es_only_from_3_2_on(version):
     """
     expected = "imported" if version == "3.2" else str(faults.MESA_ES_REFUSES_EXTERNAL_OBJECTS)
     assert output_of(script, MESA_GLES_VERSION_OVERRIDE=version) == expected
+
+
+@pytest.mark.parametrize(("refusals", "reason"), [(1, "but not this mapping"), (99, "GL_INVALID_OPERATION")])
+def test_pages_that_cannot_be_pinned_are_told_from_a_broken_extension(gl, refusals, reason):
+    errors, left = [], [refusals]
+
+    def handler(call, signature, function, arguments):
+        if call == "glBufferData" and arguments[0] == 0x9160 and left[0]:
+            left[0] -= 1
+            return errors.append(0x0502)
+        return errors.pop() if call == "glGetError" and errors else function(*arguments)
+
+    with intercepted(handler), crossbuf.buffer(SHAPE, "u1", home="cpu", guests=["opengl"]) as resource:
+        assert reason in str(resource.route("opengl"))

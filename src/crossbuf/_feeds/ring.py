@@ -3,6 +3,7 @@
 import itertools
 import time
 from contextlib import ExitStack
+from typing import Any
 
 import crossbuf
 
@@ -20,6 +21,8 @@ class Ring:
         self.latest: Slot | None = None
         self.notice = Notice(0, 0, 0.0, 0, ())
         self._home = home
+        # Every slot shares this, so that a feed gives each `FallbackWarning` once.
+        self._warned: set[Any] = set()
         self._numbers = itertools.count(1)
         try:
             self.reform(form)
@@ -63,6 +66,7 @@ class Ring:
             others = (slot for slot in self.slots.values() if slot is not self.latest)
             self._retire([min(others, key=lambda slot: slot.frame or 0)])
         slot = Slot(next(self._numbers), form, self._home)
+        slot.resource._state.links.warned = self._warned
         self.slots[slot.number] = slot
         self._post(self.notice._replace(ring=tuple(self.slots)))
         return slot

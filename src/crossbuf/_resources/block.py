@@ -189,8 +189,9 @@ class Block:
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         ownership, program = self.resource._state.ownership, self.program
         try:
-            if program.stop:
+            if program.stop and program.exit.calls:
                 program.run(program.exit)
+            program.stop = None
             ownership.release(self.claim)
         except BaseException as failure:
             try:

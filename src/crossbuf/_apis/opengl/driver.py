@@ -144,7 +144,7 @@ class Driver(Functions):
         getattr(self, name)(*arguments)
         if code := get_error():
             self.take_error()
-            raise _failure("gl" + name, code)
+            raise failure("gl" + name, code)
 
     def checking(self, name: str, *arguments: int) -> list[Call]:
         """`checked` for a program."""
@@ -154,7 +154,7 @@ class Driver(Functions):
 
         def fail(code: int) -> None:
             self.take_error()
-            raise _failure("gl" + name, code)
+            raise failure("gl" + name, code)
 
         return [
             expect_return(0, self.GetError, otherwise=discard),
@@ -165,12 +165,12 @@ class Driver(Functions):
     def gave_nothing(self, call: str) -> DriverError:
         """Why `call` returned no object."""
         code = self.take_error()
-        return _failure(call, code) if code else null_handle("opengl", call)
+        return failure(call, code) if code else null_handle("opengl", call)
 
     def raise_pending(self, call: str) -> None:
         if code := self.take_error():
-            raise _failure(call, code)
+            raise failure(call, code)
 
 
-def _failure(call: str, code: int) -> DriverError:
+def failure(call: str, code: int) -> DriverError:
     return DriverError("opengl", call, code, _ERRORS.get(code, ""))

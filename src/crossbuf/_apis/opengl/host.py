@@ -8,13 +8,14 @@ import numpy as np
 from ..._core.capabilities import HostSharing
 from ..._core.context import Queue
 from ..._core.errors import Unsupported
-from ..._core.hostmem import PAGE, address_of
+from ..._core.hostmem import PAGE, address_of, zeroed_pages
 from ..._core.layout import Bytes, Layout, buffer_layout
+from ..._core.lease import Lease
 from ..._core.memory import Memory
 from ..._core.operations import Operation, python_operation
 from . import constants as c
 from .buffers import MUTABLE, PERSISTENT, READ_WRITE, Buffer, allocate_buffer, mutable_buffer
-from .changes import Changes
+from .driver import failure
 from .imports import check_imported_buffer
 from .names import new_name
 
@@ -68,22 +69,32 @@ class GLHostSharing(HostSharing):
         return None if pins else "the OpenGL driver lacks GL_AMD_pinned_memory"
 
     def import_host(self, host: Bytes, layout: Layout, queue: Queue, *, stable: bool) -> Memory:
-        gl = self._context.gl
         if obstacle := self.import_obstacle():
             raise Unsupported(obstacle)
         if not stable or address_of(host) % PAGE or host.size % PAGE:
             raise Unsupported("OpenGL imports only whole pages of host memory")
         size = max(layout.nbytes, 1)
-        name, lease = new_name(self._context, "buffer", host)
-        with Changes(gl, "glBufferData"):
-            # This binding cannot be queried, and serves only for this one call.
-            gl.BindBuffer(c.EXTERNAL_VIRTUAL_MEMORY_BUFFER_AMD, name)
-            gl.BufferData(c.EXTERNAL_VIRTUAL_MEMORY_BUFFER_AMD, size, address_of(host), c.DYNAMIC_COPY)
-            gl.BindBuffer(c.EXTERNAL_VIRTUAL_MEMORY_BUFFER_AMD, 0)
+        name, lease, error = self._pin(host, size)
+        # A driver may refuse any pages. AMD's kernel driver pins no mapping of a file or device.
+        if error == c.INVALID_OPERATION and not self._pin(zeroed_pages(PAGE), PAGE)[2]:
+            raise Unsupported("the OpenGL driver imports ordinary host memory, but not this mapping")
+        if error:
+            raise failure("glBufferData", error)
         check_imported_buffer(self._context, "glBufferData", name, size)
         buffer = Buffer(self._context, layout, name, size, MUTABLE, lease)
         buffer.host = host
         return buffer
+
+    def _pin(self, host: Bytes, size: int) -> tuple[int, Lease, int]:
+        """A new buffer over `host`, its lease, and OpenGL's error if there was one."""
+        gl = self._context.gl
+        name, lease = new_name(self._context, "buffer", host)
+        gl.take_error()
+        # This binding cannot be queried, and serves only for this one call.
+        gl.BindBuffer(c.EXTERNAL_VIRTUAL_MEMORY_BUFFER_AMD, name)
+        gl.BufferData(c.EXTERNAL_VIRTUAL_MEMORY_BUFFER_AMD, size, address_of(host), c.DYNAMIC_COPY)
+        gl.BindBuffer(c.EXTERNAL_VIRTUAL_MEMORY_BUFFER_AMD, 0)
+        return name, lease, gl.take_error()
 
     def emit_to_host(self, memories: Sequence[Memory], queue: Queue) -> list[Operation]:
         return self._context.emit_wait(queue) + self._emit_for_unstable("map", _map, memories)

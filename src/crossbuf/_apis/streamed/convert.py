@@ -46,6 +46,7 @@ class KernelConverter(Converter):
     def emit_pass(self, step: Pass, operand: Operand, memory: Memory, queue: int) -> list[Operation]:
         assert isinstance(memory, DeviceMemory)
         context, image = self._context, memory.layout if memory.image else None
+        # A later map may give another address, but the buffer keeps its place within a page.
         launch = specialise(step, _DIALECT, operand.array.offset % 16, memory.offset % 16, image)
         handle, preparation = self._emit_surface(memory) if isinstance(memory, Array) else (memory.slot, [])
         theirs = operand.address, np.array(step.array.offset, np.int64)
