@@ -149,7 +149,7 @@ def faults_in_registering(memory: Memory, gl: GLObject) -> Iterator[DriverFault]
         return
     if gl.mapped:
         yield MESA_MOVES_BUFFER
-    # The proxy of an image is filled by pixel transfers, which Zink does with shaders.
+    # An image's staging buffer is filled by pixel transfers, which Zink does with shaders.
     if not memory.is_staging or memory.layout.image:
         yield ZINK_LOSES_BUFFER
 
