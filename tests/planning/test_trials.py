@@ -1,9 +1,12 @@
 """A route is promised only after a trial hand-over, and a later failure does not degrade it for good."""
 
+from itertools import pairwise
+
 import pytest
 
 import crossbuf
 from crossbuf._apis.opengl.external import GLExternalSharing
+from crossbuf._apis.vulkan.context import VulkanContext
 from crossbuf._apis.vulkan.external import VulkanExternalSharing
 from tests.conformance.checks import any_route, takes_turns
 from tests.support.party import SHAPE
@@ -92,3 +95,20 @@ def test_only_a_lasting_failure_leaves_the_host_waiting(cuda_standin, stage, tim
         pass
     takes_turns(scene)
     assert scene.route().blocks == blocks == ("999" in scene.route().wait_reason)
+
+
+def test_no_semaphore_is_signalled_while_its_last_wait_may_be_pending(vulkan_standin, stage, monkeypatch):
+    """A wait is known to be over once the other direction has followed it, or the host has waited."""
+    scene = stage.scene(Case("vulkan-semaphores", "vulkan-user-semaphores"))
+    events, release, wait = [], VulkanExternalSharing.release, VulkanContext.wait
+
+    def signalling(self, memories, queue, signal):
+        events.append(signal.semaphore)
+        release(self, memories, queue, signal)
+
+    monkeypatch.setattr(VulkanExternalSharing, "release", signalling)
+    monkeypatch.setattr(VulkanContext, "wait", lambda *arguments: events.append(None) or wait(*arguments))
+    vulkan_standin.fail("vkQueueSubmit", -2, after=1)
+    with pytest.raises(crossbuf.DriverError), scene.access():
+        pass
+    assert events.count(None) and not any(first is second is not None for first, second in pairwise(events))

@@ -124,6 +124,10 @@ class External(Aliasing):
             self._make_semaphores(access)
         signal = wait = None
         if self._semaphores:
+            if self._semaphores.last_to_guest == to_guest:
+                # Only recovery goes the same way twice. The first wait may not have run yet, and a binary
+                # semaphore that is signalled twice loses one signal.
+                self._drain(access)
             self._unpaired = access
             signal, wait = self._semaphores.next(to_guest)
         giver.sharing.release(giver.memories, giver.queue, signal)

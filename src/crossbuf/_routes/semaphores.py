@@ -45,6 +45,7 @@ class Semaphores:
             raise Unsupported(_why_none(home, guest))
         maker, kind = found
         self._is_timeline, self._value = kind in handles.COUNTER_KINDS, 0
+        self.last_to_guest: bool | None = None
         pairs: list[list[Point]] = []
         with ExitStack() as undo:
             for _ in range(1 if self._is_timeline else 2):
@@ -62,6 +63,7 @@ class Semaphores:
     def next(self, to_guest: bool) -> tuple[Point, Point]:
         """What the giver signals, and what the taker waits for."""
         giver, taker = self._points[to_guest]
+        self.last_to_guest = to_guest
         if self._is_timeline:
             self._value += 1
             return Point(giver.semaphore, self._value), Point(taker.semaphore, self._value)
