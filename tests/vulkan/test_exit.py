@@ -36,12 +36,6 @@ PROGRAMS = {
         imported = crossbuf.buffer(8 << 20, "u1", home="cpu", guests=["vulkan"])
         assert imported.route("vulkan").name == "mapped"
     """,
-    "wrapped as a user's": """
-        own = crossbuf.device("vulkan")
-        handles = own.instance, own.physical_device, own.device, own.queue, own.queue_family
-        wrapped = crossbuf.VulkanDevice(*handles, extensions=own.extensions)
-        kept = crossbuf.image((4, 4, 4), "u1", home=wrapped, guests=[own])
-    """,
 }
 
 
@@ -70,6 +64,11 @@ def test_a_device_behind_opengl_and_cuda_is_destroyed_though_an_array_is_never_f
         assert crossbuf.stats()["vulkan buffer"]
     """
     assert printed_by(program, discrete=True) == [NOTHING_LEFT]
+
+
+@pytest.mark.parametrize("handle", ["instance", "device"])
+def test_nothing_is_destroyed_under_objects_that_the_user_may_have_made(handle):
+    assert printed_by(OPEN + f"    kept.home.{handle}") == [ALL_LEFT]
 
 
 def test_a_users_device_is_left_to_its_user():
@@ -181,8 +180,9 @@ def test_a_device_that_hangs_is_left_and_the_process_ends():
     program = """
         from types import SimpleNamespace
         from tests.foreign.user_vulkan import Queue
-        own = kept.home
-        queue = Queue(own.instance, own.physical_device, own.device, own.queue, own.queue_family)
+        own, context = kept.home, kept.home._context
+        handles = context.physical.instance, own.physical_device, context.device, own.queue
+        queue = Queue(*handles, own.queue_family)
         queue.submit(wait=(SimpleNamespace(handle=queue.calls.create_semaphore(True, 0, False)), 1))
     """
     assert printed_by(OPEN, program, additions=True) == [ALL_LEFT]

@@ -73,6 +73,7 @@ class VulkanDevice(Device):
 
     @property
     def instance(self) -> int:
+        self._context.hand_out()
         return int(self._context.physical.instance)
 
     @property
@@ -81,6 +82,7 @@ class VulkanDevice(Device):
 
     @property
     def device(self) -> int:
+        self._context.hand_out()
         return int(self._context.device)
 
     @property

@@ -148,5 +148,10 @@ class VulkanContext(Context):
     def copies_to_images(self, image: Memory) -> bool:
         return isinstance(image, Image) and not image.format.oddity
 
+    def hand_out(self) -> None:
+        """The user gets a handle to make objects with. Nothing may then be destroyed under those at exit."""
+        if owner := own_instance(self.physical.instance):
+            owner.handed_out = True
+
     def wait(self, queue: Queue) -> None:
         self.submitter.submit([], host_waits=True)

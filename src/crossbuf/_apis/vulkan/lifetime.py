@@ -60,6 +60,8 @@ class OwnInstance:
         self._devices: dict[int, _OwnDevice] = {}
         self._calling_threads, self._current_thread = calling_threads, threading.get_ident
         self._running_threads: set[int] = set()
+        # Whether the user has been given its handle or a device's, and so may have made objects on it.
+        self.handed_out = False
 
     def keep_until_exit(self) -> None:
         vars(sys).setdefault(_HELD_AS, {})[self._handle] = self
@@ -81,6 +83,8 @@ class OwnInstance:
     def __del__(self) -> None:
         # A forked child has only a copy of its parent's driver.
         if self._current_process() != self._process:
+            return
+        if self.handed_out:
             return
         # A daemon thread is stopped only once it returns from the driver.
         if self._running_threads & self._calling_threads - {self._current_thread()}:
