@@ -35,7 +35,9 @@ def _driver_errors() -> Iterator[list[str]]:
 
     def collecting(error: crossbuf.DriverError, *arguments: object, **options: object) -> None:
         initialise(error, *arguments, **options)
-        made.append(str(error))
+        # ArrayFire is not a driver, and an error is its only way to say that it lacks a context.
+        if error.api != "arrayfire":
+            made.append(str(error))
 
     kind.__init__ = collecting
     try:
