@@ -34,7 +34,9 @@ def test_the_lock_covers_the_requirements_and_has_no_urls():
     pins = dict(re.findall(r"^([\w-]+)==(\S+)", LOCK.read_text(), re.MULTILINE))
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     wanted = [*project["dependencies"], *requirements(LOCK.with_name("dev.in"))]
-    wanted += [line for extra in project["optional-dependencies"].values() for line in extra]
+    # The lock has CUDA 13. tests/pythons installs CUDA 12, as the oldest version that is allowed.
+    extras = {name: lines for name, lines in project["optional-dependencies"].items() if name != "cuda12"}
+    wanted += [line for extra in extras.values() for line in extra]
     for requirement in map(Requirement, wanted):
         pin = pins.get(requirement.name.lower())
         assert pin and pin in requirement.specifier, f"Run `make lock` for {requirement}."

@@ -27,7 +27,8 @@ class Command:
 
     def plant(self, source):
         """Run `source` at the start of the command and of each of its children."""
-        (self.folder / "sitecustomize.py").write_text(textwrap.dedent(source))
+        with (self.folder / "sitecustomize.py").open("a") as file:
+            print(textwrap.dedent(source), file=file)
         self.env["PYTHONPATH"] = str(self.folder)
 
     def replace_call(self, name, body):

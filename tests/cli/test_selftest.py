@@ -74,7 +74,7 @@ def test_draws_reach_a_buffer_without_shader_storage(command):
 def test_a_missing_wait_for_the_home_is_caught(command):
     command.plant("""
         from crossbuf._apis.opengl.context import GLContext
-        GLContext.wait = lambda *_: None
+        GLContext.wait = GLContext.emit_wait = lambda *_: []
     """)
     report = command.report(f"selftest --home opengl --guest cpu --route mapped {ORDERING}", status=1)
     buffer = tried(report)[0]["checks"]

@@ -63,7 +63,9 @@ def test_a_first_use_does_not_pass_on_the_route_that_a_failure_left_it(command):
 )
 def test_a_cuda_call_that_does_nothing(command, words, call, complaint):
     command.env |= vulkan.environment(additions=True, delay_ms=50) | cuda.environment(patience_ms=500)
+    # Programs call through cffi, and everything else through the bindings.
     command.plant(f"from cuda.bindings import driver; driver.{call} = lambda *_: (0,)")
+    command.replace_call(call, "0")
     assert_fails(command, words, complaint)
 
 

@@ -51,7 +51,7 @@ PLANTED = [
     ),
     (Case("cuda", "cuda-stream"), "direct", without(CudaContext, "order"), home_sees_guest_writes),
     (Case("cuda", "cuda-stream"), "direct", without(CudaContext, "order"), guest_sees_home_writes),
-    (Case("cpu", "cuda-integrated"), "mapped", without(CudaContext, "wait"), home_sees_guest_writes),
+    (Case("cpu", "cuda-integrated"), "mapped", without(CudaContext, "emit_wait"), home_sees_guest_writes),
     (
         Case("opengl", "cuda-stream", "mutable-buffer"),
         "registered",

@@ -10,8 +10,9 @@ import pytest
 import crossbuf
 from crossbuf._apis.opengl import faults
 from crossbuf._apis.opengl.context import GLContext, current
+from crossbuf._apis.opengl.external import GLExternalSharing
+from crossbuf._apis.vulkan.external import VulkanExternalSharing
 from crossbuf._apis.vulkan.queues import Submitter
-from crossbuf._routes.external import External
 from tests.conformance.checks import any_route, guest_sees_home_writes, home_sees_guest_writes, same
 from tests.external.helpers import NBYTES, handle_of
 from tests.opengl.raw import GL
@@ -152,7 +153,11 @@ def trusting(stage, monkeypatch):
     stage.cleanup.callback(crossbuf.stats)
 
     def filled_by_vulkan(kind):
-        with mock.patch.object(External, "_signal_and_wait"):
+        idle = {"release": mock.DEFAULT, "acquire": mock.DEFAULT}
+        with (
+            mock.patch.multiple(GLExternalSharing, **idle),
+            mock.patch.multiple(VulkanExternalSharing, **idle),
+        ):
             made = getattr(crossbuf, kind)(SHAPE, "u1", home="opengl", guests=[vulkan.spec])
         stage.cleanup.enter_context(made)
         assert not made.route(vulkan.spec).blocks
