@@ -21,6 +21,8 @@ INCLUDES = ["src/native", "src/crossbuf/_arrays"]
 # A fused multiply-add rounds once where NumPy rounds twice, so conversions would differ in the last bit.
 FLAGS = ["-O3", "-ffp-contract=off", "-fvisibility=hidden"]
 WARNINGS = ["-Wall", "-Wextra"]
+COMPILER = os.environ.get("CC", "cc")
+HEADERS = sysconfig.get_path("include")
 
 _OBJECTS = ROOT / "build" / "native" / "objects"
 
@@ -33,8 +35,8 @@ def build(
     target: Path,
     flags: Sequence[str] = (),
     *,
-    compiler: str = os.environ.get("CC", "cc"),
-    headers: str | Path = sysconfig.get_path("include"),
+    compiler: str = COMPILER,
+    headers: str | Path = HEADERS,
     libraries: Sequence[str | Path] = (),
 ) -> Path:
     """Write the extension to `target`. `headers` is the folder of Python.h. A failure leaves no `target`."""
