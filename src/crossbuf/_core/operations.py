@@ -1,4 +1,4 @@
-"""Calls and operations: the steps of a hand-over, as data. `program.py` runs them.
+"""Calls and operations: the steps of a hand-over, as data. `executor.py` runs them.
 
 An operation is one step that a person would name: a barrier, a copy, a map, a wait. It consists of calls.
 A driver call is plain data: a C function, integer arguments, and the answer that is expected. Whatever cannot
@@ -26,7 +26,7 @@ Slot = NDArray[np.uint64]
 OnWrongAnswer = Callable[[Any], Callable[[], object] | None]
 
 
-_memmove = ffi.cast("void *(*)(void *, void *, size_t)", ctypes.cast(ctypes.memmove, ctypes.c_void_p).value)
+_memmove = ffi.cast("void (*)(void *, void *, size_t)", ctypes.cast(ctypes.memmove, ctypes.c_void_p).value)
 
 
 def new_slot(value: int = 0) -> Slot:
@@ -45,7 +45,7 @@ class Call(NamedTuple):
     """
 
     function: Callable[..., Any]
-    arguments: Sequence[Any]
+    arguments: tuple[Any, ...]
     slot: Slot | None = None
     # Written into `slot` before the call. It is usually a wrong answer, so that a call that writes nothing is
     # caught. A function that exchanges a value with its caller takes it as its input.

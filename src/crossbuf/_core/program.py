@@ -1,4 +1,4 @@
-"""A compiled hand-over, and the one executor that runs blocks, batches, `write`, `read` and recovery."""
+"""A compiled hand-over, for a block, a batch, a `write` or a `read`, and its recovery."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -9,6 +9,7 @@ from threading import RLock
 from typing import Any, NamedTuple
 
 from .errors import DriverError, Error
+from .executor import Executor, compile_calls
 from .operations import HandOver, Operation
 
 
@@ -21,7 +22,7 @@ class Section:
         resume_from: A stop before this position is undone. One at or after it is resumed.
     """
 
-    __slots__ = ("calls", "checks", "in_effect", "operations", "resume_from", "stop_after")
+    __slots__ = ("calls", "checks", "compiled", "in_effect", "operations", "resume_from", "stop_after")
 
     def __init__(
         self,
@@ -46,6 +47,10 @@ class Section:
                 position + 1 if position is not None and (operation.undo or operation.undoes) else position
             )
             self.calls += [(*call[:-1], position, after) for call in operation.calls]
+        self.compiled = compile_calls(self.calls)
+
+    def stop_at(self, position: int) -> "Stop":
+        return Stop(self, position)
 
 
 class Stop(NamedTuple):
@@ -64,7 +69,7 @@ class Stop(NamedTuple):
         return found
 
 
-class Program:
+class Program(Executor):
     """Everything that one kind of block or transfer does, with its arguments bound.
 
     A block runs `entry`, and later `exit`. A transfer has the whole hand-over in `entry`.
@@ -99,38 +104,6 @@ class Program:
             self.entry = Section(checks, entry, resume_from=len(entry) + 1)
             self.exit = Section(exit_checks, exit, Stop(self.entry, len(entry)).in_effect())
             self.entry.stop_after = Stop(self.exit, 0)
-
-    def run(self, section: Section) -> None:
-        """The executor. Whether it returns or raises, `stop` says where the program stands."""
-        position = None
-        cleanups: tuple[Callable[[], object], ...] = ()
-        try:
-            for function, arguments, slot, preset, expected, equal, otherwise, failed, after in section.calls:
-                if preset is not None:
-                    slot[()] = preset
-                # Python sees Ctrl-C only after a C function has returned, and by then the position has moved.
-                _, returned = (position := after), function(*arguments)
-                if otherwise is None:
-                    continue
-                if preset is not None:
-                    wrong = returned or (slot.item() == expected) is not equal
-                else:
-                    wrong = (returned == expected) is not equal
-                    if slot is not None:
-                        slot[()] = returned
-                if wrong:
-                    position = failed
-                    if cleanup := otherwise(returned):
-                        cleanups = (cleanup, *cleanups)
-                    position = after
-            self.stop = section.stop_after
-        except BaseException:
-            if position is not None:
-                self.stop = Stop(section, position)
-            raise
-        finally:
-            for cleanup in cleanups:
-                cleanup()
 
     def recover(self, error: BaseException) -> None:
         """Called after a failure. It brings the resources home now, or leaves that to their next call."""

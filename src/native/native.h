@@ -1,0 +1,15 @@
+/* What the parts of the optional extension, crossbuf._native, have in common. */
+
+#ifndef CROSSBUF_NATIVE_H
+#define CROSSBUF_NATIVE_H
+
+/* A compiled variant of the conversion, which programs call by its address. */
+struct conversion {
+    const char *name;
+    void *function;
+};
+
+/* The variants for this processor. The last has no name. */
+const struct conversion *crossbuf_conversions(void);
+
+#endif
