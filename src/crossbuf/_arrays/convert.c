@@ -1,4 +1,4 @@
-/* One pass of a conversion, as OpenCL C and as CUDA C++. kernel.py puts the macros in front:
+/* One pass of a conversion, as OpenCL C and as CUDA C++. kernel.py puts dialects.h and these macros in front:
 
    SOURCE_ and TARGET_ KIND, SIZE, CHANNELS, SWAPPED   the element type and channel count
    ..._ACCESS                 BYTES, WORDS or IMAGE
@@ -8,87 +8,20 @@
    GROUP, APART               a step converts GROUP texels: neighbours, or spread evenly over the row
    LANE(c)                    the source channel of target channel c; -1 is an opaque alpha
    SCALED, DIVIDES, FLOORED   which steps of a Scaling apply, and DOUBLES: in which precision
+   PER_CHANNEL                whether each target channel has a Scaling of its own
    LOWEST, HIGHEST            what a scaled integer is clamped to
    OUTER                      how many axes lie outside a row
    INDEX_SIZE                 the bytes of an integer that holds every count and offset
    SERIAL                     one work item takes this many steps along a row, which suits a CPU */
-
-#define UNSIGNED 1
-#define SIGNED 2
-#define BOOLEAN 3
-#define HALF 4
-#define BFLOAT 5
-#define SINGLE 6
-#define DOUBLE 7
-
-#define BYTES 1
-#define WORDS 2
-#define IMAGE 3
-
-#define JOIN_(a, b) a##b
-#define JOIN(a, b) JOIN_(a, b)
-/* Unrolled, so that arrays stay in registers. */
-#define EACH(i, count, step) _Pragma("unroll") for (int i = 0; i < (count); i += (step))
-
-typedef unsigned char bits1;
-typedef unsigned short bits2;
-typedef unsigned int bits4;
-typedef signed char signed1;
-typedef short signed2;
-typedef int signed4;
-
-#if OPENCL
-#pragma OPENCL FP_CONTRACT OFF
-#if DOUBLES
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#endif
-typedef ulong bits8;
-typedef long signed8;
-#define KERNEL __kernel
-#define FUNCTION static inline __attribute__((always_inline))
-#define GLOBAL __global
-#define RESTRICT restrict
-#define SOURCE_IMAGE __read_only image2d_t
-#define TARGET_IMAGE __write_only image2d_t
-#define ITEM_X get_global_id(0)
-#define ITEM_Y get_global_id(1)
-#define ITEMS_Y get_global_size(1)
-#define FLOAT_BITS as_uint
-#define BITS_FLOAT as_float
-#define DOUBLE_BITS as_ulong
-#define BITS_DOUBLE as_double
-#else
-typedef unsigned long long bits8;
-typedef long long signed8;
-#define KERNEL extern "C" __global__
-#define FUNCTION static __device__ __forceinline__
-#define GLOBAL
-#define RESTRICT __restrict__
-#define SOURCE_IMAGE cudaSurfaceObject_t
-#define TARGET_IMAGE cudaSurfaceObject_t
-#define ITEM_X ((position)blockIdx.x * blockDim.x + threadIdx.x)
-#define ITEM_Y ((position)blockIdx.y * blockDim.y + threadIdx.y)
-#define ITEMS_Y ((position)gridDim.y * blockDim.y)
-#define FLOAT_BITS __float_as_uint
-#define BITS_FLOAT __uint_as_float
-#define DOUBLE_BITS __double_as_longlong
-#define BITS_DOUBLE __longlong_as_double
-#endif
 
 typedef JOIN(bits, SOURCE_SIZE) source_bits;
 typedef JOIN(bits, TARGET_SIZE) target_bits;
 typedef JOIN(signed, INDEX_SIZE) position;
 typedef JOIN(bits, INDEX_SIZE) counter;
 
-#if DOUBLES
-typedef double real;
-#define REAL_BITS DOUBLE_BITS
-#define ROUNDING_BIAS 6755399441055744.0
-#else
-typedef float real;
-#define REAL_BITS FLOAT_BITS
-#define ROUNDING_BIAS 12582912.0f
-#endif
+typedef struct {
+    real subtract[4], divide[4], multiply[4], add[4];
+} Scaling;
 
 typedef struct {
     signed8 steps, rows;
@@ -96,46 +29,8 @@ typedef struct {
     signed8 extents[OUTER], source_strides[OUTER], target_strides[OUTER];
     signed8 x, y, z;
     bits8 opaque;
-    real subtract, divide, multiply, add;
+    Scaling scaling;
 } Parameters;
-
-/* Half floats are converted by integer arithmetic, which every device does alike. */
-FUNCTION float from_half(bits4 bits) {
-    bits4 magnitude = bits & 0x7FFF;
-    bits4 wide = magnitude >= 0x7C00   ? magnitude << 13 | 0x7F800000
-                 : magnitude >= 0x0400 ? (magnitude << 13) + 0x38000000
-                                       : FLOAT_BITS((float)(int)magnitude * (1.0f / 16777216.0f));
-    return BITS_FLOAT(wide | (bits & 0x8000) << 16);
-}
-
-FUNCTION bits4 shift_to_nearest_even(bits4 bits, int places) {
-    return (bits + (1u << (places - 1)) - 1 + (bits >> places & 1)) >> places;
-}
-
-FUNCTION bits4 to_half(float value) {
-    bits4 magnitude = FLOAT_BITS(value) & 0x7FFFFFFF;
-    bits4 narrow = magnitude > 0x7F800000    ? 0x7E00
-                   : magnitude >= 0x47800000 ? 0x7C00
-                   : magnitude >= 0x38800000 ? shift_to_nearest_even(magnitude - 0x38000000, 13)
-                                             : FLOAT_BITS(BITS_FLOAT(magnitude) + 0.5f) & 0x7FF;
-    return narrow | (FLOAT_BITS(value) >> 16 & 0x8000);
-}
-
-FUNCTION bits4 to_bfloat(float value) {
-    return value != value ? 0x7FC0 : shift_to_nearest_even(FLOAT_BITS(value), 16);
-}
-
-#if DOUBLES
-/* Rounds to odd, so that rounding again to a half float equals rounding once. */
-FUNCTION float narrow(double value) {
-    float nearest = (float)value;
-    if ((double)nearest == value || value != value) return nearest;
-    int overshot = value > 0 ? (double)nearest > value : (double)nearest < value;
-    return BITS_FLOAT((FLOAT_BITS(nearest) - overshot) | 1);
-}
-#else
-#define narrow(value) ((float)(value))
-#endif
 
 #if SOURCE_KIND == UNSIGNED
 #define DECODE(bits) (bits)
@@ -167,7 +62,7 @@ FUNCTION float narrow(double value) {
 
 #define FULL(kind, size) ((1 << (8 * (size) - ((kind) == SIGNED))) - 1)
 
-FUNCTION target_bits convert_value(source_bits bits, real subtract, real divide, real multiply, real add) {
+FUNCTION target_bits convert_value(source_bits bits, const Scaling *scaling, int channel) {
 #if !SCALED && SOURCE_KIND == TARGET_KIND && SOURCE_SIZE == TARGET_SIZE
     return bits;
 #elif !SCALED
@@ -178,11 +73,11 @@ FUNCTION target_bits convert_value(source_bits bits, real subtract, real divide,
     const real lowest_source = -FULL(SOURCE_KIND, SOURCE_SIZE);
     value = value > lowest_source ? value : lowest_source;
 #endif
-    value -= subtract;
+    value -= scaling->subtract[channel];
 #if DIVIDES
-    value /= divide;
+    value /= scaling->divide[channel];
 #endif
-    value = value * multiply + add;
+    value = value * scaling->multiply[channel] + scaling->add[channel];
 #if TARGET_KIND >= HALF
     return (target_bits)ENCODE(value);
 #else
@@ -334,7 +229,7 @@ FUNCTION void store_run(const target_bits *values, TARGET_MEMORY target, Place p
 
 /* Every load comes before the first store, so that all of them are in flight together. */
 FUNCTION void convert_group(SOURCE_MEMORY source, Place from, TARGET_MEMORY target, Place to, target_bits opaque,
-                            real subtract, real divide, real multiply, real add) {
+                            const Scaling *scaling) {
     source_bits given[GROUP][SOURCE_CHANNELS];
     EACH(texel, GROUP, SOURCE_RUN_TEXELS) EACH(channel, SOURCE_CHANNELS, SOURCE_RUN_CHANNELS) {
         source_bits run[SOURCE_RUN_TEXELS * SOURCE_RUN_CHANNELS];
@@ -348,7 +243,7 @@ FUNCTION void convert_group(SOURCE_MEMORY source, Place from, TARGET_MEMORY targ
         EACH(t, TARGET_RUN_TEXELS, 1) EACH(c, TARGET_RUN_CHANNELS, 1) {
             const int lane = LANE(channel + c);
             run[t * TARGET_RUN_CHANNELS + c] =
-                lane < 0 ? opaque : convert_value(given[texel + t][lane], subtract, divide, multiply, add);
+                lane < 0 ? opaque : convert_value(given[texel + t][lane], scaling, PER_CHANNEL ? channel + c : 0);
         }
         store_run(run, target, to, texel, channel);
     }
@@ -357,6 +252,7 @@ FUNCTION void convert_group(SOURCE_MEMORY source, Place from, TARGET_MEMORY targ
 KERNEL void convert(SOURCE_MEMORY source, signed8 source_start, TARGET_MEMORY target, signed8 target_start,
                     const Parameters p) {
     const position steps = (position)p.steps, gap = APART ? steps : 1;
+    const Scaling scaling = p.scaling;
 #if SOURCE_ACCESS != IMAGE
     source += source_start;
 #endif
@@ -386,7 +282,7 @@ KERNEL void convert(SOURCE_MEMORY source, signed8 source_start, TARGET_MEMORY ta
             const int column = (int)(p.x + x);
             const Place from = {source_row + x * SOURCE_STEP, SOURCE_STEP, SOURCE_CHANNEL_STEP, gap, column, y, z};
             const Place to = {target_row + x * TARGET_STEP, TARGET_STEP, TARGET_CHANNEL_STEP, gap, column, y, z};
-            convert_group(source, from, target, to, (target_bits)p.opaque, p.subtract, p.divide, p.multiply, p.add);
+            convert_group(source, from, target, to, (target_bits)p.opaque, &scaling);
         }
     }
 }

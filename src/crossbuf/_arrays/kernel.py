@@ -1,5 +1,6 @@
 """Specialises the conversion kernel for a pass, and sizes its launch."""
 
+import itertools
 import math
 import os
 import struct
@@ -49,13 +50,14 @@ class _Access(NamedTuple):
 
 
 @cache
-def _template() -> str:
-    with open(os.path.join(os.path.dirname(__file__), "convert.c"), encoding="utf-8") as file:
+def _text_of(name: str) -> str:
+    with open(os.path.join(os.path.dirname(__file__), name), encoding="utf-8") as file:
         return file.read()
 
 
-def source_code(macros: Macros) -> str:
-    return "".join(f"#define {name} {value}\n" for name, value in macros) + _template()
+def source_code(macros: Macros, file: str = "convert.c") -> str:
+    definitions = "".join(f"#define {name} {value}\n" for name, value in macros)
+    return definitions + _text_of("dialects.h") + _text_of(file)
 
 
 @lru_cache(maxsize=512)
@@ -97,6 +99,7 @@ def specialise(
         ("HIGHEST", highest),
         ("SCALED", int(step.scaling is not None)),
         ("DIVIDES", int(scaling.divide != 1)),
+        ("PER_CHANNEL", int(scaling.per_channel)),
         ("FLOORED", int(scaling.floored)),
         ("DOUBLES", int(step.doubles and not _only_moves(step))),
         ("VOLUME", int(bool(image and image.volume))),
@@ -106,14 +109,14 @@ def specialise(
     width, rows = step.extents[-1] // group, math.prod(outer)
     source, target = step.source, step.target
     parameters = struct.pack(
-        f"={9 + 3 * rank}qQ4{'d' if dict(macros)['DOUBLES'] else 'f'}",
+        f"={9 + 3 * rank}qQ16{'d' if dict(macros)['DOUBLES'] else 'f'}",
         *(width, rows, source.strides[-1], source.channel_stride, target.strides[-1], target.channel_stride),
         *(outer or (1,)),
         *(0, *source.strides)[-1 - rank : -1],
         *(0, *target.strides)[-1 - rank : -1],
         *step.origin,
         step.opaque,
-        *scaling[:4],
+        *itertools.chain(*scaling.coefficients(4)),
     )
     return Launch(macros, parameters, *_grid(width, rows, dialect))
 

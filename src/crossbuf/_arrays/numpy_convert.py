@@ -4,6 +4,7 @@ import itertools
 import math
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ def convert(step: Pass, array_address: int, resource_address: int) -> None:
             rgba8.add_alpha(source, target)
         else:
             for strip in _strips(step.extents):
-                _store(step, source[strip], target[strip])
+                _store(step, step.lanes, source[strip], target[strip])
 
 
 def _take_scratch() -> Bytes:
@@ -60,7 +61,9 @@ def opaque_bits(step: Pass) -> int:
     with np.errstate(all="ignore"):
         value = np.full((1, step.source.channels), opaque_level(resource), resource.dtype)
         if not step.writing and not _only_casts(step):
-            stages = _Stages(step, np.empty(4 * 8, np.uint8))
+            lanes = [OPAQUE] * len(step.lanes)
+            lanes[step.lanes.index(OPAQUE)] = 0
+            stages = _Stages(replace(step, lanes=tuple(lanes)), np.empty(4 * 8, np.uint8))
             value = stages.encoded(stages.scaled(value))
         return int(value.astype(native).view(f"u{native.itemsize}")[0, 0])
 
@@ -88,15 +91,29 @@ def _strips(extents: tuple[int, ...]) -> Iterator[tuple[Any, ...]]:
             yield (*outer, slice(start, start + length))
 
 
-def _operations(scaling: Scaling, lowest: int) -> list[tuple[np.ufunc, float]]:
-    steps = (
-        (np.maximum, lowest, 0),
-        (np.subtract, scaling.subtract, 0),
-        (np.divide, scaling.divide, 1),
-        (np.multiply, scaling.multiply, 1),
-        (np.add, scaling.add, 0),
-    )
-    return [(ufunc, operand) for ufunc, operand, neutral in steps if operand != neutral]
+def _operations(step: Pass, real: np.dtype[Any]) -> list[tuple[np.ufunc, Any]]:
+    """Each operand is a number, or has one for each target channel that is not opaque."""
+    scaling = step.scaling or Scaling()
+    operations: list[tuple[np.ufunc, Any]] = []
+    if scaling.floored:
+        operations.append((np.maximum, step.source.scalar.levels[0]))
+    ufuncs = ((np.subtract, 0), (np.divide, 1), (np.multiply, 1), (np.add, 0))
+    for (ufunc, neutral), numbers in zip(ufuncs, scaling.coefficients(len(step.lanes)), strict=True):
+        used = [number for number, lane in zip(numbers, step.lanes, strict=True) if lane != OPAQUE]
+        if set(used) != {neutral}:
+            operations.append((ufunc, used[0] if len(set(used)) == 1 else np.array(used, real)))
+    return operations
+
+
+def _planes(step: Pass, per_channel: bool) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The source channel of each plane of scratch, and the plane that each target channel takes."""
+    sources: list[int] = []
+    lanes = []
+    for lane in step.lanes:
+        if lane != OPAQUE and (per_channel or lane not in sources):
+            sources.append(lane)
+        lanes.append(OPAQUE if lane == OPAQUE else len(sources) - 1 if per_channel else sources.index(lane))
+    return tuple(sources), tuple(lanes)
 
 
 class _Stages:
@@ -104,12 +121,14 @@ class _Stages:
 
     def __init__(self, step: Pass, scratch: Bytes) -> None:
         self._step = step
-        scaling = step.scaling or Scaling()
-        self._operations = _operations(scaling, step.source.scalar.levels[0] if scaling.floored else 0)
         self._limits = step.limits
-        self._channels = channels = max(step.lanes) + 1
+        per_channel = bool(step.scaling and step.scaling.per_channel)
+        self._sources, self._lanes = _planes(step, per_channel)
+        self._channels = channels = len(self._sources)
+        in_order = self._sources == tuple(range(channels))
 
         real = np.dtype(np.float64 if step.doubles and step.scaling else np.float32)
+        self._operations = _operations(step, real)
         self._scratch = scratch.view(real)
         self._bias = _ROUNDING_BIAS[real.itemsize]
         self._bias_bits = self._bias.view(f"i{real.itemsize}")
@@ -117,15 +136,16 @@ class _Stages:
         # Scratch is laid out so that NumPy's innermost loops run along rows, never across a few channels.
         self._unpacks = rgba8.holds(step.source)
         self._packs = rgba8.holds(step.target) and real == np.float32
-        regroups = self._unpacks or (self._packs and _adds_alpha(step))
+        regroups = (self._unpacks and step.lanes == (0, 1, 2)) or (self._packs and _adds_alpha(step))
         dense = step.source.dense_channels and step.target.dense_channels
-        self._interleaved = dense and (step.keeps_channels or regroups)
-        self._loads_whole = self._interleaved or step.source.strides[-1] == step.source.scalar.size
+        self._interleaved = dense and not per_channel and (step.keeps_channels or regroups)
+        planar = step.source.strides[-1] == step.source.scalar.size
+        self._loads_whole = self._interleaved or (planar and in_order)
         # The first operation can do the loading, and the last the storing.
         self._direct_source = self._loads_whole and step.source.scalar.dtype == real
         self._direct_target = (
             step.target.scalar.dtype == real
-            and step.lanes == tuple(range(channels))
+            and self._lanes == tuple(range(channels))
             and (self._interleaved or step.target.strides[-1] == real.itemsize)
         )
 
@@ -136,11 +156,11 @@ class _Stages:
             return
         values = self.encoded(values)
         if self._packs and not self._interleaved:
-            rgba8.pack(values.view(np.uint32), int(self._bias_bits), step.lanes, step.opaque, target)
+            rgba8.pack(values.view(np.uint32), int(self._bias_bits), self._lanes, step.opaque, target)
         elif self._packs and not step.keeps_channels:
             rgba8.add_alpha(values.astype(np.uint8), target)
         else:
-            _store(step, values, target)
+            _store(step, self._lanes, values, target)
 
     def scaled(self, source: Array, out: Array | None = None) -> Array:
         """A strip's values as floats: in `out`, if it is given and an operation fills it, else in scratch."""
@@ -164,11 +184,12 @@ class _Stages:
     def _load(self, source: Array, values: Array) -> None:
         if self._step.source.scalar.kind == BFLOAT:
             bits = values.view(np.uint32) if values.itemsize == 4 else None
-            widened = np.left_shift(source[..., : self._channels], 16, out=bits, dtype=np.uint32)
+            taken = source[..., : self._channels] if self._loads_whole else source[..., self._sources]
+            widened = np.left_shift(taken, 16, out=bits, dtype=np.uint32)
             if bits is None:
                 np.copyto(values, widened.view(np.float32))
         elif self._unpacks and not self._interleaved:
-            rgba8.unpack(source, values)
+            rgba8.unpack(source, self._sources, values)
         elif self._unpacks and self._channels == 3:
             rgb = np.empty(values.shape, np.uint8)
             rgba8.drop_alpha(source, rgb)
@@ -176,8 +197,8 @@ class _Stages:
         elif self._loads_whole:
             np.copyto(values, source[..., : self._channels], casting="unsafe")
         else:
-            for channel in range(self._channels):
-                np.copyto(values[..., channel], source[..., channel], casting="unsafe")
+            for plane, channel in enumerate(self._sources):
+                np.copyto(values[..., plane], source[..., channel], casting="unsafe")
 
     def encoded(self, values: Array) -> Array:
         """`values`, which are in scratch, as a type that casts to the target's bits."""
@@ -200,13 +221,13 @@ class _Stages:
         return values.view(f"i{values.itemsize}")
 
 
-def _store(step: Pass, values: Array, target: Array) -> None:
+def _store(step: Pass, lanes: tuple[int, ...], values: Array, target: Array) -> None:
     scalar = step.target.scalar
-    if step.keeps_channels and step.target.dense_channels and values.flags.c_contiguous:
+    if lanes == tuple(range(values.shape[-1])) and step.target.dense_channels and values.flags.c_contiguous:
         np.copyto(target, values, casting="unsafe")
-    elif step.moves_bits and rgba8.holds(step.source) and rgba8.holds(step.target, 3):
+    elif step.moves_bits and lanes == (0, 1, 2) and rgba8.holds(step.source) and rgba8.holds(step.target, 3):
         rgba8.drop_alpha(values, target)
     else:
         opaque = np.array(step.opaque, f"u{scalar.size}").view(scalar._replace(swapped=False).dtype)
-        for channel, lane in enumerate(step.lanes):
+        for channel, lane in enumerate(lanes):
             np.copyto(target[..., channel], opaque if lane == OPAQUE else values[..., lane], casting="unsafe")

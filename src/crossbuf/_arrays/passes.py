@@ -25,7 +25,10 @@ class Side(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Pass:
-    """`lanes[c]` is the source channel that target channel `c` takes, or `OPAQUE`."""
+    """`lanes[c]` is the source channel that target channel `c` takes, or `OPAQUE`.
+
+    A source channel may be taken once, several times, or not at all.
+    """
 
     extents: tuple[int, ...]
     array: Side
@@ -71,7 +74,7 @@ class Pass:
 def flattened(step: Pass) -> Pass:
     """The same pass over linear memory, in as few axes as its strides allow."""
     axes = list(zip(step.extents, step.array.strides, step.resource.strides, strict=True))
-    uniform = step.keeps_channels
+    uniform = step.keeps_channels and not (step.scaling and step.scaling.per_channel)
     if uniform:
         axes.append((step.array.channels, step.array.channel_stride, step.resource.channel_stride))
 

@@ -43,10 +43,10 @@ def pack(planes: Array, bias: int, lanes: tuple[int, ...], opaque: int, texels: 
     np.add(total, (constant - bias * sum(weights)) % 2**32, out=_words(texels))
 
 
-def unpack(texels: Array, planes: Array) -> None:
+def unpack(texels: Array, channels: tuple[int, ...], planes: Array) -> None:
     words = _words(texels)
-    for channel in range(planes.shape[-1]):
-        np.copyto(planes[..., channel], (words >> 8 * channel if channel else words).astype(np.uint8))
+    for plane, channel in enumerate(channels):
+        np.copyto(planes[..., plane], (words >> 8 * channel if channel else words).astype(np.uint8))
 
 
 def add_alpha(rgb: Array, texels: Array) -> None:

@@ -7,6 +7,9 @@ import numpy as np
 from .._core.layout import Layout
 
 ValueRange = tuple[float, float]
+# The mean and standard deviation of all channels, or of each channel of the target.
+Statistics = tuple[tuple[float, float], ...]
+Coefficient = float | tuple[float, ...]
 BFLOAT = "B"
 
 
@@ -49,14 +52,27 @@ class Scaling(NamedTuple):
     """`(value - subtract) / divide * multiply + add`, in float64 if either side is, else in float32.
 
     An integer target then clamps to its levels, rounds to nearest even, and takes NaN as 0.
+    A coefficient that is a tuple has one number for each channel of the target.
     """
 
-    subtract: float = 0.0
-    divide: float = 1.0
-    multiply: float = 1.0
-    add: float = 0.0
+    subtract: Coefficient = 0.0
+    divide: Coefficient = 1.0
+    multiply: Coefficient = 1.0
+    add: Coefficient = 0.0
     # A signed normalised source's lowest integer means the same as the one above it.
     floored: bool = False
+
+    @property
+    def per_channel(self) -> bool:
+        return any(isinstance(coefficient, tuple) for coefficient in self)
+
+    def coefficients(self, count: int) -> list[tuple[float, ...]]:
+        """The four coefficients, each with `count` numbers. A tuple that is too short is repeated."""
+        subtract, divide, multiply, add = (
+            ((given if isinstance(given, tuple) else (given,)) * count)[:count] for given in self[:4]
+        )
+        # These are the zeros that change no value, not even the sign of a zero.
+        return [tuple(x or 0.0 for x in subtract), divide, multiply, tuple(x or -0.0 for x in add)]
 
 
 def as_value_range(value_range: Any) -> ValueRange:
@@ -71,28 +87,56 @@ def as_value_range(value_range: Any) -> ValueRange:
 
 
 def choose_scaling(
-    array: Scalar, resource: Scalar, layout: Layout, value_range: ValueRange | None, writing: bool
+    array: Scalar,
+    resource: Scalar,
+    layout: Layout,
+    value_range: ValueRange | None,
+    writing: bool,
+    statistics: Statistics = (),
 ) -> Scaling | None:
     """How values are mapped, or `None` if they are only cast."""
+    if statistics and not array.floating:
+        raise TypeError(f"mean and std apply to arrays of floats, not of {array}.")
     if layout.normalized or (layout.image and resource.floating):
         value_range = value_range or _implied_range(array, resource, writing)
     elif value_range is not None:
         raise ValueError("value_range applies to normalised and float images only.")
+    if statistics:
+        return _standardising(resource, layout, value_range or (0, 1), writing, statistics)
     if value_range is None:
         _check_cast(*((array, resource) if writing else (resource, array)))
         return None
+    if not writing and (array.kind == "b" or (not array.floating and array.size > 2)):
+        raise TypeError(f"value_range reads into floats, or 8- or 16-bit integers, not {array}.")
+    return _scaling(resource, layout, value_range, writing)
 
+
+def _scaling(
+    resource: Scalar, layout: Layout, value_range: ValueRange, writing: bool, mean: float = 0, std: float = 1
+) -> Scaling:
     low, high = value_range
-    signed = resource.kind == "i"
+    signed = layout.normalized and resource.kind == "i"
     origin, span = ((low + high) / 2, (high - low) / 2) if signed else (low, high - low)
-    full = 1 if resource.floating else resource.levels[1]
+    origin, span = (origin - mean) / std, span / std
+    if not (1e-31 < abs(span) < 1e31 and abs(origin) < 1e31):
+        raise ValueError(f"A mean of {mean} and a std of {std} give values that float32 cannot hold.")
+    full = resource.levels[1] if layout.normalized else 1
     if writing and resource.floating:
         return Scaling(subtract=origin, divide=span)
     if writing:
         return Scaling(subtract=origin, multiply=full / span)
-    if array.kind == "b" or (not array.floating and array.size > 2):
-        raise TypeError(f"value_range reads into floats, or 8- or 16-bit integers, not {array}.")
     return Scaling(divide=full, multiply=span, add=origin, floored=signed)
+
+
+def _standardising(
+    resource: Scalar, layout: Layout, value_range: ValueRange, writing: bool, statistics: Statistics
+) -> Scaling:
+    if writing and not (layout.normalized or resource.floating):
+        raise ValueError(f"mean and std cannot be undone into plain {resource} values. Round them yourself.")
+    channels = [_scaling(resource, layout, value_range, writing, mean, std) for mean, std in statistics]
+    return Scaling._make(
+        values if len(set(values)) > 1 else values[0] for values in zip(*channels, strict=True)
+    )
 
 
 def _implied_range(array: Scalar, resource: Scalar, writing: bool) -> ValueRange | None:
