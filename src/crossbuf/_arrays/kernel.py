@@ -40,8 +40,8 @@ class Launch(NamedTuple):
     group_size: tuple[int, int]
 
 
-class _Access(NamedTuple):
-    """How one side moves: see convert.c."""
+class SideAccess(NamedTuple):
+    """How one side moves: see texels.h."""
 
     kind: str
     word: int
@@ -57,7 +57,7 @@ def _text_of(name: str) -> str:
 
 def source_code(macros: Macros, file: str = "convert.c") -> str:
     definitions = "".join(f"#define {name} {value}\n" for name, value in macros)
-    return definitions + _text_of("dialects.h") + _text_of(file)
+    return definitions + "".join(map(_text_of, ("dialects.h", "texels.h", file)))
 
 
 @lru_cache(maxsize=512)
@@ -70,9 +70,9 @@ def specialise(
     starts = (array_start, resource_start) if step.writing else (resource_start, array_start)
     images = (bool(image) and not step.writing, bool(image) and step.writing)
 
-    def accesses(neighbours: int) -> list[_Access]:
+    def accesses(neighbours: int) -> list[SideAccess]:
         sides = zip((step.source, step.target), starts, images, strict=True)
-        return [_access(*side, neighbours, dialect) for side in sides]
+        return [side_access(*side, neighbours, dialect) for side in sides]
 
     group = 1 if dialect.serial else _group(step)
     # Neighbours in one work item pay off only as wider words; in an image they would scatter the stores.
@@ -86,8 +86,8 @@ def specialise(
     scaling = step.scaling or Scaling()
     lowest, highest = step.limits or (0, 0)
     macros = (
-        *_side_macros("SOURCE", step.source, source_access),
-        *_side_macros("TARGET", step.target, target_access),
+        *side_macros("SOURCE", step.source, source_access),
+        *side_macros("TARGET", step.target, target_access),
         ("OPENCL", int(dialect.opencl)),
         ("SERIAL", _SERIAL_RUN if dialect.serial else 0),
         ("OUTER", rank),
@@ -154,10 +154,10 @@ def _group(step: Pass) -> int:
     return math.gcd(step.extents[-1], most, max(_WIDEST_WORD // max(units), 1))
 
 
-def _access(side: Side, start: int, image: bool, neighbours: int, dialect: Dialect) -> _Access:
+def side_access(side: Side, start: int, image: bool, neighbours: int, dialect: Dialect) -> SideAccess:
     size, step = side.scalar.size, side.strides[-1]
     if image:
-        return _Access("IMAGE", side.channels * size, 1, side.channels)
+        return SideAccess("IMAGE", side.channels * size, 1, side.channels)
     channels = side.channels if side.dense_channels else 1
     texels = neighbours if step == channels * size else 1
     word = math.gcd(
@@ -170,11 +170,11 @@ def _access(side: Side, start: int, image: bool, neighbours: int, dialect: Diale
         0 if side.dense_channels else side.channel_stride,
     )
     if side.scalar.swapped or word < size:
-        return _Access("BYTES", 1)
-    return _Access("WORDS", word, texels, channels)
+        return SideAccess("BYTES", 1)
+    return SideAccess("WORDS", word, texels, channels)
 
 
-def _side_macros(role: str, side: Side, access: _Access) -> Macros:
+def side_macros(role: str, side: Side, access: SideAccess) -> Macros:
     scalar = side.scalar
     if scalar.kind == "f":
         kind = {2: "HALF", 4: "SINGLE", 8: "DOUBLE"}[scalar.size]

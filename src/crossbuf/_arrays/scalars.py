@@ -22,6 +22,10 @@ class Scalar(NamedTuple):
 
     @classmethod
     def of(cls, dtype: np.dtype[Any], bfloat16: bool = False) -> "Scalar":
+        if dtype.kind == "V" and dtype.name == "bfloat16":
+            return cls(BFLOAT, 2)
+        if dtype.name.startswith("float8"):
+            raise TypeError(f"crossbuf cannot convert {dtype} values. Cast the array to float16 or float32.")
         if dtype.kind not in "biuf" or dtype.itemsize > 8:
             raise TypeError(f"crossbuf cannot convert {dtype} values.")
         return cls(BFLOAT if bfloat16 else dtype.kind, dtype.itemsize, not dtype.isnative)
