@@ -92,8 +92,22 @@ class Claim:
             undo.callback(path.with_suffix(".sock").unlink, missing_ok=True)
             self.listener = system.Listener(directory, stem)
             undo.callback(self.listener.close)
-            file.write(json.dumps({"name": name, "address": self.listener.address}).encode() + b"\n")
+            self._file = file
+            self._entry = json.dumps({"name": name, "address": self.listener.address}).encode() + b"\n"
+            file.write(self._entry)
             self.close = undo.pop_all().close
+
+    def set_note(self, line: bytes) -> None:
+        """Put a second line in the name's file. A reader may catch it half written."""
+        self._file.write(self._entry + line + b"\n")
+
+
+def note(name: str) -> bytes:
+    """What the publisher gave `set_note`, if anything. Reading it needs no answer from the publisher."""
+    stem = _stem(name)
+    with _directory() as directory, suppress(OSError, IndexError):
+        return (directory / f"{stem}.feed").read_bytes().split(b"\n")[1]
+    return b""
 
 
 def dial(name: str) -> system.Channel | None:

@@ -29,7 +29,7 @@ class Publisher:
         self._home = home
         self._busy = threading.Lock()
         with ExitStack() as undo:
-            claim = Claim(name)
+            self._claim = claim = Claim(name)
             undo.callback(claim.close)
             self._ring = Ring(form, home)
             undo.callback(self._ring.close)
