@@ -9,21 +9,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.layout import Box, Layout, c_strides
+from . import pictures
 from .numpy_convert import opaque_bits
+from .options import Options, check_options, ranges_of, select
 from .passes import OPAQUE, Pass, Side, is_plain
-from .scalars import Scalar, ValueRange, as_value_range, choose_scaling
+from .scalars import Scalar, Statistics, choose_scaling
+from .views import Shape, View
 
-Shape = tuple[int, ...]
-
-
-class Options(NamedTuple):
-    """The options of `write` and `read`, checked and hashable."""
-
-    flip: bool = False
-    channels: str | None = None
-    region: tuple[range, ...] = ()
-    field: str | None = None
-    value_range: ValueRange | None = None
+__all__ = [
+    "Options",
+    "Plan",
+    "check_options",
+    "identity_pass",
+    "picture_pass",
+    "plan_transfer",
+    "result_form",
+]
 
 
 class Plan(NamedTuple):
@@ -31,89 +32,31 @@ class Plan(NamedTuple):
     # The part of the resource that the passes stay within, and whether they reach all of it.
     box: Box
     covers_box: bool
-    # The array's bytes are the box's, as they are.
+    # The array's bytes are the box's, as they are. In a batch, they are each resource's box in turn.
     plain: bool
+    # Whether the passes can run on an API's image, and not only on linear memory.
+    addresses_texels: bool = True
+    # For the user, if the array may well have been meant in another way.
+    warning: str | None = None
 
 
-class _View(NamedTuple):
-    """Elements within an array or a resource."""
-
-    shape: Shape
-    strides: Shape
-    dtype: np.dtype[Any]
-    offset: int = 0
-
-    def field(self, name: str) -> "_View":
-        assert self.dtype.fields is not None
-        dtype, offset = self.dtype.fields[name][:2]
-        strides = self.strides + c_strides(dtype.shape, dtype.base.itemsize)
-        return _View(self.shape + dtype.shape, strides, dtype.base, self.offset + offset)
-
-    def flipped(self, axis: int) -> "_View":
-        strides = (*self.strides[:axis], -self.strides[axis], *self.strides[axis + 1 :])
-        offset = self.offset + (self.shape[axis] - 1) * self.strides[axis]
-        return self._replace(strides=strides, offset=offset)
-
-    def with_axis(self, extent: int, stride: int, dtype: np.dtype[Any]) -> "_View":
-        return _View((*self.shape, extent), (*self.strides, stride), dtype, self.offset)
-
-
-_DEFAULTS = Options()
-
-
-def check_options(
-    layout: Layout, flip: bool, channels: str | None, region: Any, field: str | None, value_range: Any
-) -> Options:
-    if channels is region is field is value_range is None and not flip:
-        return _DEFAULTS
-    if channels not in (None, "first", "last"):
-        raise ValueError(f'channels is "first" or "last", not {channels!r}.')
-    if channels is not None and not layout.image:
-        raise ValueError("channels applies to images only.")
-    if flip and not layout.shape:
-        raise ValueError("A resource with no axes has no rows to flip.")
-    if field is not None and field not in (names := layout.dtype.names or ()):
-        known = f"its fields are {', '.join(names)}" if names else f"its dtype is {layout.dtype}"
-        raise ValueError(f"The resource has no field {field!r}: {known}.")
-
-    ranges = () if region is None else _checked_region(layout, region)
-    checked_range = None if value_range is None else as_value_range(value_range)
-    return Options(bool(flip), channels, ranges, field, checked_range)
-
-
-def _checked_region(layout: Layout, region: Any) -> tuple[range, ...]:
-    slices = (region,) if isinstance(region, slice) or region is ... else region
-    if isinstance(slices, tuple | list) and (gaps := [at for at, part in enumerate(slices) if part is ...]):
-        whole_axes = [slice(None)] * (len(layout.shape) - len(slices) + 1)
-        slices = [*slices[: gaps[0]], *whole_axes, *slices[gaps[0] + 1 :]]
-    if not isinstance(slices, tuple | list) or not all(isinstance(part, slice) for part in slices):
-        raise TypeError(f"region is a tuple of slices, such as numpy.s_[:8, 4:], not {region!r}.")
-    if len(slices) > len(layout.shape):
-        raise ValueError(f"region has {len(slices)} slices, and the resource's shape is {layout.shape}.")
-    return tuple(range(extent)[part] for extent, part in zip(layout.shape, slices, strict=False))
-
-
-def _ranges(layout: Layout, options: Options) -> tuple[range, ...]:
-    return options.region + tuple(map(range, layout.shape[len(options.region) :]))
-
-
-def _select(layout: Layout, options: Options) -> _View:
-    ranges, strides = _ranges(layout, options), c_strides(layout.shape, layout.dtype.itemsize)
-    view = _View(
-        tuple(map(len, ranges)),
-        tuple(part.step * stride for part, stride in zip(ranges, strides, strict=True)),
-        layout.dtype,
-        sum(part.start * stride for part, stride in zip(ranges, strides, strict=True)),
+def _buffer_elements(layout: Layout, options: Options) -> View:
+    view = select(layout, options)
+    kept = [axis for axis in range(len(view.shape)) if axis not in options.indexed]
+    view = view._replace(
+        shape=tuple(view.shape[axis] for axis in kept), strides=tuple(view.strides[axis] for axis in kept)
     )
-    return view if options.field is None else view.field(options.field)
+    view = view if options.field is None else view.field(options.field)
+    return view if options.batch is None else view.with_first_axis(options.batch, layout.nbytes)
 
 
 def result_form(layout: Layout, options: Options) -> tuple[Shape, np.dtype[Any]]:
     """The shape and dtype of the array that `read` makes."""
-    shape, _, dtype, _ = _select(layout, options)
-    if options.channels == "first":
-        shape = (1, *shape) if len(shape) == 2 else (shape[-1], *shape[:-1])
-    return shape, dtype if options.value_range is None else np.dtype(np.float32)
+    if not layout.image:
+        view = _buffer_elements(layout, options)
+        return view.shape, view.dtype
+    scaled = options.value_range or options.mean
+    return pictures.natural_shape(layout, options), np.dtype(np.float32) if scaled else layout.dtype
 
 
 @lru_cache(maxsize=512)
@@ -126,25 +69,29 @@ def plan_transfer(
     dtype: np.dtype[Any],
     bfloat16: bool,
 ) -> Plan:
-    array, resource = _View(shape, strides, dtype), _select(layout, options)
+    array, warning = View(shape, strides, dtype), None
     if not writing:
         _check_distinct_elements(array)
+    if contents := _as_contents(array, layout, options):
+        array = contents
     if layout.image:
-        passes: tuple[Pass, ...] = (_image_pass(layout, options, writing, array, resource, bfloat16),)
+        resource = pictures.resource_pictures(layout, options)
+        passes, warning = _image_passes(layout, options, writing, array.with_lanes_as_axis(), bfloat16)
     else:
-        array = _fit_buffer(array, resource.shape)
-        array = array.flipped(0) if options.flip else array
+        array, resource = _fit_buffer(array, _buffer_elements(layout, options))
+        array = array.flipped(int(options.batch is not None)) if options.flip else array
         passes = tuple(_buffer_passes(layout, options, writing, array, resource, bfloat16))
     if 0 in resource.shape:
         return Plan((), Box(0, 0, 0, 0, 1, 1), False, False)
 
     box = _bounding_box(layout, options)
-    selected = math.prod(resource.shape) * resource.dtype.itemsize
-    covers = selected == box.width * box.height * box.depth * layout.texel
+    selected = math.prod(resource.shape) * resource.dtype.itemsize // (options.batch or 1)
     ascending = all(part.step == 1 for part in options.region)
-    plain = covers and ascending and len(passes) == 1 and is_plain(passes[0])
+    covers = ascending and selected == box.width * box.height * box.depth * layout.texel
+    plain = covers and len(passes) == 1 and is_plain(passes[0]) and not options.tiles
     # Converting field by field leaves a structure's padding as it was.
-    return Plan(passes, box, covers and ascending and (plain or resource.dtype.names is None), plain)
+    covers = covers and (plain or resource.dtype.names is None)
+    return Plan(passes, box, covers, plain, not options.tiles and options.batch is None, warning)
 
 
 @lru_cache(maxsize=64)
@@ -156,7 +103,7 @@ def identity_pass(layout: Layout, box: Box, writing: bool) -> Pass:
     return Pass(extents, side, side, writing, tuple(range(layout.channels)), origin=box[:3])
 
 
-def _check_distinct_elements(array: _View) -> None:
+def _check_distinct_elements(array: View) -> None:
     """Refuse any set of axes, taken by rising stride, that has more bytes of elements than it spans."""
     span = filled = array.dtype.itemsize
     for stride, extent in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
@@ -167,8 +114,24 @@ def _check_distinct_elements(array: _View) -> None:
             )
 
 
+def _as_contents(array: View, layout: Layout, options: Options) -> View | None:
+    """Flat bytes of just the right size hold the resource's own type, in the shape that `read` would give."""
+    if array.dtype.str not in ("|u1", "|S1") or len(array.shape) != 1:
+        return None
+    shape, dtype = result_form(layout, options)
+    dtype = layout.dtype if layout.image else dtype
+    # One byte for each element is what any other array means too: values to be converted.
+    if array.shape[0] != math.prod(shape) * dtype.itemsize or (
+        array.shape == shape and array.dtype.kind == "u"
+    ):
+        return None
+    if array.strides != (1,):
+        return View(shape, c_strides(shape, array.strides[0]), dtype) if dtype.itemsize == 1 else None
+    return View(shape, c_strides(shape, dtype.itemsize), dtype)
+
+
 def _bounding_box(layout: Layout, options: Options) -> Box:
-    bounds = [(min(part[0], part[-1]), max(part[0], part[-1])) for part in _ranges(layout, options)]
+    bounds = [(min(part[0], part[-1]), max(part[0], part[-1])) for part in ranges_of(layout, options)]
     if layout.image:
         (z, z_last), (y, y_last), (x, x_last) = bounds[:3] if layout.volume else [(0, 0), *bounds[:2]]
         return Box(x, y, z, x_last - x + 1, y_last - y + 1, z_last - z + 1)
@@ -179,24 +142,31 @@ def _bounding_box(layout: Layout, options: Options) -> Box:
     return Box(first, 0, 0, last - first + layout.dtype.itemsize, 1, 1)
 
 
-def _without_leading_ones(array: _View) -> Iterator[_View]:
-    yield array
-    while array.shape[:1] == (1,):
-        array = array._replace(shape=array.shape[1:], strides=array.strides[1:])
-        yield array
-
-
-def _fit_buffer(array: _View, shape: Shape) -> _View:
-    for candidate in _without_leading_ones(array):
-        if candidate.shape == shape:
-            return candidate
-    raise ValueError(f"An array of shape {array.shape} does not fit shape {shape}.")
+def _fit_buffer(array: View, resource: View) -> tuple[View, View]:
+    """Both with one shape. A vector type on one side only stands for a last axis."""
+    pairs = [(array, resource)]
+    if array.dtype.names != resource.dtype.names:
+        pairs.insert(0, (array.with_lanes_as_axis(), resource.with_lanes_as_axis()))
+    for theirs, ours in pairs:
+        for candidate in theirs.without_leading_ones():
+            if candidate.shape == ours.shape:
+                return candidate, ours
+    if array.shape[::-1] == resource.shape:
+        advice = "Transpose it."
+    elif math.prod(array.shape) == math.prod(resource.shape):
+        advice = "Reshape it."
+    else:
+        nbytes = math.prod(resource.shape) * resource.dtype.itemsize
+        advice = (
+            f"It could have that shape, or be {nbytes} flat bytes. For a part of the buffer, pass region=."
+        )
+    raise ValueError(f"An array of shape {array.shape} does not fit shape {resource.shape}. {advice}")
 
 
 def _buffer_passes(
-    layout: Layout, options: Options, writing: bool, array: _View, resource: _View, bfloat16: bool
+    layout: Layout, options: Options, writing: bool, array: View, resource: View, bfloat16: bool
 ) -> Iterator[Pass]:
-    if resource.dtype.kind in "Vc" and array.dtype == resource.dtype:
+    if array.dtype == resource.dtype and (resource.dtype.kind in "Vc" or resource.dtype.str[1:] == "f1"):
         size, byte = array.dtype.itemsize, np.dtype(np.uint8)
         array, resource = array.with_axis(size, 1, byte), resource.with_axis(size, 1, byte)
     elif resource.dtype.kind == array.dtype.kind == "c":
@@ -208,9 +178,8 @@ def _buffer_passes(
                 "or name one with field=."
             )
         for name in resource.dtype.names or ():
-            part = resource.field(name)
-            fitted = _fit_buffer(array.field(name), part.shape)
-            yield from _buffer_passes(layout, options, writing, fitted, part, False)
+            parts = _fit_buffer(array.field(name), resource.field(name))
+            yield from _buffer_passes(layout, options, writing, *parts, False)
         return
 
     ours, theirs = Scalar.of(resource.dtype), Scalar.of(array.dtype, bfloat16)
@@ -223,78 +192,75 @@ def _buffer_passes(
     )
 
 
-def _as_pairs(view: _View) -> _View:
+def _as_pairs(view: View) -> View:
     size = view.dtype.itemsize // 2
     return view.with_axis(2, size, np.dtype(f"{view.dtype.byteorder}f{size}"))
 
 
-def _lanes(source: int, target: int, writing: bool) -> tuple[int, ...] | None:
-    """Which source channel each target channel takes, if the counts can be matched."""
-    if source == target or (source, target, writing) == (4, 3, False):
-        return tuple(range(target))
-    if source in (1, 3) and target in (3, 4):
-        colour = (0, 0, 0) if source == 1 else (0, 1, 2)
-        return (*colour, OPAQUE)[:target]
-    return None
+def _image_passes(
+    layout: Layout, options: Options, writing: bool, array: View, bfloat16: bool
+) -> tuple[tuple[Pass, ...], str | None]:
+    resource = pictures.resource_pictures(layout, options)
+    array, warning = pictures.array_pictures(array, layout, options, writing)
+    step = picture_pass(layout, options, writing, array, resource, bfloat16)
+    if array.shape[-3:-1] != resource.shape[-3:-1]:
+        raise ValueError(f"An array of {array.shape[-3:-1]} pixels does not fit {resource.shape[-3:-1]}.")
+    if _looks_packed(step, layout) and options.value_range is None:
+        warning = (
+            f"An array of {array.dtype} with one channel is written as levels of grey, clamped to 255. "
+            f"{pictures.PACKED_PIXELS} If grey is meant, say so with value_range=(0, 255)."
+        )
+    return (step,), warning
 
 
-def _fit_image(array: _View, resource: _View, options: Options, writing: bool, exact: bool) -> _View:
-    """`array` with its channels last. `exact` rules out adding or dropping channels."""
-    rank = max(len(resource.shape) - 1, 2)
-    size, channels = resource.shape[:rank], (*resource.shape, 1)[rank]
-
-    def fits(view: _View) -> bool:
-        if view.shape[:-1] != size:
-            return False
-        counts = (view.shape[-1], channels) if writing else (channels, view.shape[-1])
-        return counts[0] == counts[1] if exact else _lanes(*counts, writing) is not None
-
-    for view in _without_leading_ones(array):
-        if len(view.shape) == rank:
-            readings = [view.with_axis(1, 0, view.dtype)]
-        else:
-            first = view._replace(
-                shape=view.shape[1:] + view.shape[:1], strides=view.strides[1:] + view.strides[:1]
-            )
-            as_it_is = options.channels == "last" or (view.shape == resource.shape and not options.channels)
-            readings = [view] if as_it_is else [first] if options.channels else [view, first]
-        readings = list(filter(fits, readings))
-        # A single value is the same in either reading.
-        if len(readings) == 2 and math.prod(view.shape) > 1:
-            raise ValueError(
-                f"An array of shape {array.shape} fits shape {resource.shape} with its channels first "
-                'or last. Say which: channels="first" or channels="last".'
-            )
-        if readings:
-            return readings[0]
-    order = f" with its channels {options.channels}" if options.channels else ""
-    raise ValueError(f"An array of shape {array.shape} does not fit shape {resource.shape}{order}.")
+def _looks_packed(step: Pass, layout: Layout) -> bool:
+    """Whether the array may have each pixel's four bytes in one integer, as pygame's and Qt's have."""
+    words = step.array.channels == 1 and step.array.scalar[:2] in (("u", 4), ("i", 4))
+    return words and step.resource.channels >= 3 and layout.normalized and layout.dtype == np.uint8
 
 
-def _image_pass(
-    layout: Layout, options: Options, writing: bool, array: _View, resource: _View, bfloat16: bool
+def picture_pass(
+    layout: Layout, options: Options, writing: bool, array: View, resource: View, bfloat16: bool
 ) -> Pass:
-    some_channels = len(layout.shape) > 2 and _ranges(layout, options)[-1] != range(layout.channels)
-    array = _fit_image(array, resource, options, writing, exact=some_channels)
-    if len(resource.shape) == 2:
-        resource = resource.with_axis(1, 0, resource.dtype)
-    if options.flip:
-        array = array.flipped(1 if layout.volume else 0)
+    """Both views are (*stack, H, W, C). The pass has the resource's extents, and at least three."""
+    flat = len(resource.shape) == 3
 
-    def side(view: _View, scalar: Scalar) -> Side:
-        strides = view.strides[:-1] if layout.volume else (0, *view.strides[:-1])
+    def side(view: View, scalar: Scalar) -> Side:
+        strides = (0,) * flat + view.strides[:-1]
         return Side(scalar, view.offset, strides, view.shape[-1], view.strides[-1])
 
     ours, theirs = Scalar.of(resource.dtype), Scalar.of(array.dtype, bfloat16)
-    counts = (array.shape[-1], resource.shape[-1])
-    starts = [part.start for part in _ranges(layout, options)]
+    lanes = pictures.choose_lanes(layout, options, writing, array.shape[-1])
+    assert lanes is not None
+    statistics = _statistics(options, array.shape[-1])
+    if writing and statistics:
+        statistics = tuple(statistics[max(lane, 0)] for lane in lanes)
+    starts = [part.start for part in ranges_of(layout, options)]
     step = Pass(
-        resource.shape[:-1] if layout.volume else (1, *resource.shape[:-1]),
+        (1,) * flat + resource.shape[:-1],
         side(array, theirs),
         side(resource, ours),
         writing,
-        _lanes(*(counts if writing else counts[::-1]), writing) or (),
-        choose_scaling(theirs, ours, layout, options.value_range, writing),
+        lanes,
+        choose_scaling(theirs, ours, layout, options.value_range, writing, statistics),
         origin=(starts[2], starts[1], starts[0]) if layout.volume else (starts[1], starts[0], 0),
     )
     return replace(step, opaque=opaque_bits(step)) if OPAQUE in step.lanes else step
+
+
+def _statistics(options: Options, count: int) -> Statistics:
+    """The mean and standard deviation of each of the array's `count` channels. Padding needs none."""
+    if options.mean is None or options.std is None:
+        return ()
+    named = [at for at, letter in enumerate(options.order or "c" * count) if letter != "x"]
+
+    def spread(name: str, given: tuple[float, ...], neutral: float) -> list[float]:
+        if len(given) not in (1, len(named)):
+            hint = ' To leave out the alpha, pass order="rgb".' * (len(given) == 3 and len(named) == 4)
+            raise ValueError(
+                f"{name} has {len(given)} values, and the array has {len(named)} channels.{hint}"
+            )
+        by_channel = dict(zip(named, given * len(named), strict=False))
+        return [by_channel.get(at, neutral) for at in range(count)]
+
+    return tuple(zip(spread("mean", options.mean, 0.0), spread("std", options.std, 1.0), strict=True))

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from numpy.typing import DTypeLike
 
 from .. import _adapters, _apis
-from .._arrays.plan import check_options
+from .._arrays.options import check_options, ranges_of
 from .._core.adoption import Adoption
 from .._core.context import Activation
 from .._core.layout import Box, Layout, ShapeLike
@@ -88,10 +88,13 @@ def _region_box(layout: Layout, region: Any) -> tuple[Layout, Box]:
 
     An integer in place of the first slice picks one layer of a volume, which becomes a 2D image.
     """
-    layer = layout.volume and isinstance(region, tuple) and bool(region) and isinstance(region[0], Integral)
-    slices = (slice(region[0], region[0] + 1 or None), *region[1:]) if layer else region
-    given = check_options(layout, False, None, slices, None, None).region
-    spans = given + tuple(map(range, layout.shape[len(given) :]))
+    try:
+        options = check_options(layout, region=region)
+    except IndexError as error:
+        raise ValueError(str(error)) from None
+    spans, layer = ranges_of(layout, options), layout.volume and options.indexed == (0,)
+    if options.indexed and not layer:
+        raise TypeError(f"A shared region is a tuple of slices, or starts with one layer; not {region}.")
     axes = 3 if layout.volume else 2
     whole_texels = spans[axes:] in ((), (range(layout.channels),))
     if not whole_texels or any(not span or span.step != 1 for span in spans):
