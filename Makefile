@@ -1,6 +1,7 @@
 # make demo      set up, and run the demo (ARGS="--out frame.png" passes options)
 # make test      set up, and run the linters and every test (ARGS goes to pytest)
 # make quick     the same without the slow tests
+# make native    compile the extension in place, as the targets above do when its source changes
 # make soak      the long runs: leaks, every fault on every route, AddressSanitizer
 # make vm        dma-bufs and rusticl's sharing with OpenGL, in an emulated machine
 # make hardware  on a machine with a GPU: offline, in under 10 minutes, leaving one report
@@ -15,25 +16,29 @@ LOCK := requirements/lock.txt
 DEMO_EXTRAS := viewer,opencl$(shell command -v nvidia-smi >/dev/null && echo ,cuda)
 
 export PYTHON
-.PHONY: demo test quick soak vm hardware lint windows lock demo-packages test-packages
+.PHONY: demo test quick soak vm hardware lint native windows lock demo-packages test-packages
 .NOTPARALLEL:
 
 demo: demo-packages .venv/demo-ready
+	@$(BIN)/python -m tools.native 2>/dev/null || true
 	$(BIN)/crossbuf demo $(ARGS)
 
-test: lint windows
+test: lint native windows
 	$(PYTEST) $(ARGS)
 	@$(BIN)/python -m tests.windows.wine --say-if-left-out
 
-quick: lint
+quick: lint native
 	$(PYTEST) -m "not slow" $(ARGS)
 
-soak: test-packages .venv/test-ready
+soak: test-packages .venv/test-ready native
 	$(BIN)/pytest -s -o python_files='soak_*.py' tests/soak $(ARGS)
 
-vm: .venv/test-ready
+vm: test-packages .venv/test-ready native
 	@scripts/system-packages requirements/vm-apt.txt
 	$(BIN)/python -m tests.vm $(ARGS)
+
+native: | $(BIN)/pip
+	$(BIN)/python -m tools.native
 
 # It installs nothing, so it takes the Python that the machine has unless there is a .venv.
 hardware:

@@ -6,6 +6,7 @@ validation:
   anchors: warn
 nav:
   - Guide: index.md
+  - Installing: install.md
   - Toolkits: toolkits.md
   - Array libraries: arrays.md
   - Ordering and lifetimes: ordering.md

@@ -1,6 +1,14 @@
-"""Loads the stand-ins, and checks after every test that nothing leaked or broke a driver's contract."""
+"""Builds the extension, loads the stand-ins, and checks that no test leaks or breaks a driver's contract."""
+
+import os
 
 import pytest
+
+from tools import native
+
+# This comes before crossbuf is imported. `make hardware` sets the variable, and may have no compiler.
+if "TEST_DEVICES" not in os.environ:
+    native.build_in_place()
 
 from tests.fixtures import no_leaks, scene, stage  # noqa: F401
 from tests.support import interception

@@ -1,5 +1,6 @@
 """The wheel, the lock, and the script that installs system packages."""
 
+import json
 import os
 import re
 import shutil
@@ -17,6 +18,8 @@ from .test_demo import SMALL, is_a_galaxy
 
 ROOT = Path(__file__).resolve().parents[1]
 LOCK = ROOT / "requirements" / "lock.txt"
+NOT_INHERITED = "PYTHONPATH", "CROSSBUF_NATIVE"
+BUILD = sys.executable, "-m", "build", "--no-isolation"
 
 
 def run(*command, **options):
@@ -82,22 +85,50 @@ def test_other_systems_are_told_what_to_install(system_packages):
     assert system_packages({"python3": "true"}).split()[-2:] == ["here", "absent"]
 
 
-@pytest.mark.slow
-def test_the_wheel_runs_the_demo_with_the_viewer_extra_alone(tmp_path):
-    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT)
-    (wheel,) = tmp_path.glob("crossbuf-*-py3-none-any.whl")
+@pytest.fixture(scope="module")
+def sdist(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sdist")
+    run(*BUILD, "--sdist", "--outdir", folder, ROOT)
+    (archive,) = folder.iterdir()
+    return archive
+
+
+def wheel_from(sdist, folder, **variables):
+    """The wheel that pip makes when it installs the sdist, and the package's files in it."""
+    pip = sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "--no-cache-dir"
+    run(*pip, "--wheel-dir", folder, sdist, env=os.environ | variables)
+    (wheel,) = folder.glob("crossbuf-*.whl")
     with zipfile.ZipFile(wheel) as archive:
-        files = [Path(name) for name in archive.namelist() if ".dist-info/" not in name]
-    assert {Path("crossbuf/py.typed"), Path("crossbuf/_arrays/convert.c")} <= set(files)
-    assert all(file.parts[0] == "crossbuf" and ".so" not in file.suffixes for file in files)
+        return wheel, {name for name in archive.namelist() if ".dist-info/" not in name}
+
+
+def sources():
+    files = (path for path in (ROOT / "src" / "crossbuf").rglob("*") if path.is_file())
+    return {str(path.relative_to(ROOT / "src")) for path in files if path.suffix not in (".pyc", ".so")}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "variables", [{"CC": "absent"}, {"CFLAGS": "-nostdinc"}], ids=["no compiler", "no headers"]
+)
+def test_an_extension_that_does_not_compile_is_left_out(sdist, tmp_path, variables):
+    assert wheel_from(sdist, tmp_path, **variables)[1] == sources()
+
+
+@pytest.mark.slow
+def test_the_wheel_has_the_extension_and_runs_the_demo_with_the_viewer_extra_alone(sdist, tmp_path):
+    wheel, files = wheel_from(sdist, tmp_path)
+    assert "-cp311-abi3-" in wheel.name and files == sources() | {"crossbuf/_native.abi3.so"}
 
     programs = tmp_path / "venv" / "bin"
     run(sys.executable, "-m", "venv", "--without-pip", programs.parent)
     pip = [sys.executable, "-m", "pip", "--python", programs / "python"]
     run(*pip, "install", "--no-compile", "--constraint", LOCK, f"{wheel}[viewer]")
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    environment = {name: value for name, value in os.environ.items() if name not in NOT_INHERITED}
     printed = run(programs / "crossbuf", *SMALL, "--out", "galaxy.png", cwd=tmp_path, env=environment)
     for expected in ("crossbuf[cuda]", "crossbuf[opencl]", "with cpu on", "no copy"):
         assert expected in printed
     with Image.open(tmp_path / "galaxy.png") as picture:
         assert is_a_galaxy(picture)
+    report = json.loads(run(programs / "crossbuf", "doctor", "--json", cwd=tmp_path, env=environment))
+    assert report["executor"]["name"] == "native"

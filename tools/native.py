@@ -10,6 +10,7 @@ import shlex
 import subprocess
 import sys
 import sysconfig
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -59,7 +60,9 @@ def build_in_place() -> None:
     """Build it into the package, unless it is newer than all that it is made from."""
     inputs = [Path(__file__), *(path for folder in INCLUDES for path in (ROOT / folder).glob("*.[ch]"))]
     if not IN_PLACE.exists() or any(path.stat().st_mtime > IN_PLACE.stat().st_mtime for path in inputs):
-        build(IN_PLACE)
+        began = time.time()
+        # A file that is edited while the compiler runs must count as newer.
+        os.utime(build(IN_PLACE), (began, began))
 
 
 def _compiled(command: Sequence[str], source: str) -> Path:

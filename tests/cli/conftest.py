@@ -29,7 +29,7 @@ class Command:
         """Run `source` at the start of the command and of each of its children."""
         with (self.folder / "sitecustomize.py").open("a") as file:
             print(textwrap.dedent(source), file=file)
-        self.env["PYTHONPATH"] = str(self.folder)
+        self.env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(self.folder), os.getenv("PYTHONPATH")]))
 
     def replace_call(self, name, body):
         """Put a Python expression in place of a driver's function, wherever cffi binds that.

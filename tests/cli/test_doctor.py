@@ -59,6 +59,23 @@ def test_no_driver_at_all(command):
     assert "pocl-opencl-icd" in text and "nothing to share with" in text
 
 
+@pytest.mark.parametrize(
+    ("variable", "plant", "name", "why"),
+    [
+        ("", "", "native", ""),
+        ("0", "", "Python", "CROSSBUF_NATIVE"),
+        ("", "import sys; sys.modules['crossbuf._native'] = None", "Python", "built"),
+    ],
+)
+def test_it_says_which_executor_is_in_use_and_why(command, variable, plant, name, why):
+    command.remove_drivers()
+    command.env["CROSSBUF_NATIVE"] = variable
+    command.plant(plant)
+    found = command.report("doctor")["executor"]
+    assert found["name"] == name and why in found["detail"] and bool(why) == bool(found["detail"])
+    assert f"The {name} executor is in use{': ' * bool(why)}{found['detail']}" in command.run("doctor").stdout
+
+
 def test_missing_extras_are_named(command):
     command.plant("import sys; sys.modules.update(pyopencl=None, cuda=None, moderngl=None, glfw=None)")
     text = command.run("doctor --verbose").stdout

@@ -16,6 +16,7 @@ import crossbuf
 
 from .. import _apis
 from .._apis.opengl.headless import headless_context
+from .._core import native
 from .._routes import planner
 from .clients.base import SHAPE
 from .glx import glx_context
@@ -172,6 +173,12 @@ def _versions() -> Record:
     return versions
 
 
+def _executor() -> Record:
+    if native.extension:
+        return {"name": "native", "detail": ""}
+    return {"name": "Python", "detail": native.absence}
+
+
 def _operating_system() -> str:
     if sys.platform == "win32":
         wine = hasattr(ctypes.CDLL("ntdll.dll"), "wine_get_version")
@@ -197,6 +204,7 @@ def survey(worker: Worker, command: str, named: Sequence[str] = ()) -> Record:
         "command": command,
         "os": _operating_system(),
         "versions": _versions(),
+        "executor": _executor(),
         "apis": {api: found[api][0] for api in _apis.NAMES},
         "devices": [device for api in _apis.NAMES for device in found[api][1]],
         "opengl_near": near,

@@ -62,9 +62,14 @@ def emit_json(report: Record) -> None:
     console().out(json.dumps(report, indent=1))
 
 
+def executor(report: Record) -> str:
+    name, why = report["executor"]["name"], report["executor"]["detail"].rstrip(".")
+    return f"The {name} executor is in use" + (f": {why}." if why else ".")
+
+
 def show_machine(console: Console, report: Record) -> None:
     console.print(", ".join(f"{name} {version}" for name, version in report["versions"].items()))
-    console.print(report["os"], end="\n\n")
+    console.print(f"{report['os']}. {executor(report)}", end="\n\n")
     devices = table("Devices", "Device", "Name", "Driver")
     for device in report["devices"]:
         software = " (software)" if device["software"] and device["api"] != "cpu" else ""

@@ -78,7 +78,8 @@ def troubles(report: Record, entries: list[Record]) -> list[str]:
 
 
 def show(console: Console, report: Record) -> None:
-    console.print(f"crossbuf {report['versions']['crossbuf']} on {report['os']}", end="\n\n")
+    console.print(f"crossbuf {report['versions']['crossbuf']} on {report['os']}")
+    console.print(output.executor(report), end="\n\n")
     grid = Table.grid(Column(no_wrap=True, style="bold"), Column(overflow="fold"), padding=(0, 2))
     for row in _rows(report):
         grid.add_row(*row)
