@@ -24,6 +24,7 @@ ROUTES = {
     Case("opengl", "opengl"): "direct",
     Case("opengl", "cpu"): "mapped",
     Case("opengl", "cpu", "mutable-buffer"): "mapped",
+    Case("opengl-semaphores", "cpu"): "mapped",
     Case("opengl", "cpu", "immutable-buffer"): "staged",
     Case("opengl", "cpu", "mutable-image"): "staged",
     Case("opengl", UNORDERED): "mapped",

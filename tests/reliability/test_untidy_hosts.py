@@ -16,6 +16,7 @@ import pytest
 import crossbuf
 from crossbuf._resources.block import Batch, Block
 from tests.conformance.checks import any_route, live_objects, same, takes_turns
+from tests.support.interception import intercepted
 from tests.support.party import SHAPE, pattern
 from tests.support.processes import output_of
 from tests.support.stage import MAIN_CASES, MAIN_ROWS, Case, over
@@ -55,25 +56,34 @@ def _check_orphans(orphans, other):
         orphans.pop().close()
 
 
+def _known_as(handle):
+    """Makes EGL give crossbuf `handle` for the current context. Whether it would by itself is up to malloc."""
+    real = ctypes.CFUNCTYPE(ctypes.c_void_p)(("eglGetCurrentContext", ctypes.CDLL("libEGL.so.1")))()
+
+    def rename(call, signature, function, arguments):
+        if call.startswith("egl"):
+            arguments = [real if argument == handle else argument for argument in arguments]
+        result = function(*arguments)
+        return handle if call == "eglGetCurrentContext" and result == real else result
+
+    return intercepted(rename)
+
+
 @pytest.mark.parametrize("other", ["cpu", "opencl", "vulkan"])
 def test_a_new_context_with_a_destroyed_ones_handle_is_left_alone(other):
-    before, handles, orphans = live_objects(), [], []
-    # Until the window system has given a handle out twice.
-    while len(set(handles)) == len(handles):
-        assert len(handles) < 50
-        context = moderngl.create_standalone_context(backend="egl")
-        handles.append(crossbuf.device("opengl").native)
+    before = live_objects()
+    context = moderngl.create_standalone_context(backend="egl")
+    handle, orphans = crossbuf.device("opengl").native, _orphans(context, other)
+    context.release()
+    context = moderngl.create_standalone_context(backend="egl")
+    with _known_as(handle):
         # These have the names that the last context's resources had.
         namesakes = [context.buffer(b"mine") for _ in range(8)]
-        if orphans:
-            _check_orphans(orphans, other)
+        _check_orphans(orphans, other)
+        assert crossbuf.device("opengl").native == handle
         assert [buffer.read() for buffer in namesakes] == [b"mine"] * 8 and context.error == "GL_NO_ERROR"
-        for buffer in namesakes:
-            buffer.release()
-        orphans = _orphans(context, other)
-        context.release()
-    del orphans
-    assert live_objects() == before
+        assert live_objects() == before
+    context.release()
 
 
 def test_a_context_that_shares_objects_is_a_guest_like_any_other(gl):
