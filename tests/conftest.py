@@ -8,7 +8,7 @@ from tools import native
 
 # This comes before crossbuf is imported. `make hardware` sets the variable, and may have no compiler.
 if "TEST_DEVICES" not in os.environ:
-    native.build_in_place()
+    native.build_if_stale()
 
 from tests.fixtures import no_leaks, scene, stage  # noqa: F401
 from tests.support import interception

@@ -1,4 +1,4 @@
-"""The extension is built, is current, and compiles without warnings."""
+"""The extension is built, and is never used once its source has changed."""
 
 import os
 import shutil
@@ -20,6 +20,22 @@ def test_the_tests_run_on_the_executor_that_was_asked_for():
 
 def test_the_variable_forces_the_python_executor():
     assert output_of(WHICH, CROSSBUF_NATIVE="0").startswith("False CROSSBUF_NATIVE")
+
+
+@pytest.mark.parametrize("edited", ["native/executor.h", "crossbuf/_arrays/convert.c"])
+def test_a_binary_that_is_older_than_its_source_is_not_used(tmp_path, edited):
+    shutil.copytree(native.ROOT / "src", tmp_path, dirs_exist_ok=True)
+    variables = {"PYTHONPATH": str(tmp_path), "CROSSBUF_NATIVE": ""}
+    assert output_of(WHICH, **variables) == "True"
+    (tmp_path / edited).touch()
+    assert "False the C extension is older than its source" in output_of(WHICH, **variables)
+
+
+def test_a_binary_that_does_not_load_is_done_without(tmp_path):
+    package = shutil.copytree(native.IN_PLACE.parent, tmp_path / "crossbuf")
+    (package / native.IN_PLACE.name).write_text("no library")
+    printed = output_of(WHICH, PYTHONPATH=str(tmp_path), CROSSBUF_NATIVE="")
+    assert printed.startswith("False the C extension did not load")
 
 
 @pytest.fixture

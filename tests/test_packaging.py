@@ -19,7 +19,6 @@ from .test_demo import SMALL, is_a_galaxy
 ROOT = Path(__file__).resolve().parents[1]
 LOCK = ROOT / "requirements" / "lock.txt"
 NOT_INHERITED = "PYTHONPATH", "CROSSBUF_NATIVE"
-BUILD = sys.executable, "-m", "build", "--no-isolation"
 
 
 def run(*command, **options):
@@ -78,7 +77,7 @@ def test_only_missing_packages_are_installed(system_packages):
 
 def test_an_ordinary_user_installs_through_sudo(system_packages):
     printed = system_packages(DEBIAN | {"id": "echo 1000", "sudo": 'echo "sudo $*"', "python3": "false"})
-    assert re.search(r"^sudo .*apt-get install .* absent python3-venv$", printed, re.MULTILINE)
+    assert re.search(r"^sudo .*apt-get install .* absent python3-venv python3-dev$", printed, re.MULTILINE)
 
 
 def test_other_systems_are_told_what_to_install(system_packages):
@@ -88,15 +87,18 @@ def test_other_systems_are_told_what_to_install(system_packages):
 @pytest.fixture(scope="module")
 def sdist(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sdist")
-    run(*BUILD, "--sdist", "--outdir", folder, ROOT)
-    (archive,) = folder.iterdir()
+    # The copy has the binaries that were built in place, which must not be packed.
+    shutil.copytree(ROOT, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*", "build", "dist"))
+    run(sys.executable, "-m", "build", "--no-isolation", "--sdist", folder)
+    (archive,) = folder.glob("dist/*")
     return archive
 
 
 def wheel_from(sdist, folder, **variables):
     """The wheel that pip makes when it installs the sdist, and the package's files in it."""
     pip = sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "--no-cache-dir"
-    run(*pip, "--wheel-dir", folder, sdist, env=os.environ | variables)
+    # pytest shows the compiler's messages if the test fails.
+    subprocess.run([*pip, "-v", "--wheel-dir", folder, sdist], env=os.environ | variables, check=True)
     (wheel,) = folder.glob("crossbuf-*.whl")
     with zipfile.ZipFile(wheel) as archive:
         return wheel, {name for name in archive.namelist() if ".dist-info/" not in name}
@@ -104,27 +106,31 @@ def wheel_from(sdist, folder, **variables):
 
 def sources():
     files = (path for path in (ROOT / "src" / "crossbuf").rglob("*") if path.is_file())
-    return {str(path.relative_to(ROOT / "src")) for path in files if path.suffix not in (".pyc", ".so")}
+    return {
+        str(path.relative_to(ROOT / "src")) for path in files if path.suffix not in (".pyc", ".so", ".pyd")
+    }
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "variables", [{"CC": "absent"}, {"CFLAGS": "-nostdinc"}], ids=["no compiler", "no headers"]
+    "variables",
+    [{"CC": "absent"}, {"CFLAGS": "-nostdinc"}, {"CFLAGS": "-DPy_GIL_DISABLED"}],
+    ids=["no compiler", "no headers", "refused by #error"],
 )
 def test_an_extension_that_does_not_compile_is_left_out(sdist, tmp_path, variables):
     assert wheel_from(sdist, tmp_path, **variables)[1] == sources()
 
 
 @pytest.mark.slow
-def test_the_wheel_has_the_extension_and_runs_the_demo_with_the_viewer_extra_alone(sdist, tmp_path):
-    wheel, files = wheel_from(sdist, tmp_path)
+def test_the_wheel_compiles_without_warnings_and_runs_the_demo_with_the_viewer_extra_alone(sdist, tmp_path):
+    wheel, files = wheel_from(sdist, tmp_path, CFLAGS="-Wall -Wextra -Werror")
     assert "-cp311-abi3-" in wheel.name and files == sources() | {"crossbuf/_native.abi3.so"}
 
     programs = tmp_path / "venv" / "bin"
     run(sys.executable, "-m", "venv", "--without-pip", programs.parent)
-    pip = [sys.executable, "-m", "pip", "--python", programs / "python"]
-    run(*pip, "install", "--no-compile", "--constraint", LOCK, f"{wheel}[viewer]")
+    install = sys.executable, "-m", "uv", "pip", "install", "--python", programs / "python"
     environment = {name: value for name, value in os.environ.items() if name not in NOT_INHERITED}
+    run(*install, "--constraint", LOCK, f"{wheel}[viewer]", env=environment)
     printed = run(programs / "crossbuf", *SMALL, "--out", "galaxy.png", cwd=tmp_path, env=environment)
     for expected in ("crossbuf[cuda]", "crossbuf[opencl]", "with cpu on", "no copy"):
         assert expected in printed

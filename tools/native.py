@@ -56,13 +56,13 @@ def build(
     return target
 
 
-def build_in_place() -> None:
-    """Build it into the package, unless it is newer than all that it is made from."""
+def build_if_stale(target: Path = IN_PLACE, flags: Sequence[str] = (), **options) -> None:
+    """`build`, unless `target` is newer than all that it is made from."""
     inputs = [Path(__file__), *(path for folder in INCLUDES for path in (ROOT / folder).glob("*.[ch]"))]
-    if not IN_PLACE.exists() or any(path.stat().st_mtime > IN_PLACE.stat().st_mtime for path in inputs):
+    if not target.exists() or any(path.stat().st_mtime > target.stat().st_mtime for path in inputs):
         began = time.time()
         # A file that is edited while the compiler runs must count as newer.
-        os.utime(build(IN_PLACE), (began, began))
+        os.utime(build(target, flags, **options), (began, began))
 
 
 def _compiled(command: Sequence[str], source: str) -> Path:
@@ -95,6 +95,6 @@ def _run(*command: str | Path) -> bytes:
 
 if __name__ == "__main__":
     try:
-        build_in_place()
+        build_if_stale()
     except BuildFailed as failure:
         sys.exit(f"{failure}\nThe extension was not built.")

@@ -18,7 +18,7 @@ VULKAN = "vulkan-user-semaphores"
 
 @pytest.fixture
 def idle_at_close(watch, monkeypatch):
-    """Requires a party to be idle whenever a route's memory and semaphores go. Gives a list of those times."""
+    """Requires a party to be idle whenever a route's memory and semaphores go, and lists those routes."""
 
     def require(party):
         closed, close = [], External.close

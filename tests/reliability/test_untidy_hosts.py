@@ -57,7 +57,7 @@ def _check_orphans(orphans, other):
 
 
 def _known_as(handle):
-    """Makes EGL give crossbuf `handle` for the current context. Whether it would by itself is up to malloc."""
+    """Makes EGL give crossbuf `handle` for the current context. It does so itself if malloc lets it."""
     real = ctypes.CFUNCTYPE(ctypes.c_void_p)(("eglGetCurrentContext", ctypes.CDLL("libEGL.so.1")))()
 
     def rename(call, signature, function, arguments):

@@ -83,8 +83,10 @@ def test_feeds():
     passes("--confcutdir", FEEDS, FEEDS, plugin=())
 
 
-def test_doctor_says_that_direct3d_is_wines():
-    drivers = {device["api"]: device["driver"] for device in report_of("doctor")["devices"]}
+def test_doctor_says_that_direct3d_is_wines_and_the_executor_native():
+    report = report_of("doctor")
+    assert report["executor"] == {"name": "native", "detail": ""}
+    drivers = {device["api"]: device["driver"] for device in report["devices"]}
     assert set(drivers) == {"cpu", "opengl", "vulkan", "d3d12", "opencl"} and "Wine" in drivers["d3d12"]
 
 

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tests.standins.building import MINGW
+from tools import native
 
 from . import libraries
 
@@ -104,6 +105,14 @@ def set_up() -> None:
         _once(PYTHON, _VERSION, _make_python)
         _once(PACKAGES, f"{_VERSION} {_WHEELS}\n{LOCK.read_text()}{_OPENCL_12.read_text()}", _make_packages)
         _once(PREFIX, "win10", _make_prefix)
+        # Windows' Python takes this file, and Linux's the one beside it.
+        native.build_if_stale(
+            native.IN_PLACE.with_name("_native.pyd"),
+            ["-Werror", "-static-libgcc"],
+            compiler=MINGW,
+            headers=PYTHON / "include",
+            libraries=[PYTHON / "python3.dll"],
+        )
 
 
 def python(arguments: Sequence[str], variables: Mapping[str, str] = {}) -> subprocess.Popen[str]:
