@@ -33,7 +33,7 @@ quick: lint native
 soak: test-packages .venv/test-ready native
 	$(BIN)/pytest -s -o python_files='soak_*.py' tests/soak $(ARGS)
 
-vm: test-packages .venv/test-ready native
+vm: demo-packages .venv/test-ready native
 	@scripts/system-packages requirements/vm-apt.txt
 	$(BIN)/python -m tests.vm $(ARGS)
 
