@@ -57,14 +57,15 @@ def test_readwrite_continues_and_a_late_host_subscriber_needs_no_new_frame(home,
             np.testing.assert_array_equal(late.next(PATIENCE).read(), pattern(1))
 
 
-def test_a_format_that_cannot_be_exported_crosses_in_host_memory(gl):
+@pytest.mark.parametrize("home", ["cpu", "opengl", "vulkan", "cuda"])
+def test_three_channels_cross_in_gpu_memory(gl, home):
     data = pattern(1, (6, 10, 3))
     with crossbuf.publish("camera", data.shape, "uint8", home="opengl") as feed:
         with feed.access("opengl", "overwrite") as texture:
             gl.external_texture(texture.id, (10, 6), 3, 0, "f1").write(data)
-        with crossbuf.subscribe("camera") as viewer:
-            np.testing.assert_array_equal(viewer.next(PATIENCE).native, data)
-            assert "3 channels" in viewer.route.rejected["external"]
+        with crossbuf.subscribe("camera", home=home) as viewer:
+            np.testing.assert_array_equal(viewer.next(PATIENCE).read(), data)
+            assert (viewer.route.name == "external") == (home != "cpu")
 
 
 def test_the_last_gpu_frame_reaches_a_host_subscriber_after_close():

@@ -186,6 +186,10 @@ class Context(ABC):
     def allocate(self, layout: Layout, queue: Queue, *, image: bool, host_visible: bool = False) -> "Memory":
         """Zeroed memory, ready for any queue. It is `host_visible` only if the API can make it so."""
 
+    def pads(self, layout: Layout) -> bool:
+        """Whether it has no image of these three channels, so that `allocate` makes a `padded` one."""
+        return False
+
     def allocate_staging(self, nbytes: int) -> Bytes | None:
         """Host memory that this context copies especially fast, if it has such a kind."""
         return None

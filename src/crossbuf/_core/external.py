@@ -116,6 +116,7 @@ def describe(handle: Handle, memory: Memory) -> Handle:
     handle.device_luid = context.luid
     if layout.image:
         handle.normalized, handle.tiling = layout.normalized, handle.tiling or "packed"
+        handle.stored_channels = 4 if memory.padded else None
     return handle
 
 

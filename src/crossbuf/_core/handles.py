@@ -34,8 +34,8 @@ _KINDS = (*_PUBLIC_KINDS, "binary-fd", "binary-win32", BINARY_KMT)
 _TILINGS = (None, "packed", "optimal", "linear", "drm")
 VK_IMAGE_LAYOUT_GENERAL = 1
 
-# The version of what crosses to another process.
-_FORMAT = 1
+# The newest version of what crosses to another process. Version 2 adds `stored_channels`.
+_FORMAT = 2
 
 
 @dataclass(eq=False)
@@ -70,6 +70,8 @@ class Handle:
         drm_format: A dma-buf image's fourcc code, which implies its dtype and channels.
         modifier: Its DRM format modifier.
         row_pitch: Its bytes from one row to the next.
+        stored_channels: 4 if `shape` has three channels and the image's format has four, of which crossbuf
+            keeps the last opaque.
     """
 
     kind: str
@@ -93,6 +95,7 @@ class Handle:
     drm_format: int | None = None
     modifier: int | None = None
     row_pitch: int | None = None
+    stored_channels: int | None = None
     _owned: bool = field(default=False, init=False, repr=False)
     _closed: bool = field(default=False, init=False, repr=False)
 
@@ -104,6 +107,8 @@ class Handle:
             self.tiling = self.tiling or "drm"
         if self.tiling not in _TILINGS:
             raise ValueError(f"tiling is one of {_TILINGS}, not {self.tiling!r}.")
+        if self.stored_channels not in (None, 4):
+            raise ValueError(f"stored_channels is 4 or None, not {self.stored_channels!r}.")
         for name, bits in _INTEGER_BITS.items():
             if (given := getattr(self, name)) is not None or name in ("value", "size", "offset", "layout"):
                 if not hasattr(given, "__index__"):
@@ -197,16 +202,19 @@ def _send(handle: Handle) -> tuple[Any, ...]:
     check_open(handle)
     described = {part.name: getattr(handle, part.name) for part in fields(handle) if part.init}
     sent = None if handle.kind in _KMT_KINDS else oshandles.for_sending(handle.value)
-    return _receive, (_FORMAT, sent, described)
+    if handle.stored_channels is None:
+        # Any release can receive it then.
+        del described["stored_channels"]
+    return _receive, (1 if handle.stored_channels is None else 2, sent, described)
 
 
 def _receive(version: int, sent: Any, described: dict[str, Any]) -> Handle:
     if sent is not None:
         described["value"] = sent.detach()
-    if version != _FORMAT:
+    if not 1 <= version <= _FORMAT:
         if sent is not None:
             oshandles.close(described["value"])
         raise Unsupported(
-            f"The handle is in format {version}, from a newer crossbuf. This one reads {_FORMAT}."
+            f"The handle is in format {version}, from a newer crossbuf. This one reads up to {_FORMAT}."
         )
     return owning(Handle(**described))

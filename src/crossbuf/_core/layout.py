@@ -81,6 +81,10 @@ class Layout:
         shape = (box.depth, box.height, box.width * self.texel)
         return np.ndarray(shape, np.uint8, memory, self.offset(box), (self.slice_pitch, self.row_pitch, 1))
 
+    def padded(self) -> "Layout":
+        """A three-channel image's layout with the fourth channel that most APIs need."""
+        return self.with_shape((*self.shape[:-1], 4))
+
     def with_shape(self, shape: ShapeLike) -> "Layout":
         if self.image:
             return image_layout(shape, self.dtype, self.normalized)

@@ -43,6 +43,8 @@ class Memory(ABC):
     """A resource's bytes as one context addresses them: linear, or in the API's own image type."""
 
     image = False
+    # Whether it is an image of three channels that is stored as four, the last of which is opaque.
+    padded = False
     # What `explain` calls it.
     label = ""
     # Linear memory starts `offset` bytes into the API's buffer object `data`, or at that address.
@@ -72,6 +74,11 @@ class Memory(ABC):
 
     def __str__(self) -> str:
         return self.label or ("image" if self.image else "buffer")
+
+    @property
+    def copy_layout(self) -> Layout:
+        """That of the linear memory which `Context.copy` pairs it with."""
+        return self.layout.padded() if self.padded else self.layout
 
     @abstractmethod
     def native(self, queue: Queue) -> Any:

@@ -50,7 +50,7 @@ def _layout(handle: Handle, shape: ShapeLike | None, dtype: DTypeLike | None) ->
         format = _apis.load("vulkan").format_of_fourcc(handle.drm_format)
         dtype = format.dtype if dtype is None else dtype
         if shape is not None and len(as_shape(shape)) == 2 and format.channels > 1:
-            shape = (*as_shape(shape), format.channels)
+            shape = (*as_shape(shape), 3 if handle.stored_channels else format.channels)
     shape, dtype = handle.shape if shape is None else shape, handle.dtype if dtype is None else dtype
     if shape is None or dtype is None:
         raise ValueError("The handle does not describe its image: pass shape= and dtype=.")
@@ -65,6 +65,13 @@ def _layout(handle: Handle, shape: ShapeLike | None, dtype: DTypeLike | None) ->
             raise ValueError(
                 f"The handle's image is {exported.shape} {exported.dtype}, not {layout.shape} {layout.dtype}."
             )
+    if handle.stored_channels and (layout.channels != 3 or handle.tiling == "packed"):
+        raise ValueError("stored_channels goes with an image of three channels that is not packed.")
+    _check_room(handle, layout.padded() if handle.stored_channels else layout, room)
+    return layout
+
+
+def _check_room(handle: Handle, layout: Layout, room: int) -> None:
     if handle.row_pitch is not None and handle.tiling == "drm" and handle.row_pitch < layout.row_pitch:
         raise ValueError(f"row_pitch={handle.row_pitch} is shorter than a row, of {layout.row_pitch} bytes.")
     if handle.row_pitch not in (None, layout.row_pitch) and handle.tiling != "drm":
@@ -76,7 +83,6 @@ def _layout(handle: Handle, shape: ShapeLike | None, dtype: DTypeLike | None) ->
         raise ValueError(
             f"The image's {nbytes} bytes at offset {handle.offset} are past the size of {handle.size}."
         )
-    return layout
 
 
 def from_handle(

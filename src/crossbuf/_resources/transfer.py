@@ -159,7 +159,7 @@ def _emit_conversion(
 
     view = mechanism.view
     as_image = view.image and (whole is not None or (plan.covers_box and converter.can_address(view)))
-    target = link.target(queue, image=as_image, copied=overlaps)
+    target = link.target(queue, image=as_image and not link.padded, copied=overlaps)
     if whole:
         work = emit_copy(*((whole, target) if writing else (target, whole)), plan.box, queue)
     else:

@@ -67,10 +67,15 @@ class External(Aliasing):
         self._unpaired: Access | None = None
         self._awaited: Point | None = None
         with memory.exporter.export(kinds[0]) as handle:
-            self.view = self._guest.import_memory(handle, memory.layout, access.queue)
+            # A compute API sees a padded image as it is stored, and its kernel adds or drops the alpha.
+            converter = guest.converter if memory.padded else None
+            layout = memory.layout.padded() if converter else memory.layout
+            self.view = self._guest.import_memory(handle, layout, access.queue)
 
         with ExitStack() as undo:
             undo.callback(self.close)
+            if converter and not converter.can_address(self.view):
+                raise Unsupported(f"{guest.api} cannot reach three channels of an image that stores four")
             undo.callback(self._drain, access)
             self._make_semaphores(access)
             if not memory.held_by_others:

@@ -57,6 +57,8 @@ def import_handle(handle: Handle, layout: Layout, home: Context, queue: Queue) -
     reasons = []
     for context in _importers(handle, home):
         reason = _mismatch(handle, context)
+        if reason is None and context is home and handle.tiling == "packed" and home.pads(layout):
+            reason = "it stores three channels as four, and this image is packed like an array"
         try:
             if reason is None:
                 context.check()

@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from .._arrays.padding import padding_pass
+from .._arrays.strided import Operand, Strided
 from .._core.cleanup import Step, free_all
 from .._core.context import Queue
-from .._core.layout import Box
+from .._core.layout import Box, c_strides
 from .._core.memory import Memory
 from .._core.operations import HandOver, Operation
 from .mechanism import Access, Mechanism
@@ -16,7 +18,8 @@ class Link:
     """The mechanism shares `memory` itself, or else `staging`, a buffer that the home copies `memory` to.
 
     The guest works on the mechanism's view. If that is of the wrong kind, such as an image where an array is
-    wanted, it works on staging memory of its own, which it copies to and from the view.
+    wanted, it works on staging memory of its own, which it copies to and from the view. It does so too if the
+    view has a fourth channel that the resource lacks.
     """
 
     def __init__(
@@ -27,6 +30,8 @@ class Link:
         self.staging = staging
         self.guest = mechanism.view.context
         self.copies = mechanism.copies + (memory.copy_steps if staging else 0)
+        # Whether the view's layout has four channels for the resource's three.
+        self.padded = mechanism.view.layout.channels > memory.layout.channels
         self.rejected: Mapping[str, str] = {}
         # Whether a block's array must keep its address.
         self.stable = False
@@ -43,10 +48,11 @@ class Link:
     def target(self, queue: Queue, *, image: bool, copied: bool = False) -> Memory:
         """The view or, if that is of the wrong kind or `copied` is set, the guest's staging memory."""
         view = self.mechanism.view
-        if image == view.image and not copied:
+        if image == view.image and not copied and (image or not self.padded):
             return view
         if image not in self._guest_staging:
-            made = self._guest_staging[image] = self.guest.allocate(self.memory.layout, queue, image=image)
+            layout = view.layout if image else self.memory.layout
+            made = self._guest_staging[image] = self.guest.allocate(layout, queue, image=image)
             made.label = f"staging {made}"
         return self._guest_staging[image]
 
@@ -54,6 +60,8 @@ class Link:
         mechanism = self.mechanism
         if self.wants_image(raw) != mechanism.view.image:
             why_copied = "an image and an array lay out their texels differently"
+        elif self.padded and not raw:
+            why_copied = "the image stores its three channels as four"
         elif self.copies_for_fixed_address(raw):
             why_copied = "stable=True asks for one address, and the shared memory has one only inside a block"
         else:
@@ -83,8 +91,24 @@ class Link:
             self.guest.drain(self.guest.default_queue)
 
 
+def operand_for(memory: Memory) -> Operand:
+    """Linear memory that keeps its address, in the place of a user's array."""
+    layout = memory.layout
+    strides = c_strides(layout.shape, layout.dtype.itemsize)
+    operand = Operand(
+        Strided(memory.context, memory.data, memory.offset, layout.shape, strides, layout.dtype, None)
+    )
+    operand.address[()] = memory.offset
+    return operand
+
+
 def emit_copy(source: Memory, target: Memory, box: Box | None, queue: Queue) -> list[Operation]:
-    layout = source.layout
+    layout, converter = source.layout, source.context.converter
+    if converter and layout.channels != target.layout.channels:
+        pads = layout.channels == 3
+        dense, padded = (source, target) if pads else (target, source)
+        step = padding_pass(dense.layout, box or layout.whole, pads)
+        return converter.emit_pass(step, operand_for(dense), padded, queue)
     return source.context.emit_copy(source, target, box or layout.whole, queue) if layout.nbytes else []
 
 

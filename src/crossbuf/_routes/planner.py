@@ -64,7 +64,9 @@ class _Attempt(NamedTuple):
 def plan(memory: Memory, guest: Context, access: Access, *, may_use_host: bool, stable: bool = False) -> Link:
     home = memory.context
     if guest is home:
-        return Link(memory, Direct(memory))
+        # An imported buffer of three channels has no way into a padded image but through the host.
+        repacks = not memory.image and home.pads(memory.layout)
+        return Link(memory, Staged(memory, guest, access) if repacks else Direct(memory))
 
     forced = forced_route()
     reasons: dict[str, str] = {}
@@ -150,7 +152,8 @@ def _attempts(
         blocks = route.would_block(home, guest)
         yield _Attempt(memory.image != image, blocks, route, _in_place)
         if home.graphics:
-            yield _Attempt(memory.copy_steps + image, blocks, route, _through_staging)
+            repacks = memory.copy_layout.channels != memory.layout.channels
+            yield _Attempt(memory.copy_steps + (image or repacks), blocks, route, _through_staging)
     if guest.graphics:
         reverse_obstacle = obstacle_to(route, guest, home)
         if reverse_obstacle is None:
@@ -173,8 +176,21 @@ def _checked_for_guest_copy(link: Link, access: Access) -> Link:
             target = link.target(access.queue, image=link.wants_image(raw=False))
             if target is not link.mechanism.view:
                 target.check_copyable()
+                _check_channels(link.mechanism.view, target)
         undo.pop_all()
     return link
+
+
+def _check_channels(first: Memory, second: Memory) -> None:
+    """Raise unless their context can copy between the two, though only one of them may be padded."""
+    if first.image and second.image:
+        alike = first.padded == second.padded
+    else:
+        alike = first.copy_layout.channels == second.copy_layout.channels
+    if not (alike or first.context.converter):
+        raise Unsupported(
+            f"{first.context.api} cannot copy between three channels and the four that are stored"
+        )
 
 
 def _in_place(route: type[Aliasing], memory: Memory, guest: Context, access: Access, reason: str) -> Link:
@@ -192,7 +208,7 @@ def _with_home_staging(
 ) -> Link:
     memory.check_copyable()
     with closed_on_failure(
-        route.allocate(memory.context, guest, memory.layout, access.home_queue, image=False)
+        route.allocate(memory.context, guest, memory.copy_layout, access.home_queue, image=False)
     ) as staging:
         staging.is_staging, staging.label = True, f"staging {staging}"
         mechanism = route(staging, guest, access)
@@ -211,6 +227,11 @@ def _in_reverse(route: type[Aliasing], memory: Memory, guest: Context, access: A
             if not view.image and route is not Registered:
                 raise
             back = _with_home_staging(route, view, home, back_access, "")
+        with ExitStack() as undo:
+            undo.callback(back.close)
+            undo.callback(guest.drain, access.queue)
+            _check_channels(memory, back.mechanism.view)
+            undo.pop_all()
     return Link(
         memory, Reversed(memory, back), detail=reason or f"{guest.api} cannot address {home.api}'s memory"
     )

@@ -33,6 +33,20 @@ def test_every_format_keeps_its_bytes(party, format):
         same(party.read(image.native, (data.nbytes,)).view(data.dtype).reshape(data.shape), data)
 
 
+@pytest.mark.parametrize("shape", [(5, 7, 3), (5, 64, 3), (2, 5, 7, 3)], ids=str)
+def test_three_channels_are_stored_as_four(party, shape):
+    stored, region = np.zeros((*shape[:-1], 4), np.uint8), np.s_[..., 1:3, 2:6, :3]
+    stored[..., 3], stored[region] = 255, pattern(1, stored[region].shape)
+    with crossbuf.image(shape, "uint8", home="d3d12") as image:
+        image.write(stored[region].copy(), region=region)
+        same(party.read(image.native, stored.shape), stored)
+        same(image.read(), stored[..., :3])
+        with image.access("cpu") as array:
+            array += 1
+        stored[..., :3] += 1
+        same(party.read(image.native, stored.shape), stored)
+
+
 @pytest.mark.parametrize("shape", [(5, 7, 4), (5, 64, 4), (3, 5, 7, 4), (300, 300, 4)], ids=str)
 @pytest.mark.parametrize("kind", ["buffer", "image"])
 def test_a_region_leaves_the_rest(party, kind, shape):
@@ -107,8 +121,6 @@ def test_bad_input_is_named(party):
         crossbuf.share(party.create((4, 4), R10G10B10A2))
     with pytest.raises(ValueError, match="has 16"):
         crossbuf.share(party.create([16]), shape=17)
-    with pytest.raises(crossbuf.Unsupported, match="three channels"):
-        crossbuf.image((2, 2, 3), "uint8", home=own)
     with pytest.raises(crossbuf.Unsupported, match="limit"):
         crossbuf.image((2, 20000), "uint8", home=users_device())
 

@@ -7,7 +7,7 @@ from ..._core import handles
 from ..._core.errors import Unsupported
 from ..._core.external import describe, is_tiled
 from ..._core.handles import D3D12_HEAP, D3D12_RESOURCE, Handle
-from ..._core.hostmem import round_up
+from ..._core.hostmem import round_up, zeroed_pages
 from ..._core.layout import Layout, buffer_layout
 from ..._core.memory import Exporter, closed_on_failure
 from . import declarations as c
@@ -93,6 +93,12 @@ def _zero(memory: D3D12Memory) -> None:
         with memory.host_rows(memory.layout.whole) as rows:
             rows[...] = 0
         return
+    if memory.padded:
+        # An upload makes the fourth channel opaque.
+        layout = memory.layout
+        memory.upload(layout.rows(zeroed_pages(layout.nbytes), layout.whole), layout.whole, None)
+        memory.context.submitter.wait(memory.busy_until)
+        return
 
     def record(commands: Com) -> None:
         with copying(commands, zeros, memory):
@@ -175,7 +181,7 @@ def import_resource(context: "D3D12Context", handle: Handle, layout: Layout) -> 
             raise ValueError('The handle is of a texture, so it needs tiling="optimal".')
         else:
             format, shape = formats.of_code(found.Format), shape_of(found)
-            expected = (*layout.whole[5:2:-1], layout.channels)[not layout.volume :]
+            expected = (*layout.whole[5:2:-1], formats.of_layout(layout).channels)[not layout.volume :]
             if shape != expected or format[2:] != formats.of_layout(layout)[2:] or not is_single(found):
                 raise ValueError(
                     f"The handle's texture is {shape} {format.name}, or has more than one level."

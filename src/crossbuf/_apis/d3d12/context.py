@@ -67,6 +67,9 @@ class D3D12Context(Context):
     def allocate(self, layout: Layout, queue: Queue, *, image: bool, host_visible: bool = False) -> Memory:
         return allocate(self, layout, image=image, host_visible=host_visible)
 
+    def pads(self, layout: Layout) -> bool:
+        return layout.channels == 3
+
     def copy(self, source: Memory, target: Memory, box: Box, queue: Queue) -> None:
         assert isinstance(source, D3D12Memory) and isinstance(target, D3D12Memory)
         inward = target.image or not source.image

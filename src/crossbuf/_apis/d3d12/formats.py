@@ -58,10 +58,9 @@ ALL = [
 
 
 def of_layout(layout: Layout) -> Format:
-    for format in PLAIN:
-        if format[2:] == (layout.channels, layout.dtype.name, layout.normalized):
-            return format
-    raise Unsupported("Direct3D 12 has no textures of three channels. Use four: `write` adds the alpha.")
+    """Three channels are stored as four."""
+    element = (4 if layout.channels == 3 else layout.channels, layout.dtype.name, layout.normalized)
+    return next(format for format in PLAIN if format[2:] == element)
 
 
 def of_code(code: int) -> Format:

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from ..._arrays import padding
 from ..._core.errors import Unsupported
 from ..._core.ffi import ffi
 from ..._core.hostmem import round_up
@@ -34,24 +35,28 @@ class Texture(D3D12Memory):
         self.depth = bool(self.flags & c.RESOURCE_FLAG_ALLOW_DEPTH_STENCIL)
         self.plain = self.format in formats.PLAIN and not self.depth
         self.read_only = "it is a depth buffer" if self.depth else None
-        self.copy_steps = 2 if layout.row_pitch % c.TEXTURE_DATA_PITCH_ALIGNMENT else 1
-        self._padded: Buffer | None = None
+        self.padded = layout.channels == 3
+        self.copy_steps = 2 if self.copy_layout.row_pitch % c.TEXTURE_DATA_PITCH_ALIGNMENT else 1
+        self._aligned: Buffer | None = None
 
     def check_copyable(self) -> None:
         if self.format.blue_first:
             raise Unsupported(f"only the host can reorder the channels of {self.format.name}")
 
     def staging_layout(self) -> Layout:
-        layout = self.layout
+        layout = self.copy_layout
         width = round_up(layout.row_pitch, c.TEXTURE_DATA_PITCH_ALIGNMENT) // layout.texel
         return layout.with_shape((layout.whole.depth, layout.whole.height, width, layout.channels))
 
-    def move_rows(self, source: Bytes, target: Bytes) -> None:
-        if not self.format.blue_first:
-            return super().move_rows(source, target)
-        for ours, theirs in enumerate((2, 1, 0, 3)):
-            target[..., ours::4] = source[..., theirs::4]
-        return None
+    def move_rows(self, rows: Bytes, staged: Bytes, box: Box, *, inward: bool) -> None:
+        if self.padded:
+            padding.move_rows(rows, staged, self.layout, box, pads=inward)
+        elif self.format.blue_first:
+            source, target = (rows, staged) if inward else (staged, rows)
+            for ours, theirs in enumerate((2, 1, 0, 3)):
+                target[..., ours::4] = source[..., theirs::4]
+        else:
+            super().move_rows(rows, staged, box, inward=inward)
 
     def _location(self, memory: D3D12Memory, size: tuple[int, ...] | None = None) -> Any:
         location = struct("D3D12_TEXTURE_COPY_LOCATION", pResource=memory.resource.pointer)
@@ -64,8 +69,10 @@ class Texture(D3D12Memory):
 
     def record_copy(self, commands: Com, other: D3D12Memory, box: Box, inward: bool) -> None:
         if not other.image and other.layout.row_pitch % c.TEXTURE_DATA_PITCH_ALIGNMENT:
-            self._padded = self._padded or new_buffer(self.context, self.staging_layout(), host_visible=False)
-            steps = [(self._padded, other), (self, self._padded)]
+            self._aligned = self._aligned or new_buffer(
+                self.context, self.staging_layout(), host_visible=False
+            )
+            steps = [(self._aligned, other), (self, self._aligned)]
             for ours, theirs in steps if inward else steps[::-1]:
                 ours.record_copy(commands, theirs, box, inward)
             return
@@ -85,9 +92,9 @@ class Texture(D3D12Memory):
                 commands.CopyTextureRegion(self._location(self), 0, y, z, band, ffi.NULL)
 
     def close(self) -> None:
-        if self._padded:
-            self._padded.busy_until = self.busy_until
-            self._padded.close()
+        if self._aligned:
+            self._aligned.busy_until = self.busy_until
+            self._aligned.close()
         super().close()
 
 

@@ -75,14 +75,16 @@ class D3D12Memory(Memory):
             self._staging = new_buffer(self.context, self.staging_layout(), host_visible=True)
         return self._staging
 
-    def move_rows(self, source: Bytes, target: Bytes) -> None:
+    def move_rows(self, rows: Bytes, staged: Bytes, box: Box, *, inward: bool) -> None:
+        """Copy the user's `rows` into those of the staging buffer if `inward`, else the other way."""
+        source, target = (rows, staged) if inward else (staged, rows)
         target[...] = source
 
     def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
         staging = self._staging_buffer()
         self.context.submitter.wait(staging.busy_until)
         with staging.host_rows(box) as staged:
-            self.move_rows(rows, staged)
+            self.move_rows(rows, staged, box, inward=True)
         self.copy(staging, box, inward=True)
 
     def download(self, rows: Bytes, box: Box, queue: Queue) -> None:
@@ -90,7 +92,7 @@ class D3D12Memory(Memory):
         self.copy(staging, box, inward=False)
         self.context.submitter.wait(staging.busy_until)
         with staging.host_rows(box) as staged:
-            self.move_rows(staged, rows)
+            self.move_rows(rows, staged, box, inward=False)
 
     def close(self) -> None:
         while self._copies:

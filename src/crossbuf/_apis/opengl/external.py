@@ -89,6 +89,10 @@ class _ImportedTexture(Texture, RelayedImage):
     # Whether a wait has named it since the last signal did.
     acquired = False
 
+    @property
+    def copy_layout(self) -> Layout:
+        return self.layout
+
     def close(self) -> None:
         free_all([super().close, self.relay.close] if self.relay else [super().close])
 
@@ -160,7 +164,10 @@ class GLExternalSharing(ExternalSharing):
         return Buffer(self._context, layout, name, size, flags & c.DYNAMIC_STORAGE_BIT, lease).sealed()
 
     def _texture(self, handle: Handle, layout: Layout, memory: int, memory_lease: Lease) -> Memory:
-        context, format = self._context, formats.of_layout(layout)
+        context, padded = self._context, bool(handle.stored_channels)
+        if padded and context.gl.es:
+            raise Unsupported("OpenGL ES cannot transfer three channels of a texture that stores four")
+        format = formats.padded(layout) if padded else formats.of_layout(layout)
         native, lease = new_texture(context, layout)
         lease.keep(memory_lease)
         call, size = ("TexStorageMem3DEXT", 6) if layout.volume else ("TexStorageMem2DEXT", 5)
@@ -176,7 +183,7 @@ class GLExternalSharing(ExternalSharing):
             set_filters(context.gl, native.target, format)
         check_imported_texture(context, f"gl{call}", native, layout, format)
         texture = _ImportedTexture(context, layout, format, native)
-        texture.exchange_layout = _LAYOUTS[handle.layout]
+        texture.exchange_layout, texture.padded = _LAYOUTS[handle.layout], padded
         texture.leases.append(lease)
         return texture
 

@@ -113,6 +113,11 @@ def of_layout(layout: Layout) -> Format:
     return _BY_ELEMENT[layout.channels, layout.dtype, layout.normalized]
 
 
+def padded(layout: Layout) -> Format:
+    """Four stored channels, transferred as three. OpenGL itself drops the alpha, and fills it with 1."""
+    return of_layout(layout)._replace(internal=of_layout(layout.padded()).internal)
+
+
 def of_internal(internal: int) -> Format:
     if internal not in _BY_INTERNAL:
         raise Unsupported(

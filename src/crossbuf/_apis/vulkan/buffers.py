@@ -77,22 +77,24 @@ class Buffer(VulkanMemory):
         )
         vk.CmdPipelineBarrier(commands, ALL_COMMANDS, ALL_COMMANDS, 0, 0, NULL, 1, barrier, 0, NULL)
 
-    def _host_rows(self, host: Bytes, box: Box) -> Bytes:
+    def host_rows(self, box: Box) -> Bytes:
+        """Part of a mapped buffer, once the device is done with it."""
+        assert self.host is not None
         submitter = self.context.submitter
         submitter.submit([submitter.barrier()], host_waits=True)
-        return self.layout.rows(host, box)
+        return self.layout.rows(self.host, box)
 
     def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
         if self.host is None:
             super().upload(rows, box, queue)
         else:
-            self._host_rows(self.host, box)[...] = rows
+            self.host_rows(box)[...] = rows
 
     def download(self, rows: Bytes, box: Box, queue: Queue) -> None:
         if self.host is None:
             super().download(rows, box, queue)
         else:
-            rows[...] = self._host_rows(self.host, box)
+            rows[...] = self.host_rows(box)
 
 
 class BufferExporter(Exporter):

@@ -20,7 +20,7 @@ from .external import VulkanExternalSharing
 from .faults import FAULTS
 from .host import VulkanHostSharing
 from .images import Image
-from .imaging import allocate_image
+from .imaging import allocate_image, lacks_format
 from .lifetime import Children, own_instance
 from .memory import VulkanMemory
 from .physical import PhysicalDevice
@@ -138,6 +138,9 @@ class VulkanContext(Context):
             if image
             else allocate_buffer(self, layout, host_visible=host_visible)
         )
+
+    def pads(self, layout: Layout) -> bool:
+        return layout.channels == 3 and lacks_format(self, layout)
 
     def copy(self, source: Memory, target: Memory, box: Box, queue: Queue) -> None:
         assert isinstance(source, VulkanMemory) and isinstance(target, VulkanMemory)

@@ -28,6 +28,7 @@ class Image(VulkanMemory):
     def __init__(self, context: "VulkanContext", layout: Layout, format: Format) -> None:
         super().__init__(context, layout)
         self.format = format
+        self.padded = format.channels > layout.channels
 
     def describe(self) -> VulkanImage:
         return VulkanImage(
@@ -96,7 +97,9 @@ class Image(VulkanMemory):
                 self.carrier.record_copy(commands, other, box, inward)
         else:
             whole = self.layout.whole
-            region: Any = [(self.layout.offset(box), whole.width, whole.height, layers, box[:3], box[3:])]
+            region: Any = [
+                (self.copy_layout.offset(box), whole.width, whole.height, layers, box[:3], box[3:])
+            ]
             if inward:
                 vk.CmdCopyBufferToImage(commands, other.handle, self.handle, GENERAL, 1, region)
             else:

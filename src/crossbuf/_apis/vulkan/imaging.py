@@ -1,7 +1,10 @@
 """Creates, imports and exports Vulkan images."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from ..._core.errors import Unsupported
 from ..._core.external import describe
@@ -59,12 +62,23 @@ def _modifiers(context: "VulkanContext", format: Format) -> dict[int, int]:
     }
 
 
+def _format_properties(context: "VulkanContext", format: Format) -> Any:
+    found = struct("VkFormatProperties")
+    context.physical.vk_instance.GetPhysicalDeviceFormatProperties(
+        context.physical.handle, format.code, found
+    )
+    return found
+
+
+def lacks_format(context: "VulkanContext", layout: Layout) -> bool:
+    features = _format_properties(context, formats.of_layout(layout)).optimalTilingFeatures
+    return bool(features & _TRANSFERS != _TRANSFERS)
+
+
 def _features(image: Image, modifier: int | None) -> int:
-    context = image.context
     if modifier is not None:
-        return _modifiers(context, image.format).get(modifier, 0)
-    vk_instance, found = context.physical.vk_instance, struct("VkFormatProperties")
-    vk_instance.GetPhysicalDeviceFormatProperties(context.physical.handle, image.format.code, found)
+        return _modifiers(image.context, image.format).get(modifier, 0)
+    found = _format_properties(image.context, image.format)
     return int(found.optimalTilingFeatures if image.tiling == "optimal" else found.linearTilingFeatures)
 
 
@@ -76,7 +90,7 @@ def _check_limits(image: Image, limits: Any) -> None:
                 f"Shape {layout.shape} is past the limits of {context}, {most} texels a side. "
                 "Split it into several images, or use a buffer."
             )
-    check_size(image, layout.nbytes, min(limits.maxResourceSize, context.physical.max_allocation))
+    check_size(image, image.copy_layout.nbytes, min(limits.maxResourceSize, context.physical.max_allocation))
 
 
 def _check_support(image: Image, kind: str | None, modifier: int | None = None) -> tuple[dict[str, Any], Any]:
@@ -88,7 +102,7 @@ def _check_support(image: Image, kind: str | None, modifier: int | None = None) 
     what = f"{image.tiling} images of {format.channels} channels of {format.dtype}"
     what += "" if modifier is None else f" with modifier 0x{modifier:x}"
     if features & _TRANSFERS != _TRANSFERS:
-        raise Unsupported(f"{context} has no {what}." + " Use four channels." * (format.channels == 3))
+        raise Unsupported(f"{context} has no {what}.")
     # OpenGL imports only images that have every possible usage, and a mutable format.
     image.usage = image.usage or sum(usage for feature, usage in _USAGES.items() if features & feature)
     flags = c.IMAGE_CREATE_MUTABLE_FORMAT_BIT if kind and modifier is None else 0
@@ -140,7 +154,7 @@ def add_carrier(image: Image, modifier: int | None = None) -> None:
         if _features(image, modifier) & _BLITS != _BLITS:
             raise Unsupported(f"{image.context} cannot reorder the channels of a {image.tiling} BGRA image.")
         image.carrier = allocate_image(
-            image.context, image.layout, format=formats.of_code(image.format.unswizzled)
+            image.context, image.copy_layout, format=formats.of_code(image.format.unswizzled)
         )
         image.copy_steps = 2
 
@@ -172,9 +186,24 @@ class ImageExporter(Exporter):
         return describe(handle, image)
 
 
+def _black(image: Image) -> Any:
+    """Zeros, but for the alpha of a padded image."""
+    colour, layout = struct("VkClearColorValue"), image.layout
+    if image.padded and (layout.normalized or layout.dtype.kind == "f"):
+        colour.float32[3] = 1
+    elif image.padded:
+        colour.uint32[3] = np.iinfo(layout.dtype).max
+    return colour
+
+
 def allocate_image(
     context: "VulkanContext", layout: Layout, kinds: Sequence[str] = (), format: Format | None = None
 ) -> Image:
+    """Three channels are stored as four, unless the device has such images, and exports them if asked."""
+    if format is None and layout.channels == 3:
+        with suppress(Unsupported):
+            return allocate_image(context, layout, kinds, formats.of_layout(layout))
+        format = formats.of_layout(layout.padded())
     vk, modifier, modifier_info = context.vk, None, None
     with closed_on_failure(Image(context, layout, format or formats.of_layout(layout))) as image:
         if kinds and kinds[0] == DMA_BUF:
@@ -194,9 +223,7 @@ def allocate_image(
 
         def clear(commands: int) -> None:
             image.record_barrier(commands, c.IMAGE_LAYOUT_UNDEFINED, GENERAL)
-            vk.CmdClearColorImage(
-                commands, image.handle, GENERAL, struct("VkClearColorValue"), 1, [image.subresources]
-            )
+            vk.CmdClearColorImage(commands, image.handle, GENERAL, _black(image), 1, [image.subresources])
 
         image.run_once(clear)
         image.exporter = ImageExporter(image, modifier) if kinds else None
@@ -204,8 +231,9 @@ def allocate_image(
 
 
 def import_image(context: "VulkanContext", handle: Handle, layout: Layout) -> Image:
-    format = formats.of_layout(layout) if handle.drm_format is None else formats.of_fourcc(handle.drm_format)
-    if (format.channels, format.dtype) != (layout.channels, layout.dtype.name):
+    stored = layout.padded() if handle.stored_channels else layout
+    format = formats.of_layout(stored) if handle.drm_format is None else formats.of_fourcc(handle.drm_format)
+    if (format.channels, format.dtype) != (stored.channels, stored.dtype.name):
         raise ValueError(f"The handle's DRM format has {format.channels} channels of {format.dtype}.")
     with closed_on_failure(Image(context, layout, format)) as image:
         image.tiling = str(handle.tiling)

@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from ..._arrays import padding
 from ..._core.context import Queue
 from ..._core.errors import Unsupported
 from ..._core.handles import DMA_BUF
@@ -123,19 +124,26 @@ class VulkanMemory(Memory):
         if self._staging is None:
             from .buffers import allocate_buffer
 
-            self._staging = allocate_buffer(self.context, self.layout, host_visible=True)
+            self._staging = allocate_buffer(self.context, self.copy_layout, host_visible=True)
         return self._staging
 
     def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
         staging = self._staging_buffer()
-        staging.upload(rows, box, queue)
+        if self.padded:
+            padding.move_rows(rows, staging.host_rows(box), self.layout, box, pads=True)
+        else:
+            staging.upload(rows, box, queue)
         self.context.submitter.submit([self.copy_command(staging, box, inward=True)])
 
     def download(self, rows: Bytes, box: Box, queue: Queue) -> None:
         staging = self._staging_buffer()
         self.context.submitter.submit([self.copy_command(staging, box, inward=False)], host_waits=True)
         assert staging.host is not None
-        rows[...] = self.layout.rows(staging.host, box)
+        staged = staging.layout.rows(staging.host, box)
+        if self.padded:
+            padding.move_rows(rows, staged, self.layout, box, pads=False)
+        else:
+            rows[...] = staged
 
     def close(self) -> None:
         if not self._open:
