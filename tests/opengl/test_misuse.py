@@ -51,9 +51,12 @@ def test_objects_without_storage(profile):
 def test_kinds_that_no_array_matches(profile):
     with pytest.raises(crossbuf.Unsupported, match="target 0x0DE0"):
         crossbuf.share(GLTexture(1, GL.TEXTURE_1D))
-    packed = RGBA8._replace(internal=GL.RGB10_A2)
-    with pytest.raises(crossbuf.Unsupported, match="packed"):
-        crossbuf.share(GLRenderbuffer(renderbuffer(packed, 3, 5)))
+    stencil = RGBA8._replace(internal=GL.STENCIL_INDEX8)
+    with pytest.raises(crossbuf.Unsupported, match="format 0x8D48"):
+        crossbuf.share(GLRenderbuffer(renderbuffer(stencil, 3, 5)))
+    if profile.es:
+        with pytest.raises(crossbuf.Unsupported, match="packed format of 10 bits"):
+            crossbuf.share(GLRenderbuffer(renderbuffer(RGBA8._replace(internal=GL.RGB10_A2), 3, 5)))
 
 
 def test_wrong_claims(profile):

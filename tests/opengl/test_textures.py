@@ -10,7 +10,7 @@ import crossbuf
 from crossbuf import GLTexture
 
 from .guests import assert_holds, assert_shared, put
-from .objects import FACES, RGBA8, SUFFIXES, Format, noise, sized, texels, texture
+from .objects import FACES, RGBA8, SUFFIXES, Format, noise, renderbuffer, sized, texels, texture
 from .raw import GL
 
 TARGETS = {
@@ -89,10 +89,42 @@ def test_legacy_formats(profile, guest):
         Format(GL.LUMINANCE, GL.LUMINANCE, 1, "u1"),
         Format(GL.LUMINANCE16, GL.LUMINANCE, 1, "u2"),
         Format(GL.LUMINANCE8_ALPHA8, GL.LUMINANCE_ALPHA, 2, "u1"),
+        Format(GL.ALPHA16, GL.ALPHA, 1, "u2"),
+        Format(GL.INTENSITY8, GL.LUMINANCE, 1, "u1"),
+        Format(GL.LUMINANCE16F_ARB, GL.LUMINANCE, 1, "f2"),
+        Format(GL.INTENSITY32F_ARB, GL.LUMINANCE, 1, "f4"),
+        Format(GL.LUMINANCE_ALPHA32F_ARB, GL.LUMINANCE_ALPHA, 2, "f4"),
         Format(3, GL.RGB, 3, "u1"),
         Format(4, GL.RGBA, 4, "u1"),
     ):
         check_texture(profile, guest, format.shape(3, 5), format)
+
+
+@pytest.mark.profiles("core")
+@pytest.mark.parametrize(
+    "name, like, levels",
+    [
+        ("RGB10_A2", sized(4, "16"), [65535 * 341 // 1023, 65535, 0, 65535 * 2 // 3]),
+        ("RGB10_A2UI", sized(4, "16UI"), [341, 1023, 0, 2]),
+        ("R11F_G11F_B10F", sized(3, "16F"), [0.375, 1024, 3]),
+        ("RGB9_E5", sized(3, "16F"), [0.375, 2, 3]),
+        ("RGB565", sized(3, "8"), [255, 85, 0]),
+        ("RGBA4", sized(4, "8"), [17, 255, 0, 136]),
+    ],
+)
+def test_packed_formats_convert_through_opengl(profile, guest, name, like, levels):
+    format = like._replace(internal=getattr(GL, name))
+    values = np.zeros(format.shape(3, 5), format.dtype)
+    values[1, 2:] = levels
+    made = texture(values, format)
+    with crossbuf.share(GLTexture(made)) as shared:
+        assert_holds(shared, guest, values)
+        put(shared, guest, values[:, ::-1].copy())
+        assert_array_equal(texels(profile, made, values.shape, format), values[:, ::-1])
+    if name != "RGB9_E5":
+        with crossbuf.share(crossbuf.GLRenderbuffer(renderbuffer(format, 3, 5))) as target:
+            target.write(values)
+            assert_holds(target, guest, values)
 
 
 def test_cube_face_leaves_the_others_alone(profile, guest):

@@ -82,10 +82,10 @@ def _buffer(context: GLContext, native: GLBuffer, claim: _Claim) -> Buffer:
     return Buffer(context, fit_buffer(size, *claim), native.id, size, flags, None)
 
 
-def _layout(what: str, storage: Storage, volume: bool, claim: _Claim) -> tuple[Layout, Format]:
+def _layout(gl: Driver, what: str, storage: Storage, volume: bool, claim: _Claim) -> tuple[Layout, Format]:
     if not storage.width or not storage.height:
         raise ValueError(f"OpenGL {what} has no storage yet. Give it a size and a format first.")
-    format = formats.of_internal(storage.internal)
+    format = formats.of_internal(storage.internal, gl.es)
     full = ((storage.depth,) if volume else ()) + (storage.height, storage.width, format.channels)
     return fit_image(f"OpenGL {what}", full, format.dtype, format.normalized, *claim), format
 
@@ -102,7 +102,7 @@ def _texture(
     if storage is None:
         raise _not_found(f"texture {native.id} of target 0x{native.target:04X}", " Is its target another?")
     layout, format = _layout(
-        f"texture {native.id}", storage, native.target in _LAYERED and layer is None, claim
+        context.gl, f"texture {native.id}", storage, native.target in _LAYERED and layer is None, claim
     )
     if native.target == c.TEXTURE_2D_MULTISAMPLE:
         return MultisampledTexture(context, layout, format, native)
@@ -113,7 +113,9 @@ def _renderbuffer(context: GLContext, native: GLRenderbuffer, claim: _Claim) -> 
     storage, _ = describe_renderbuffer(context.gl, native.id)
     if storage is None:
         raise _not_found(f"renderbuffer {native.id}")
-    return Renderbuffer(context, *_layout(f"renderbuffer {native.id}", storage, False, claim), native)
+    return Renderbuffer(
+        context, *_layout(context.gl, f"renderbuffer {native.id}", storage, False, claim), native
+    )
 
 
 def _attachment_query(gl: Driver, point: int) -> Callable[[int], int]:
@@ -180,7 +182,7 @@ def _window(context: GLContext, native: GLFramebuffer, claim: _Claim) -> Image:
     except DriverError:
         raise ValueError(f"The window has no {native.attachment} buffer.") from None
     return WindowSurface(
-        context, *_layout("window", Storage(width, height, 1, internal), False, claim), native
+        context, *_layout(gl, "window", Storage(width, height, 1, internal), False, claim), native
     )
 
 

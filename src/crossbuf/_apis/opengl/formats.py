@@ -14,7 +14,7 @@ class Format(NamedTuple):
     channels: int
     dtype: np.dtype[Any]
     normalized: bool
-    # The `format` and `type` arguments that move its texels unchanged.
+    # The `format` and `type` arguments that move its texels without loss.
     components: int
     scalar: int
     # What sets it apart from the formats that compute APIs register, if anything.
@@ -75,10 +75,40 @@ _alias(c.RGB8, (c.RGB, 3))
 _alias(c.RGBA8, (c.RGBA, 4))
 _alias(c.RGB8, (c.SRGB, c.SRGB8), oddity="sRGB")
 _alias(c.RGBA8, (c.SRGB_ALPHA, c.SRGB8_ALPHA8), oddity="sRGB")
-_alias(c.R8, (c.ALPHA, c.ALPHA8), components=c.ALPHA, oddity="legacy")
-_alias(c.R8, (c.LUMINANCE, c.LUMINANCE8, 1), components=c.LUMINANCE, oddity="legacy")
-_alias(c.R16, (c.LUMINANCE16,), components=c.LUMINANCE, oddity="legacy")
-_alias(c.RG8, (c.LUMINANCE_ALPHA, c.LUMINANCE8_ALPHA8, 2), components=c.LUMINANCE_ALPHA, oddity="legacy")
+# Each legacy or packed format goes with the narrowest array that holds its values, and OpenGL converts.
+_LEGACY = {
+    c.ALPHA: {
+        c.R8: (c.ALPHA, c.ALPHA4, c.ALPHA8),
+        c.R16: (c.ALPHA12, c.ALPHA16),
+        c.R16F: (c.ALPHA16F_ARB,),
+        c.R32F: (c.ALPHA32F_ARB,),
+    },
+    c.LUMINANCE: {
+        c.R8: (1, c.LUMINANCE, c.LUMINANCE4, c.LUMINANCE8, c.INTENSITY, c.INTENSITY4, c.INTENSITY8),
+        c.R16: (c.LUMINANCE12, c.LUMINANCE16, c.INTENSITY12, c.INTENSITY16),
+        c.R16F: (c.LUMINANCE16F_ARB, c.INTENSITY16F_ARB),
+        c.R32F: (c.LUMINANCE32F_ARB, c.INTENSITY32F_ARB),
+    },
+    c.LUMINANCE_ALPHA: {
+        c.RG8: (2, c.LUMINANCE_ALPHA, c.LUMINANCE4_ALPHA4, c.LUMINANCE6_ALPHA2, c.LUMINANCE8_ALPHA8),
+        c.RG16: (c.LUMINANCE12_ALPHA4, c.LUMINANCE12_ALPHA12, c.LUMINANCE16_ALPHA16),
+        c.RG16F: (c.LUMINANCE_ALPHA16F_ARB,),
+        c.RG32F: (c.LUMINANCE_ALPHA32F_ARB,),
+    },
+}
+_PACKED = {
+    c.RGB8: (c.R3_G3_B2, c.RGB4, c.RGB5, c.RGB565),
+    c.RGB16: (c.RGB10, c.RGB12),
+    c.RGB16F: (c.R11F_G11F_B10F, c.RGB9_E5),
+    c.RGBA8: (c.RGBA2, c.RGBA4, c.RGB5_A1),
+    c.RGBA16: (c.RGB10_A2, c.RGBA12),
+    c.RGBA16UI: (c.RGB10_A2UI,),
+}
+for _components, _family in _LEGACY.items():
+    for _like, _internals in _family.items():
+        _alias(_like, _internals, components=_components, oddity="legacy")
+for _like, _internals in _PACKED.items():
+    _alias(_like, _internals, oddity="packed")
 _DEPTHS = (
     c.DEPTH_COMPONENT,
     c.DEPTH_COMPONENT16,
@@ -118,10 +148,15 @@ def padded(layout: Layout) -> Format:
     return of_layout(layout)._replace(internal=of_layout(layout.padded()).internal)
 
 
-def of_internal(internal: int) -> Format:
+def of_internal(internal: int, es: bool = False) -> Format:
+    if es and internal in (c.RGB10_A2, c.RGB10_A2UI):
+        raise Unsupported(
+            "OpenGL ES transfers a packed format of 10 bits only as it is, and no array has that layout. "
+            "Use RGBA16F, or desktop OpenGL."
+        )
     if internal not in _BY_INTERNAL:
         raise Unsupported(
-            f"OpenGL internal format 0x{internal:04X} is packed, compressed or stencil-only, so no array "
-            "has its layout. Use 1 to 4 channels of 8, 16 or 32 bits, or a depth format."
+            f"OpenGL internal format 0x{internal:04X} is none that crossbuf has an array for. Use an "
+            "uncompressed red, RG, RGB or RGBA format, or a depth format."
         )
     return _BY_INTERNAL[internal]
