@@ -1,15 +1,8 @@
 """Builds the extension, loads the stand-ins, and checks that no test leaks or breaks a driver's contract."""
 
-import os
-
 import pytest
 
-from tools import native
-
-# This comes before crossbuf is imported. `make hardware` sets the variable, and may have no compiler.
-if "TEST_DEVICES" not in os.environ:
-    native.build_if_stale()
-
+import tests.preparation  # noqa: F401
 from tests.fixtures import no_leaks, scene, stage  # noqa: F401
 from tests.support import interception
 from tests.support.drivers import CUDA_STANDIN, OPENCL_STANDIN, VULKAN_STANDIN
