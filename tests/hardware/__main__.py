@@ -29,7 +29,7 @@ def _arguments(names):
     add("--out", type=Path, default=out, metavar="FILE", help="default: hardware.json in $OUT or build/")
     add("--seconds", type=seconds, default=560, help="the limit for the whole run (default: %(default)s)")
     add("--patience", type=seconds, default=30, help="when one step counts as hung (default: %(default)s)")
-    add("--part", choices=names, action="append", help="only doctor and this part; may be repeated")
+    add("--part", choices=names, action="append", help="only the build, doctor and this; may be repeated")
     add("--tests", metavar="EXPRESSION", help="only these tests, as for pytest's -k")
     add("--quick", action="store_true", help="a sample of the tests, and small sizes in the benchmarks")
     arguments = parser.parse_args()
@@ -55,17 +55,24 @@ def _environment(devices, tests):
     }
 
 
+def _lacks(part, devices, executor):
+    apis = [api for api in part.needs if f"{api}:0" not in devices]
+    return apis + ["the other parts to have the extension"] * (
+        part.without_extension and executor == "Python"
+    )
+
+
 def main():
     start = time.monotonic()
     if missing := [module for module in MODULES.split() if not _is_installed(module)]:
         sys.exit(f"{sys.executable} cannot import {', '.join(missing)}. See tests/hardware/README.md.")
     from . import report as reports
-    from .parts import PARTS, Conditions
+    from .parts import ALWAYS, PARTS, Conditions
 
     arguments = _arguments([part.name for part in PARTS])
     # A crash must not spend the time on dumping a process that has a GPU's memory mapped.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    chosen = [part for part in PARTS if not arguments.part or part.name in ("doctor", *arguments.part)]
+    chosen = [part for part in PARTS if not arguments.part or part.name in (*ALWAYS, *arguments.part)]
     report = {
         "format": reports.FORMAT,
         "command": "hardware",
@@ -79,18 +86,26 @@ def main():
     for index, part in enumerate(chosen):
         # If `doctor` gave no answer, every API gets its chance.
         devices = " ".join(device["id"] for device in reports.devices(report)) or _ALL_APIS
-        possible = [later for later in chosen[index:] if all(f"{api}:0" in devices for api in later.needs)]
+        executor = reports.executor(report)["name"]
+        possible = [later for later in chosen[index:] if not _lacks(later, devices, executor)]
         now = time.monotonic()
         remaining = start + arguments.seconds - now
         if part not in possible:
-            record = {"status": "left out", "detail": f"needs {' and '.join(part.needs)}"}
+            record = {
+                "status": "left out",
+                "detail": f"needs {' and '.join(_lacks(part, devices, executor))}",
+            }
         elif remaining <= 0:
             record = {"status": "not run", "detail": "out of time"}
         else:
             # What earlier parts did not use goes to the later ones.
             deadline = now + remaining * part.share / sum(later.share for later in possible)
             environment = _environment(devices, arguments.tests)
+            if part.without_extension:
+                environment["CROSSBUF_NATIVE"], executor = "0", "Python"
             record = part.run(Conditions(environment, deadline, arguments.patience, arguments.quick))
+            if part.name not in ALWAYS:
+                record["executor"] = executor
         report["parts"][part.name] = record
         reports.write(report, arguments.out)
         print(*reports.part_lines(part.name, record), sep="\n", flush=True)

@@ -32,6 +32,8 @@ class Part(NamedTuple):
     run: Callable[[Conditions], dict]
     # The APIs without which it is left out.
     needs: tuple[str, ...] = ()
+    # Whether it runs on the Python executor. It is left out where the other parts already do.
+    without_extension: bool = False
 
 
 def _command(conditions, *words):
@@ -49,6 +51,16 @@ def _command(conditions, *words):
         "printed": ending.errors[-2000:],
         "report": report,
     }
+
+
+def _extension(conditions):
+    """It is optional, so a machine that cannot compile it has not failed."""
+    ending = supervise([sys.executable, "-m", "tools.native"], conditions.environment, conditions.deadline)
+    if ending.how == "out of time":
+        return {"status": "incomplete", "detail": ending.explanation()}
+    if ending.code:
+        return {"status": "left out", "detail": f"it did not compile: {ending.explanation()}"}
+    return {"status": "passed", "printed": ending.errors[-2000:]}
 
 
 def _doctor(conditions):
@@ -70,11 +82,11 @@ def _selftest(conditions):
     return record
 
 
-def _benchmarks(choice, conditions):
+def _benchmarks(choices, conditions):
     """`python -m benchmarks` runs those of `crossbuf bench` too, and withholds a stand-in's timings."""
     with tempfile.TemporaryDirectory() as folder:
         options = _last_start(conditions), f"--out={Path(folder, 'report.json')}"
-        record = _command(conditions, "benchmarks", choice, *options, *["--quick"] * conditions.quick)
+        record = _command(conditions, "benchmarks", *choices, *options, *["--quick"] * conditions.quick)
     report = record.get("report", {})
     if report.get("out_of_time") and not any(record["counts"][status] for status in BROKEN):
         record["status"] = "incomplete"
@@ -102,26 +114,35 @@ def _libraries(conditions):
     return _suite(_LIBRARIES, conditions._replace(patience=3 * conditions.patience))
 
 
+def _sample_of_suites(conditions):
+    return _suite((*_ORDERING, *_CONFORMANCE), conditions._replace(quick=True))
+
+
 # Their expectations are those of llvmpipe, PoCL and the stand-ins. `cases_gpu.py` has a GPU's.
 _FOR_SOFTWARE = ("expected_routes", "planted_faults")
 _CONFORMANCE = (
     "tests/conformance",
     *(f"--ignore=tests/conformance/test_{name}.py" for name in _FOR_SOFTWARE),
 )
+_ORDERING = ("tests/hardware/cases_gpu.py", "tests/ordering")
+# Those in which the host's time counts most.
+_HOST_BOUND = ("by-hand", "nvidia/block/1080p", "nvidia/converted/write/1080p")
 _CUDA = [f"tests/cuda/test_{name}.py" for name in ("capture", "waits")]
 _ARRAYS = [f"tests/arrays/test_{name}.py" for name in ("buffers", "images", "values", "device_arrays")]
 _LIBRARIES = ("tests/libraries/test_libraries.py::test_on_a_gpu", "tests/libraries/cases_cuda.py")
 
+ALWAYS = ("extension", "doctor")
 PARTS = (
+    Part("extension", 30, _extension),
     Part("doctor", 30, _doctor),
-    Part("selftest", 170, _selftest),
-    Part(
-        "ordering", 40, partial(_suite, ("tests/hardware/cases_gpu.py", "tests/ordering")), needs=("opengl",)
-    ),
+    Part("selftest", 150, _selftest),
+    Part("ordering", 40, partial(_suite, _ORDERING), needs=("opengl",)),
     Part("cuda", 20, partial(_suite, _CUDA), needs=("cuda",)),
-    Part("conformance", 100, partial(_suite, _CONFORMANCE)),
+    Part("conformance", 85, partial(_suite, _CONFORMANCE)),
     Part("arrays", 30, partial(_suite, _ARRAYS)),
     Part("libraries", 40, _libraries, needs=("opengl",)),
-    Part("bench", 60, partial(_benchmarks, "--without=nvidia")),
-    Part("nvidia", 80, partial(_benchmarks, "nvidia"), needs=("opengl", "cuda")),
+    Part("python-tests", 25, _sample_of_suites, needs=("opengl",), without_extension=True),
+    Part("python-bench", 25, partial(_benchmarks, _HOST_BOUND), needs=("opengl",), without_extension=True),
+    Part("bench", 50, partial(_benchmarks, ["--without=nvidia"])),
+    Part("nvidia", 75, partial(_benchmarks, ["nvidia"]), needs=("opengl", "cuda")),
 )

@@ -14,6 +14,12 @@ def devices(report: dict) -> list[dict]:
     return next((part["report"]["devices"] for part in report["parts"].values() if "report" in part), [])
 
 
+def executor(report: dict) -> dict:
+    """The one that `doctor` found in use."""
+    unknown = {"name": "unknown", "detail": "doctor gave no report"}
+    return report["parts"].get("doctor", {}).get("report", {}).get("executor", unknown)
+
+
 def verdict(report: dict) -> str:
     statuses = {part["status"] for part in report["parts"].values()}
     if "failed" in statuses:
@@ -36,12 +42,13 @@ def part_lines(name: str, part: dict) -> list[str]:
     counts = ", ".join(f"{count} {outcome}" for outcome, count in sorted(part.get("counts", {}).items()))
     remark = counts or part.get("detail", "").partition("\n")[0]
     troubles = [f"    {trouble['outcome']}: {test}" for test, trouble in part.get("troubles", {}).items()]
-    return [f"{name:12}{part['status']:12}{remark}".rstrip(), *troubles[:_TROUBLES_SHOWN]]
+    return [f"{name:14}{part['status']:12}{remark}".rstrip(), *troubles[:_TROUBLES_SHOWN]]
 
 
 def closing_lines(report: dict) -> list[str]:
     found = [device for device in devices(report) if device["api"] != "cpu"]
-    lines = [f"{device['id']:12}{device['name']} ({level_of(device)})" for device in found]
+    lines = [f"{device['id']:14}{device['name']} ({level_of(device)})" for device in found]
+    lines.append(f"{'executor':14}{': '.join(filter(None, executor(report).values()))}")
     gpus = sorted({device["api"] for device in found if level_of(device) == "hardware"})
     absent = sorted({"opengl", "vulkan", "cuda", "hip", "opencl"}.difference(gpus))
     last = f"{report['verdict'].capitalize()}{' (only some parts, or at small sizes)' * report['partial']}."

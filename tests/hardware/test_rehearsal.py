@@ -86,10 +86,41 @@ def test_a_gpu_with_no_graphics_driver_is_no_failure(hardware, cuda_standin):
 
 
 @pytest.mark.slow
+def test_both_executors_are_reported(hardware):
+    hardware.env |= dict.fromkeys(("VK_ICD_FILENAMES", "OCL_ICD_VENDORS"), str(hardware.folder / "nowhere"))
+    choice = "--part=python-tests --part=python-bench --tests=a_block_yields"
+    printed = hardware.run(f"--quick --seconds=280 --patience=120 {choice}").stdout
+    found = stored(hardware)["parts"]
+    assert {part["status"] for part in found.values()} == {"passed"}
+    assert re.search(r"^executor +native$", printed, re.MULTILINE)
+    assert (
+        found["python-bench"]["report"]["executor"]["name"] == found["python-tests"]["executor"] == "Python"
+    )
+
+
+@pytest.mark.slow
+def test_an_extension_that_does_not_compile_is_no_failure(hardware):
+    hardware.remove_drivers()
+    hardware.env["CC"] = "absent"
+    # The suite's own binary stays where it is, unseen.
+    hardware.plant("""
+        import pathlib, sys
+        sys.modules["crossbuf._native"] = None
+        pathlib.Path.exists = lambda path, exists=pathlib.Path.exists: exists(path) and path.suffix != ".so"
+        pathlib.Path.unlink = lambda path, missing_ok: None
+    """)
+    hardware.run("--part=python-tests")
+    found = stored(hardware)["parts"]
+    assert [part["status"] for part in found.values()] == ["left out", "passed", "left out"]
+    assert "Cannot run the C compiler" in found["extension"]["detail"]
+    assert "the extension" in found["python-tests"]["detail"]
+
+
+@pytest.mark.slow
 def test_a_kill_keeps_the_parts_that_ended(hardware):
     hardware.remove_drivers()
     with subprocess.Popen(hardware.line, env=hardware.env, stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout.readline().startswith("doctor")
+        assert [process.stdout.readline().split()[0] for _ in parts.ALWAYS] == [*parts.ALWAYS]
         process.kill()
     found = stored(hardware)
     assert found["parts"]["doctor"]["report"]["command"] == "doctor"
