@@ -10,6 +10,10 @@ from pathlib import Path
 
 import pytest
 
+import crossbuf
+
+from .frames import SHAPE
+
 PATIENCE = 60
 _PRELUDE = """
 import os, random, sys, time
@@ -23,8 +27,13 @@ def eventually(condition):
     deadline = time.monotonic() + PATIENCE
     while not (result := condition()):
         assert time.monotonic() < deadline
-        time.sleep(0.02)
+        time.sleep(0.005)
     return result
+
+
+def reaches(viewer, index):
+    """What `latest` gives, once that is the frame with this index."""
+    return eventually(lambda: (frame := viewer.latest()) and frame.index == index and frame)
 
 
 @pytest.fixture(autouse=True)
@@ -34,6 +43,18 @@ def runtime(tmp_path, monkeypatch):
     folder.mkdir()
     monkeypatch.setenv("XDG_RUNTIME_DIR", str(folder))
     return folder / "crossbuf"
+
+
+@pytest.fixture
+def feed():
+    with crossbuf.publish("camera", SHAPE, "uint8") as publisher:
+        yield publisher
+
+
+@pytest.fixture
+def viewer(feed):
+    with crossbuf.subscribe("camera") as subscriber:
+        yield subscriber
 
 
 class Child(subprocess.Popen):

@@ -17,18 +17,6 @@ from .frames import SHAPE, is_whole, pixels
 from .rig import PATIENCE, eventually
 
 
-@pytest.fixture
-def feed():
-    with crossbuf.publish("camera", SHAPE, "uint8") as publisher:
-        yield publisher
-
-
-@pytest.fixture
-def viewer(feed):
-    with crossbuf.subscribe("camera") as subscriber:
-        yield subscriber
-
-
 def test_frames_count_from_zero_and_carry_their_time(feed, viewer):
     for index in range(5):
         before = time.time()
@@ -80,21 +68,21 @@ def test_held_frames_never_change_and_the_ring_is_bounded(feed, viewer):
         frame.close()
     feed.write(pixels(len(held)))
     assert is_whole(viewer.next(PATIENCE))
-    assert len(viewer._imports.slots) <= board.MAX_SLOTS
+    assert len(viewer._reception.imports.slots) <= board.MAX_SLOTS
 
 
 def test_a_slot_that_is_reused_just_before_its_lock_is_not_taken(feed, viewer):
     feed.write(pixels(0))
 
     def overtaken(slot, writing):
-        del viewer._board.try_lock
+        del viewer._reception.board.try_lock
         feed.write(pixels(1))
         with pytest.raises(KeyError), feed.access("cpu", "overwrite") as array:
             array[:2] = 0
             raise KeyError
-        return viewer._board.try_lock(slot, writing=writing)
+        return viewer._reception.board.try_lock(slot, writing=writing)
 
-    viewer._board.try_lock = overtaken
+    viewer._reception.board.try_lock = overtaken
     frame = viewer.next(PATIENCE)
     assert frame.index == 1 and is_whole(frame)
 
@@ -117,7 +105,7 @@ def test_an_array_keeps_its_dropped_frame(part, feed, viewer):
     del array
     with pytest.raises(TimeoutError):
         viewer.next(0)
-    assert not viewer._holds
+    assert not viewer._reception.holds.by_slot
 
 
 def test_a_failed_block_or_write_publishes_nothing(feed, viewer):
@@ -165,6 +153,8 @@ def test_resize(feed, viewer):
         array[...] = pixels(1, feed.shape)
     new = viewer.next(PATIENCE)
     assert (old.shape, new.shape) == (SHAPE, (3, 5, 4)) and is_whole(old) and is_whole(new)
+    old.close()
+    new.close()
     feed.resize(3, "int64", kind="buffer")
     feed.write(np.array([1, 2, 2**62]))
     with viewer.next(PATIENCE) as frame:
@@ -321,7 +311,7 @@ def test_misuse(feed, viewer):
     with pytest.raises(ValueError, match="read-only"), frame.access("cpu", "readwrite"):
         pass
     with frame.access("cpu"):
-        for call in (frame.read, frame.close, viewer.close):
+        for call in (frame.read, frame.close):
             with pytest.raises(crossbuf.StateError, match="inside an `access` block"):
                 call()
     for thing in (feed, viewer, frame):

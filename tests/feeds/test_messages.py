@@ -99,10 +99,9 @@ def test_a_subscriber_that_keeps_sending_does_not_delay_close(monkeypatch):
 
         def keep_one_waiting(*arguments):
             if feed.closed:
-                # The publisher has interrupted its peers once it lets go of this.
-                eventually(lambda: not feed._server._acceptor.is_alive())
-                with feed._server._mutex:
-                    late.append(True)
+                # The name is given up once the peers have been interrupted.
+                eventually(lambda: not names.published())
+                late.append(True)
             if len(late) < 1000:
                 bad.channel.send(wire.BELL)
             answer(*arguments)

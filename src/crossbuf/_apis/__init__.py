@@ -14,6 +14,7 @@ from .._core.context import Context
 from .._core.errors import Unsupported
 from .._core.handles import WINDOWS
 from .._core.identity import Identity
+from .._core.tracking import Tracker
 
 if TYPE_CHECKING:
     from . import packages
@@ -55,6 +56,15 @@ def adoption(name: str) -> Adoption:
     """How the API that a `Native` object names takes it on."""
     package: packages.Adopting = _imported(name)
     return package.ADOPTION
+
+
+def new_tracker(context: Context) -> Tracker | None:
+    """`None` for the host, and for a device that can only be waited for."""
+    if context.is_host or context.api not in NAMES:
+        return None
+    folder = "streamed" if context.api in STREAMED else context.api
+    tracker: Tracker | None = _imported(f"{folder}.tracking").new_tracker(context)
+    return tracker
 
 
 def host() -> Context:

@@ -25,10 +25,16 @@ class Deadline:
             raise TypeError(f"timeout is a number of seconds, or None; not {seconds!r}.")
         if seconds is not None and not seconds >= 0:
             raise ValueError(f"timeout cannot be {seconds}.")
+        self.seconds, self._extended = seconds, False
         self._end = math.inf if seconds is None else time.monotonic() + seconds
 
     def allow(self, seconds: float) -> None:
         self._end = max(self._end, time.monotonic() + seconds)
+
+    def allow_once(self, seconds: float) -> None:
+        if not self._extended:
+            self._extended = True
+            self.allow(seconds)
 
     def left(self) -> float:
         """0 once it has passed; never more than a system call can wait."""

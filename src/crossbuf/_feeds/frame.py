@@ -1,7 +1,7 @@
 """A frame, while a subscriber holds it."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
@@ -9,61 +9,10 @@ from numpy.typing import DTypeLike
 
 import crossbuf
 
-from .board import Notice
-from .forking import Owner
+from .errors import Closed
+from .holds import Hold
 from .routes import Resource
-
-
-class Hold:
-    """Kept apart from the frame, so that it can be ended after that has been collected."""
-
-    def __init__(self, resource: Resource, unlock: Callable[[], None]) -> None:
-        self.resource = resource
-        self.owner = Owner()
-        self.ended = False
-        self.lent = False
-        self._unlock = unlock
-        # A resource that is shared by handle is its home's only inside a block.
-        self._at_home = ExitStack()
-        self._native: Any = None
-
-    def _check(self) -> None:
-        self.owner.check()
-        if self.ended:
-            raise crossbuf.StateError("The frame is closed.")
-        if self.lent:
-            raise crossbuf.StateError("The frame is inside an `access` block.")
-
-    def native(self) -> Any:
-        self._check()
-        if self._native is None:
-            self._native = self._at_home.enter_context(self.resource.access(self.resource.home, "read"))
-        return self._native
-
-    def _leave_home(self) -> bool:
-        was_there, self._native = self._native is not None, None
-        self._at_home.close()
-        return was_there
-
-    @contextmanager
-    def away(self) -> Iterator[Resource]:
-        self._check()
-        was_at_home = self._leave_home()
-        self.lent = True
-        try:
-            yield self.resource
-        finally:
-            self.lent = False
-            if was_at_home:
-                self.native()
-
-    def end(self) -> None:
-        if self.owner.here and not self.ended:
-            self._check()
-            # This waits for the home's work on the frame.
-            self._leave_home()
-            self.ended = True
-            self._unlock()
+from .session import Session
 
 
 class _ArrayBase:
@@ -77,44 +26,44 @@ class _ArrayBase:
 class Frame:
     """A read-only resource from a feed. It does not change until it is closed, or dropped."""
 
-    def __init__(self, hold: Hold, notice: Notice) -> None:
+    def __init__(self, session: Session, hold: Hold) -> None:
+        self._session = session
         self._hold = hold
-        self._notice = notice
 
     @property
     def index(self) -> int:
         """How many frames the feed had before this one."""
-        return self._notice.frame
+        return self._hold.notice.frame
 
     @property
     def time(self) -> float:
         """When it was published, as `time.time()` counts."""
-        return self._notice.time
+        return self._hold.notice.time
 
     @property
     def kind(self) -> Literal["image", "buffer"]:
-        return "image" if isinstance(self._hold.resource, crossbuf.Image) else "buffer"
+        return "image" if isinstance(self._hold.imported.resource, crossbuf.Image) else "buffer"
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._hold.resource.shape
+        return self._hold.imported.resource.shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self._hold.resource.dtype
+        return self._hold.imported.resource.dtype
 
     @property
     def nbytes(self) -> int:
-        return self._hold.resource.nbytes
+        return self._hold.imported.resource.nbytes
 
     @property
     def normalized(self) -> bool:
         """As for an image; `False` for a buffer."""
-        return getattr(self._hold.resource, "normalized", False)
+        return getattr(self._hold.imported.resource, "normalized", False)
 
     @property
     def home(self) -> crossbuf.Device:
-        return self._hold.resource.home
+        return self._session.home
 
     @property
     def native(self) -> Any:
@@ -122,7 +71,8 @@ class Frame:
 
         A NumPy array keeps the frame from being dropped. With any other home, keep the frame yourself.
         """
-        native = self._hold.native()
+        with self._session.use():
+            native = self._hold.native()
         if isinstance(native, np.ndarray):
             # The interface turns a record's padding into fields.
             return np.asarray(_ArrayBase(native, self)).view(native.dtype)
@@ -130,7 +80,7 @@ class Frame:
 
     @property
     def closed(self) -> bool:
-        return self._hold.ended
+        return self._hold.ended or self._session.closed
 
     def read(
         self,
@@ -144,12 +94,15 @@ class Frame:
         field: str | None = None,
         value_range: tuple[float, float] | None = None,
         stream: object = None,
+        **options: Any,
     ) -> Any:
-        """Copy the contents out, as a resource's `read` does."""
-        with self._hold.away() as resource:
+        """Copy the contents out, with the options of a resource's `read` but for `wait` and `signal`."""
+        if "wait" in options or "signal" in options:
+            raise TypeError("A feed orders its own frames, and takes no wait= or signal=.")
+        with self._lend() as resource:
             return resource.read(
                 out,
-                device=device,
+                device=self._device(device),
                 dtype=dtype,
                 flip=flip,
                 channels=channels,
@@ -157,6 +110,7 @@ class Frame:
                 field=field,
                 value_range=value_range,
                 stream=stream,
+                **options,
             )
 
     @contextmanager
@@ -166,12 +120,30 @@ class Frame:
         """Lend the frame to `device`, as a resource's `access` does, for reading."""
         if mode != "read":
             raise ValueError(f'A frame is read-only: its mode is "read", not {mode!r}.')
-        with self._hold.away() as resource, resource.access(device, mode, stream=stream, raw=raw) as lent:
+        device = self._device(device)
+        with self._lend() as resource, resource.access(device, mode, stream=stream, raw=raw) as lent:
             yield lent
 
+    @contextmanager
+    def _lend(self) -> Iterator[Resource]:
+        """The resource behind the frame, for reading."""
+        with self._session.use(), self._hold.away() as resource:
+            yield resource
+
+    def _device(self, spec: Any) -> Any:
+        """The resource may live on a queue of its own, which the name of the home's API would mean."""
+        return self.home if isinstance(spec, str) and spec == self.home.api else spec
+
     def close(self) -> None:
-        """Wait for work on the frame, and let the publisher reuse its memory. Closing twice is harmless."""
-        self._hold.end()
+        """Let the publisher reuse its memory, once the device has read it. Closing twice is harmless."""
+        if self._session.owner.here and not self._hold.ended:
+            with suppress(Closed), self._session.use() as reception:
+                reception.holds.end(self._hold)
+
+    def _close_when_free(self) -> None:
+        """Inside its own `access` block a frame stays open, until it is closed or dropped."""
+        if not self._hold.lent:
+            self.close()
 
     def __enter__(self) -> Self:
         return self

@@ -1,5 +1,6 @@
 """Unix sockets, and locks that belong to an open file."""
 
+import errno
 import fcntl
 import os
 import select
@@ -150,9 +151,31 @@ class Channel:
             return data, handle
         if handle is not None:
             os.close(handle)
+        if data and handle is None:
+            # The kernel drops a descriptor that this process has no room for.
+            raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
         if data:
-            raise Malformed("it sent more descriptors than this process can take")
+            raise Malformed("it sent more than one descriptor")
         raise EOFError
+
+    async def wait_readable(self, timeout: float) -> None:
+        import asyncio
+
+        loop, readable, descriptor = asyncio.get_running_loop(), asyncio.Event(), self.fileno()
+        timer = loop.call_later(timeout, readable.set)
+        try:
+            loop.add_reader(descriptor, readable.set)
+            await readable.wait()
+        finally:
+            timer.cancel()
+            loop.remove_reader(descriptor)
+
+    def hung_up(self) -> bool:
+        """Whether the other end has gone. It may have left messages."""
+        # Another thread may be waiting in this channel's own poll object, which takes one at a time.
+        hang_up = select.poll()
+        hang_up.register(self._socket, select.POLLHUP)
+        return bool(hang_up.poll(0))
 
     def interrupt(self) -> None:
         """End every wait, now and later. The other end can still read what was sent."""

@@ -12,6 +12,7 @@ from pathlib import Path
 import crossbuf
 
 from . import system
+from .errors import needing_descriptors, raise_if_out_of_descriptors
 
 MAX_NAME_BYTES = 255
 # Past the file's text, since Windows does not let others read a locked byte.
@@ -34,6 +35,7 @@ def _directory() -> Iterator[Path]:
     try:
         yield system.private_directory()
     except OSError as error:
+        raise_if_out_of_descriptors(error)
         raise crossbuf.Unsupported(
             f"Feeds cannot use their directory: {error}. XDG_RUNTIME_DIR chooses where it is."
         ) from None
@@ -67,7 +69,7 @@ def _sweep(directory: Path) -> list[Path]:
 
 def _entry(path: Path) -> tuple[str, str] | None:
     """The name and the address, unless the file is gone or not yet written."""
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError), needing_descriptors():
         match json.loads(path.read_bytes().partition(b"\n")[0]):
             case {"name": str() as name, "address": str() as address} if re.fullmatch(r"[\w.-]+", address):
                 return (name, address) if _stem(name) == path.stem else None

@@ -2,7 +2,7 @@
 
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, Literal, NoReturn, Self
 
@@ -11,12 +11,16 @@ from numpy.typing import DTypeLike
 
 import crossbuf
 
+from .._core.context import Activation
 from .._core.layout import as_dtype
+from .._resources.activation import made_current, resolve_home
+from .errors import needing_descriptors
+from .filling import carry_over, check_fields, write_fields
+from .forms import Follower, Form, Source, check_kind, fields_of
 from .names import Claim
 from .ring import Ring
-from .routes import Resource
 from .server import Server
-from .slots import Form
+from .slots import Slot
 
 Kind = Literal["image", "buffer"]
 
@@ -24,18 +28,23 @@ Kind = Literal["image", "buffer"]
 class Publisher:
     """The sending end of a feed. Get one from `publish`."""
 
-    def __init__(self, name: str, form: Form, home: crossbuf.Device) -> None:
+    def __init__(
+        self, name: str, form: Form, follower: Follower | None, activation: Activation | None
+    ) -> None:
         self._name = name
-        self._home = home
+        self._follower = follower
+        # Until it is first written or resized, a feed with no shape has a form only for subscribers' sake.
+        self._has_form = follower is None
+        self._activation = activation
         self._busy = threading.Lock()
         with ExitStack() as undo:
             self._claim = claim = Claim(name)
             undo.callback(claim.close)
-            self._ring = Ring(form, home)
+            self._ring = Ring(form)
             undo.callback(self._ring.close)
-            self._server = Server(claim, self._ring, home)
+            self._server = Server(claim, self._ring)
             undo.pop_all()
-        self._stop = weakref.finalize(self, self._server.close)
+        weakref.finalize(self, self._server.abandon).atexit = False
 
     @property
     def name(self) -> str:
@@ -43,16 +52,16 @@ class Publisher:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(self._ring.form.shape)
+        """The frames' shape. For a feed that follows what is written, it is `(0,)` at first."""
+        return self._ring.form.shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        dtype: np.dtype[Any] = self._ring.form.dtype
-        return dtype
+        return self._ring.form.dtype
 
     @property
     def home(self) -> crossbuf.Device:
-        return self._home
+        return self._ring.form.home
 
     @property
     def route(self) -> crossbuf.Route:
@@ -66,7 +75,7 @@ class Publisher:
 
     @property
     def closed(self) -> bool:
-        return not self._stop.alive
+        return self._server.closed
 
     def write(
         self,
@@ -78,21 +87,43 @@ class Publisher:
         field: str | None = None,
         value_range: tuple[float, float] | None = None,
         stream: object = None,
+        **options: Any,
     ) -> None:
-        """Publish `array`. The options are those of a resource's `write`.
+        """Publish `array`. On a device this returns once the copy is enqueued, and the frame follows it.
 
-        With `region` or `field`, the rest of the frame is copied from the previous one.
+        The options are those of a resource's `write`, but for `wait` and `signal`. With `region` or `field`,
+        the rest of the frame is copied from the previous one.
+
+        Args:
+            array: An array, or a dict of arrays and numbers. Those make one frame, a record with a field for
+                each, and take only `stream`.
         """
-        with self._frame(None if region is None and field is None else self._home) as resource:
-            resource.write(
-                array,
-                flip=flip,
-                channels=channels,
-                region=region,
-                field=field,
-                value_range=value_range,
-                stream=stream,
-            )
+        options |= {"flip": flip or None, "channels": channels, "value_range": value_range}
+        options |= {"region": region, "field": field}
+        options = {name: value for name, value in options.items() if value is not None}
+        if "wait" in options or "signal" in options:
+            raise TypeError("A feed orders its own frames, and takes no wait= or signal=.")
+        if isinstance(array, Mapping):
+            if options:
+                raise TypeError(f"Several arrays as one frame take no {next(iter(options))}=.")
+            self._write_record(fields_of(array, stream), stream)
+            return
+        partial, form = region is not None or field is not None, None
+        if self._follower and not (partial or "resize" in options):
+            source = Source.of(array, stream)
+            array, form = source.array, self._follower.form_of_array(source, options)
+        with self._frame(form, self.home if partial else None) as slot:
+            behind = bool(self._ring.pending)
+            slot.resource.write(array, stream=stream, **options)
+        if slot.tracker and isinstance(array, np.ndarray) and not behind and "device" not in options:
+            # An upload waits for its queue in any case, so the frame may as well be there on return.
+            self.flush()
+
+    def _write_record(self, fields: dict[str, Source], stream: object) -> None:
+        form = self._follower.form_of_record(fields) if self._follower else self._ring.form
+        whole = check_fields(form.dtype, fields)
+        with self._frame(form, None if whole else self.home) as slot:
+            write_fields(slot, fields, stream)
 
     def access(
         self,
@@ -111,14 +142,14 @@ class Publisher:
         """
         if mode not in ("readwrite", "overwrite"):
             raise ValueError(f'A publisher\'s mode is "readwrite" or "overwrite", not {mode!r}.')
-        # The slots of a home that cannot export live on the CPU, where its name might mean another queue.
-        return self._block(self._home if device == self._home.api else device, mode, stream, raw)  # type: ignore[return-value]
+        # A slot lives on the CPU or on a queue of its own, where the home's name would mean another queue.
+        return self._block(self.home if device == self.home.api else device, mode, stream, raw)  # type: ignore[return-value]
 
     @contextmanager
     def _block(self, device: Any, mode: Any, stream: object, raw: bool) -> Iterator[Any]:
         with (
-            self._frame(device if mode == "readwrite" else None) as resource,
-            resource.access(device, mode, stream=stream, raw=raw) as lent,
+            self._frame(None, device if mode == "readwrite" else None) as slot,
+            slot.resource.access(device, mode, stream=stream, raw=raw) as lent,
         ):
             yield lent
 
@@ -127,7 +158,12 @@ class Publisher:
         if not self._busy.acquire(False):
             raise crossbuf.StateError("The feed is inside an `access` block, or in use on another thread.")
         try:
-            yield
+            deactivate = self._activation and self._activation.enter(self.home._context)
+            try:
+                yield
+            finally:
+                if deactivate:
+                    deactivate()
         finally:
             self._busy.release()
 
@@ -137,52 +173,59 @@ class Publisher:
             raise crossbuf.StateError("The feed is closed.")
 
     @contextmanager
-    def _frame(self, carrier: Any) -> Iterator[Resource]:
-        """A slot to fill. `carrier`, if given, is the device that wants the previous frame in it."""
+    def _frame(self, form: Form | None, carrier: Any) -> Iterator[Slot]:
+        """A slot to fill, by default of the feed's form. `carrier` is who wants the previous frame in it."""
         self._check_open()
+        if form is None and not self._has_form:
+            raise crossbuf.StateError("The feed has no shape yet. Write a whole array, or call `resize`.")
+        ring, server = self._ring, self._server
         with self._turn():
-            slot = self._ring.take()
+            server.poster.raise_failure()
+            slot = ring.take(form or ring.form)
             try:
                 if carrier is not None:
-                    self._carry_over(slot.resource, carrier)
-                yield slot.resource
-            finally:
+                    carry_over(ring.newest, slot, carrier)
+                yield slot
                 # A block can outlast the feed: at exit, or in a forked child.
-                if still_ours := self._server.owner.here and not self.closed:
-                    self._ring.give_back(slot)
-            if still_ours:
-                self._ring.publish(slot, self.subscribers)
-                self._server.ring_bells()
+                if not server.owner.here or self.closed:
+                    return
+                slot.mark_filled()
+            except BaseException:
+                if server.owner.here and not self.closed:
+                    ring.give_back(slot)
+                raise
+            server.poster.submit(slot)
+            self._has_form = True
+            ring.tidy()
 
-    def _carry_over(self, target: Resource, carrier: Any) -> None:
-        previous = self._ring.latest
-        if previous is None or previous.form != self._ring.form:
-            target.write(np.broadcast_to(np.zeros((), target.dtype), target.shape))
-            return
-        source = previous.resource
-        for device in (source.home, crossbuf.device(carrier, near=self._home)):
-            if not device._context.graphics:
-                with source.access(device, "read") as array:
-                    target.write(array)
-                return
-        target.write(source.read())
+    def flush(self) -> None:
+        """Wait until the device has finished the frames written so far, and subscribers can have them."""
+        self._check_open()
+        self._server.poster.flush()
+        self._server.poster.raise_failure()
 
     def resize(self, shape: Any, dtype: DTypeLike | None = None, *, kind: Kind | None = None) -> None:
         """Give later frames a new shape and, if given, dtype and kind. It publishes nothing."""
         self._check_open()
         with self._turn():
             old = self._ring.form
-            new = Form(kind or old.kind, shape, old.dtype if dtype is None else as_dtype(dtype), None)
-            if (new.kind, new.dtype) == (old.kind, old.dtype):
-                new = new._replace(normalized=old.normalized)
-            self._ring.reform(new)
+            if self._follower and not self._has_form:
+                old = old._replace(kind=self._follower.kind, normalized=self._follower.normalized)
+            kind_and_dtype = kind or old.kind, old.dtype if dtype is None else as_dtype(dtype)
+            normalized = old.normalized if kind_and_dtype == (old.kind, old.dtype) else None
+            self._ring.reform(Form.of(kind_and_dtype[0], shape, kind_and_dtype[1], normalized, old.home))
+            self._has_form = True
+            if self._follower and kind and kind != self._follower.kind:
+                self._follower = self._follower._replace(kind=kind, normalized=None)
 
     def close(self) -> None:
-        """Free the name and the memory. Subscribers keep the frames that they hold, and get the last one."""
+        """Flush, and free the name and the memory. Subscribers keep their frames, and get the last one."""
         if self._server.owner.here:
             with self._turn():
-                self._stop()
+                self._server.close()
                 self._ring.close()
+                self._activation = None
+                self._server.poster.raise_failure()
 
     def __enter__(self) -> Self:
         return self
@@ -200,22 +243,35 @@ class Publisher:
 
 def publish(
     name: str,
-    shape: Any,
-    dtype: DTypeLike,
+    shape: Any = None,
+    dtype: DTypeLike | None = None,
     *,
-    home: Any = "cpu",
-    kind: Kind = "image",
+    home: Any = None,
+    kind: Kind | None = None,
     normalized: bool | None = None,
+    context: Any = None,
 ) -> Publisher:
-    """Open a feed that this user's other processes can `subscribe` to.
+    """Open a feed that this user's processes, this one included, can `subscribe` to.
 
     Args:
         name: Any printable text, up to 255 bytes.
-        shape: Each frame's shape, as for `image` or `buffer`, like `dtype` and `normalized`.
-        home: The device whose memory the frames are made in.
-        kind: `"image"` or `"buffer"`.
+        shape: Each frame's shape, as for `image` or `buffer`, like `dtype`, `normalized` and `context`.
+            Without it, each `write` sets the shape, and also the dtype and the home unless they are given.
+        home: The device whose memory the frames are made in. With a `shape`, it is the CPU by default.
+        kind: `"image"` or `"buffer"`. By default a feed with a `shape` has images, and one without buffers.
 
     Raises:
         StateError: The name is in use.
     """
-    return Publisher(name, Form(kind, shape, dtype, normalized), crossbuf.device(home))
+    with made_current(context) as activation, needing_descriptors():
+        device = resolve_home("cpu" if home is None else home, activation)
+        if shape is not None:
+            if dtype is None and kind != "buffer":
+                raise TypeError("A feed with a shape needs a dtype too.")
+            form = Form.of("image" if kind is None else kind, shape, dtype, normalized, device)
+            return Publisher(name, form, None, activation)
+        check_kind(chosen := "buffer" if kind is None else kind, normalized)
+        element = None if dtype is None else as_dtype(dtype)
+        follower = Follower(chosen, element, normalized, None if home is None else device)
+        empty = Form.of("buffer", 0, np.uint8 if element is None else element, None, device)
+        return Publisher(name, empty, follower, activation)

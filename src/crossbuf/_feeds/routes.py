@@ -1,20 +1,17 @@
 """How a feed's memory reaches one end's home."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import crossbuf
 
-Resource = crossbuf.Buffer | crossbuf.Image
+from .._core.tracking import Tracker
+from .._resources.fallback import staging_expected as staging_expected
+from .._resources.resource import Resource as Resource
+
 HOST = "host"
 
 
-@contextmanager
-def staging_expected() -> Iterator[None]:
-    """A feed reports its route, so it does not also warn once for each slot."""
-    with warnings.catch_warnings(action="ignore", category=crossbuf.FallbackWarning):
-        yield
+def device_for(home: crossbuf.Device, tracker: Tracker | None) -> crossbuf.Device:
+    """The home to give a slot's memory."""
+    return crossbuf.Device(home._context, tracker.queue) if tracker and tracker.has_own_queue else home
 
 
 def route_of(resource: Resource, home: crossbuf.Device, why_host: str | None, copied: bool) -> crossbuf.Route:

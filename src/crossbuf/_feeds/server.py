@@ -1,9 +1,12 @@
 """A publisher's threads, which hand out its memory. Frames do not pass through them."""
 
+import atexit
 import os
 import threading
+import weakref
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
+from functools import partial
 
 import crossbuf
 
@@ -12,30 +15,24 @@ from . import wire
 from .errors import Malformed
 from .forking import Owner
 from .names import Claim
+from .poster import Poster
 from .ring import Ring
 from .system import Channel
+from .threads import FeedThread
 from .wire import Message, Type
 
 MAX_SUBSCRIBERS = 64
-
-
-class _Thread(threading.Thread):
-    # Debuggers that build on pydevd stop every other thread at a breakpoint.
-    pydev_do_not_trace = is_pydev_daemon_thread = True
-
-    def __init__(self, work: Callable[[], None]) -> None:
-        super().__init__(target=work, name="crossbuf feed", daemon=True)
-
-    def finish(self) -> None:
-        if self is not threading.current_thread() and self.ident is not None:
-            self.join()
+# How long a newcomer's welcome waits for frames that have been written, but that the device has not finished.
+_PENDING_SECONDS = 0.25
+_FINALIZER_SECONDS = 1.0
+_running: "weakref.WeakSet[Server]" = weakref.WeakSet()
 
 
 class _Peer:
     def __init__(self, channel: Channel, serve: Callable[["_Peer"], None]) -> None:
         self.channel = channel
         self.on_host = False
-        self.thread = _Thread(lambda: serve(self))
+        self.thread = FeedThread(lambda: serve(self))
 
 
 def _refusal(reason: object) -> bytes:
@@ -43,35 +40,36 @@ def _refusal(reason: object) -> bytes:
 
 
 class Server:
-    def __init__(self, claim: Claim, ring: Ring, home: crossbuf.Device) -> None:
+    def __init__(self, claim: Claim, ring: Ring) -> None:
         self.owner = Owner()
         self.peers: list[_Peer] = []
         self._claim = claim
         self._ring = ring
-        self._home = home.api
         # Keeps a channel from being closed while another thread uses it. Nothing waits under it.
         self._mutex = threading.RLock()
-        self._closing = threading.Event()
-        self._acceptor = _Thread(self._accept)
+        self.poster = Poster(ring, self.peers, partial(_ring_bells, self.peers, self._mutex))
+        self.closed = self._flushed = False
+        # Held until the acceptor is to stop. A finalizer may release it, as it could not safely set an event.
+        self._open = threading.Lock()
+        self._open.acquire()
+        self._stop_once = threading.Lock()
+        self._acceptor = FeedThread(self._accept)
         self._acceptor.start()
-
-    def ring_bells(self) -> None:
-        with self._mutex:
-            for peer in self.peers:
-                with suppress(OSError):
-                    peer.channel.ring()
+        _running.add(self)
 
     def _accept(self) -> None:
-        while not self._closing.is_set():
+        while True:
             try:
                 self._admit(self._claim.listener.accept())
             except (OSError, RuntimeError):
                 # Closing, or out of descriptors or threads for now.
-                self._closing.wait(0.1)
+                if self._open.acquire(timeout=0.1):
+                    break
+        self._shut_down()
 
     def _admit(self, channel: Channel) -> None:
         try:
-            if channel.same_user():
+            if not self.closed and channel.same_user():
                 if len(self.peers) < MAX_SUBSCRIBERS:
                     self._welcome(_Peer(channel, self._serve))
                     return
@@ -82,8 +80,9 @@ class Server:
         channel.close()
 
     def _welcome(self, peer: _Peer) -> None:
+        self._ring.await_pending(_PENDING_SECONDS)
         form = self._ring.form
-        body = {"pid": os.getpid(), "home": self._home, "kind": form.kind, "shape": list(form.shape)}
+        body = {"pid": os.getpid(), "home": form.home.api, "kind": form.kind, "shape": list(form.shape)}
         body |= {"dtype": form.dtype.name, "subscribers": len(self.peers)}
         with self._mutex:
             try:
@@ -145,13 +144,35 @@ class Server:
         finally:
             oshandles.close(handle)
 
+    def _stop_accepting(self) -> None:
+        if self._stop_once.acquire(False):
+            self.closed = True
+            self._claim.listener.interrupt()
+            self._open.release()
+
     def close(self) -> None:
-        """Leave each subscriber the last frame, and give up the name."""
-        if not self.owner.here:
-            return
-        self._closing.set()
-        self._claim.listener.interrupt()
-        self._acceptor.finish()
+        """Leave each subscriber the last frame that the device finishes in time, and give up the name."""
+        if self.owner.here:
+            try:
+                if not self.closed:
+                    self.poster.flush()
+            finally:
+                self._flushed = True
+                self._stop_accepting()
+                self._acceptor.finish()
+
+    def abandon(self) -> None:
+        """`close` for a finalizer. That may run on any thread, while it holds a lock that closing needs."""
+        if self.owner.here:
+            self._stop_accepting()
+            if not isinstance(threading.current_thread(), FeedThread):
+                self._acceptor.finish(_FINALIZER_SECONDS)
+
+    def _shut_down(self) -> None:
+        if not self._flushed:
+            with suppress(crossbuf.WaitTimeout, ValueError):
+                self.poster.flush()
+        self.poster.stop()
         with closing(self._claim), self._mutex:
             peers, last = list(self.peers), self._ring.notice
             for peer in peers:
@@ -164,3 +185,17 @@ class Server:
         for peer in peers:
             peer.thread.finish()
         self._ring.board.file.close()
+
+
+def _ring_bells(peers: list[_Peer], mutex: AbstractContextManager[object]) -> None:
+    with mutex:
+        for peer in peers:
+            with suppress(OSError):
+                peer.channel.ring()
+
+
+@atexit.register
+def _close_all() -> None:
+    for server in list(_running):
+        with suppress(crossbuf.WaitTimeout):
+            server.close()

@@ -1,68 +1,113 @@
 """The memory that a publisher fills, one frame to a slot."""
 
 import threading
-from contextlib import ExitStack
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 import crossbuf
 
 from .. import _apis
 from .._core import oshandles
+from .._core.context import staging_memory
+from .._core.layout import Box, Bytes
+from .._core.tracking import Tracker
 from . import wire
 from .description import describe
-from .routes import HOST, Resource, route_of, staging_expected
-
-
-class Form(NamedTuple):
-    """What `buffer` or `image` is asked for."""
-
-    kind: str
-    shape: Any
-    dtype: Any
-    normalized: bool | None
-
-    def allocate(self, home: Any, **options: Any) -> Resource:
-        if self.kind == "image":
-            return crossbuf.image(self.shape, self.dtype, home=home, normalized=self.normalized, **options)
-        if self.kind != "buffer":
-            raise ValueError(f'kind is "image" or "buffer", not {self.kind!r}.')
-        if self.normalized is not None:
-            raise ValueError("normalized applies to images only.")
-        return crossbuf.buffer(self.shape, self.dtype, home=home, **options)
+from .forms import Form
+from .routes import HOST, device_for, route_of, staging_expected
 
 
 class Slot:
-    """The publisher's thread makes, fills and closes it. Any thread may ask for an `offer`."""
+    """The publisher's thread makes and fills it. Any thread may ask for an `offer`.
 
-    def __init__(self, number: int, form: Form, home: crossbuf.Device) -> None:
+    Attributes:
+        resource: What the publisher fills.
+        tracker: Says when the device has filled it. Without one, the filling itself waits for that.
+        frame: The frame that it holds, unless it is empty or not yet posted.
+    """
+
+    def __init__(self, number: int, form: Form) -> None:
         self.number = number
-        # The frame that it holds, unless it is empty or being filled.
+        self.form = form
         self.frame: int | None = None
-        self._home = home
         self._mutex = threading.RLock()
         self._copy: _HostCopy | None = None
-        why_host = (
-            "the publisher's home is the CPU"
-            if home._context.is_host
-            else f"{home.api} shares host memory only"
-        )
+        # Host memory that `assign_fields` copies from. The device may still be reading the older ones.
+        self._staging: list[Bytes] = []
         with ExitStack() as undo:
-            try:
-                resource = form.allocate(home, exportable=True)
-            except crossbuf.Unsupported as error:
-                why_host = str(error)
-                with staging_expected():
-                    resource = form.allocate("cpu", guests=[home], exportable=HOST)
-            self.resource = resource
-            undo.callback(resource.close)
-            self._handle = undo.enter_context(resource.export())
-            self.form = Form(form.kind, resource.shape, resource.dtype, getattr(resource, "normalized", None))
+            self.tracker = self._new_tracker(undo)
+            why_host = self._allocate(undo)
+            self._handle = undo.enter_context(self._shared.export())
+            if self.tracker and (sharing := self.resource._state.handle_sharing):
+                sharing.tracker = self.tracker
             why = why_host if self._handle.kind == HOST else None
-            self.route = route_of(resource, home, why, copied=False)
+            route = route_of(self.resource, form.home, why, copied=self._shared is not self.resource)
+            self.route = replace(route, blocks=self.tracker is None)
             self._body = describe(self._handle) | ({"why_host": why[:1000]} if why else {})
             if len(wire.Message(wire.Type.SLOT, body=self._body).encode()) > wire.MAX_BYTES - 64:
                 raise ValueError("The dtype has too many fields, or too long names, for a feed.")
-            undo.pop_all()
+            self._parts = undo.pop_all()
+
+    def _new_tracker(self, undo: ExitStack) -> Tracker | None:
+        tracker = _apis.new_tracker(self.form.home._context)
+        return undo.enter_context(closing(tracker)) if tracker and tracker.any_thread else None
+
+    def _allocate(self, undo: ExitStack) -> str:
+        """Make `resource`, and `_shared`, which subscribers get. Returns why that would be host memory."""
+        form, home = self.form, device_for(self.form.home, self.tracker)
+        try:
+            self.resource = self._shared = undo.enter_context(form.allocate(home, exportable=True))
+        except crossbuf.Unsupported as error:
+            if self.tracker and self.tracker.has_own_queue:
+                self.resource = undo.enter_context(form.allocate(home))
+                self._shared = undo.enter_context(form.allocate("cpu", exportable=HOST))
+            else:
+                with staging_expected():
+                    shared = form.allocate("cpu", guests=[home], exportable=HOST)
+                self.resource = self._shared = undo.enter_context(shared)
+                self.tracker = None
+            return str(error)
+        if home._context.is_host:
+            return "the publisher's home is the CPU"
+        return f"{home.api} shares host memory only"
+
+    @property
+    def has_own_queue(self) -> bool:
+        return self.tracker is not None and self.tracker.has_own_queue
+
+    def assign_fields(self, values: Mapping[str, NDArray[Any]]) -> None:
+        """Give fields of a record on a device the values of host arrays, without waiting for the copies."""
+        assert self.tracker is not None and self.form.dtype.fields is not None
+        size, home = sum(value.nbytes for value in values.values()), self.resource.home
+        if not self._staging or self._staging[-1].size < size:
+            self._staging.append(staging_memory(size, home._context))
+        with self.resource.access(home):
+            start = 0
+            for name, value in values.items():
+                if value.nbytes:
+                    source = self._staging[-1][start : start + value.nbytes]
+                    np.ndarray(value.shape, value.dtype, source)[...] = value
+                    box = Box(self.form.dtype.fields[name][1], 0, 0, value.nbytes, 1, 1)
+                    self.tracker.upload(self.resource._state.memory, source, box)
+                    start += value.nbytes
+
+    def mark_filled(self) -> None:
+        if self.tracker:
+            self.tracker.mark(self.tracker.queue)
+
+    def complete(self) -> None:
+        """What is left to do once the device has passed the mark."""
+        if self.tracker and self._shared is not self.resource:
+            # The publisher's thread may be reading `resource` too, so this goes round its claim.
+            source, target = self.resource._state.memory, self._shared._state.memory
+            assert target.host is not None
+            if (layout := source.layout).nbytes:
+                source.download(layout.rows(target.host, layout.whole), layout.whole, self.tracker.queue)
 
     def offer(self, frame: int, on_host: bool) -> tuple[dict[str, Any], int] | None:
         """A SLOT message's body and a descriptor, which is the caller's; `None` if the slot is closed."""
@@ -72,25 +117,29 @@ class Slot:
             if not on_host or self._handle.kind == HOST:
                 return self._body, oshandles.duplicate(self._handle.value)
             if self._copy is None:
-                # OpenGL belongs to the publisher's thread, and a graphics queue to its user.
-                reader = self._home if self._home.api in _apis.STREAMED else "cpu"
-                self._copy = _HostCopy(self._handle, self.form, reader)
+                self._copy = _HostCopy(self._handle, self.form)
+                self._parts.callback(self._copy.close)
             if frame == self.frame:
                 self._copy.update(frame)
             return self._copy.body, oshandles.duplicate(self._copy.handle.value)
 
     def close(self) -> None:
-        with self._mutex, self.resource, self._handle:
-            if self._copy:
-                self._copy.close()
+        with self._mutex:
+            self._parts.close()
+            self._staging.clear()
 
 
 class _HostCopy:
     """A slot of GPU memory, for subscribers that cannot import it. It has its own import of the slot."""
 
-    def __init__(self, handle: crossbuf.Handle, form: Form, reader: Any) -> None:
+    def __init__(self, handle: crossbuf.Handle, form: Form) -> None:
         self._frame: int | None = None
         with ExitStack() as undo:
+            # OpenGL belongs to the publisher's thread, and a graphics queue to its user.
+            reader: Any = "cpu"
+            if form.home.api in _apis.STREAMED and (tracker := _apis.new_tracker(form.home._context)):
+                # On a stream of its own, the download is not behind the publisher's work, nor ahead of it.
+                reader = device_for(form.home, undo.enter_context(closing(tracker)))
             self._source = undo.enter_context(crossbuf.from_handle(handle, home=reader))
             self._target = undo.enter_context(form.allocate("cpu", exportable=HOST))
             self.handle = undo.enter_context(self._target.export())

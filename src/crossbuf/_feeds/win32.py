@@ -63,6 +63,10 @@ _reopen = _function(_KERNEL, "ReOpenFile", HANDLE, HANDLE, DWORD, DWORD, DWORD)
 _lock = _function(_KERNEL, "LockFileEx", BOOL, HANDLE, *[DWORD] * 4, c_void_p)
 _unlock = _function(_KERNEL, "UnlockFileEx", BOOL, HANDLE, *[DWORD] * 3, c_void_p)
 set_event = _function(_KERNEL, "SetEvent", BOOL, HANDLE)
+_query_file = ctypes.WinDLL("ntdll").NtQueryInformationFile
+_query_file.argtypes = (HANDLE, c_void_p, c_void_p, DWORD, DWORD)
+# The class of information, the index of one of its fields, and a value of that.
+_FILE_PIPE_LOCAL_INFORMATION, _NAMED_PIPE_STATE, _FILE_PIPE_CONNECTED_STATE = 24, 8, 3
 _free = _KERNEL.LocalFree
 _free.argtypes = (c_void_p,)
 
@@ -98,6 +102,13 @@ def other_process_id(pipe: int, *, serving: bool) -> int:
     number = DWORD()
     (_client_id if serving else _server_id)(pipe, byref(number))
     return number.value
+
+
+def pipe_is_closing(pipe: int) -> bool:
+    """Whether the other end has been closed."""
+    status, information = (c_void_p * 2)(), (DWORD * 10)()
+    code = _query_file(pipe, status, information, ctypes.sizeof(information), _FILE_PIPE_LOCAL_INFORMATION)
+    return bool(code or information[_NAMED_PIPE_STATE] != _FILE_PIPE_CONNECTED_STATE)
 
 
 def new_event(*, manual: bool, set: bool) -> int:

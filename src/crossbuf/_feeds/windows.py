@@ -23,6 +23,7 @@ _PROCESS_QUERY_LIMITED_INFORMATION = 0x1000
 # The other end may learn who we are, but not act as us.
 _SECURITY_IDENTIFICATION = 0x110000
 _DUPLICATE_CLOSE_SOURCE = 0x1
+_POLL_SECONDS = 0.002
 
 
 def private_directory() -> Path:
@@ -153,8 +154,9 @@ class Channel:
 
     def receive(self, timeout: float | None) -> tuple[bytes, int | None] | None:
         # A read that finds a message waiting never looks at the event.
-        if _is_set(self._interrupted):
-            return None
+        return None if _is_set(self._interrupted) else self._read(timeout)
+
+    def _read(self, timeout: float | None) -> tuple[bytes, int | None] | None:
         try:
             if timeout == 0 and not _winapi.PeekNamedPipe(self._pipe)[0]:
                 return None
@@ -178,13 +180,23 @@ class Channel:
             win32.set_event(self._bell_allowed)
         return data, handle or None
 
+    async def wait_readable(self, timeout: float) -> None:
+        """asyncio cannot watch a pipe without reading from it, so the caller looks again soon."""
+        import asyncio
+
+        await asyncio.sleep(min(timeout, _POLL_SECONDS))
+
+    def hung_up(self) -> bool:
+        """A peek would succeed for as long as a message is unread."""
+        return win32.pipe_is_closing(self._pipe)
+
     def interrupt(self) -> None:
         win32.set_event(self._interrupted)
 
     def close(self) -> None:
         with self._handles, suppress(EOFError, Malformed):
             # Handles in unread messages are in this process already.
-            while not self._serving and self._pipe and (unread := self.receive(0)):
+            while not self._serving and self._pipe and (unread := self._read(0)):
                 if unread[1]:
                     _winapi.CloseHandle(unread[1])
         self._pipe = 0

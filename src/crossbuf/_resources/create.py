@@ -1,7 +1,7 @@
 """Allocating resources, and counting what they hold."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Any, Literal
 
 from numpy.typing import DTypeLike
 
@@ -9,6 +9,7 @@ from .._core.context import collect_everywhere
 from .._core.handles import MEMORY_KINDS
 from .._core.layout import Layout, ShapeLike, buffer_layout, image_layout
 from .._core.lease import live_objects
+from .activation import made_current, resolve_home
 from .device import Device
 from .devices import DeviceSpec, resolve
 from .links import check_require
@@ -39,6 +40,7 @@ def _allocated(
     require: Require,
     exportable: bool | str,
     stable: bool,
+    context: object,
 ) -> State:
     check_require(require)
     if stable not in (True, False):
@@ -47,12 +49,12 @@ def _allocated(
         raise ValueError(
             f"exportable is True, False or one of {', '.join(MEMORY_KINDS)}; not {exportable!r}."
         )
-    where = resolve(home, None)
-    where._context.check()
-    visitors = resolve_guests(guests, where)
-    state = State(where, allocate(where, layout, visitors, exportable, stable), require, stable)
-    state.exportable = exportable
-    return invited(state, visitors)
+    with made_current(context) as activation:
+        where = resolve_home(home, activation)
+        visitors = resolve_guests(guests, where)
+        state = State(where, allocate(where, layout, visitors, exportable, stable), require, stable)
+        state.exportable, state.ownership.activation = exportable, activation
+        return invited(state, visitors)
 
 
 def buffer(
@@ -64,6 +66,7 @@ def buffer(
     require: Require = None,
     exportable: bool | str = False,
     stable: bool = False,
+    context: Any = None,
 ) -> Buffer:
     """Allocate a zeroed buffer.
 
@@ -76,8 +79,10 @@ def buffer(
         exportable: Whether `export` will be called; or the kind of `Handle` to export, such as `"dma-buf"`.
         stable: Give each guest one address that lasts between blocks, for a tensor that is kept across
             frames or a CUDA graph. If the shared memory has none, that costs one copy on the device.
+        context: For an OpenGL home, what to make current around each call, as for `share`.
     """
-    return Buffer(_allocated(buffer_layout(shape, dtype), home, guests, require, exportable, stable))
+    layout = buffer_layout(shape, dtype)
+    return Buffer(_allocated(layout, home, guests, require, exportable, stable, context))
 
 
 def image(
@@ -90,6 +95,7 @@ def image(
     exportable: bool | str = False,
     normalized: bool | None = None,
     stable: bool = False,
+    context: Any = None,
 ) -> Image:
     """Allocate a zeroed image. The other arguments are those of `buffer`.
 
@@ -99,7 +105,7 @@ def image(
         normalized: Whether integers stand for 0 to 1. By default those of 8 and 16 bits do.
     """
     layout = image_layout(shape, dtype, normalized)
-    return Image(_allocated(layout, home, guests, require, exportable, stable))
+    return Image(_allocated(layout, home, guests, require, exportable, stable, context))
 
 
 def stats() -> dict[str, int]:

@@ -1,6 +1,7 @@
 """`from_handle`, which makes a resource of memory that another API or process exported."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from numpy.typing import DTypeLike
 
@@ -11,8 +12,9 @@ from .._core.layout import Layout, ShapeLike, as_shape, fit_buffer, image_layout
 from .._core.vulkan_natives import check_image_layout
 from .._routes.handle_sharing import HandleSharing
 from .._routes.importing import import_handle
+from .activation import ForGuest, made_current, resolve_home
 from .create import Require, invited, resolve_guests
-from .devices import DeviceSpec, default_device, resolve
+from .devices import DeviceSpec, default_device
 from .links import check_require
 from .resource import Buffer, Image
 from .state import State
@@ -93,6 +95,7 @@ def from_handle(
     dtype: DTypeLike | None = None,
     guests: Iterable[DeviceSpec] = (),
     require: Require = None,
+    context: Any = None,
 ) -> Buffer | Image:
     """Import memory that another API or process exported. The handle stays yours to close.
 
@@ -105,6 +108,7 @@ def from_handle(
         dtype: Its dtype, if the handle does not say. A buffer's is `uint8` by default.
         guests: Devices whose routes are planned now, and not at their first use.
         require: As for `buffer`. It applies to `home` too, if that cannot import the handle itself.
+        context: As for `buffer`.
     """
     if not isinstance(handle, Handle):
         raise TypeError(
@@ -117,15 +121,21 @@ def from_handle(
     check_require(require)
     handles.check_open(handle)
     layout = _layout(handle, shape, dtype)
-    owner = resolve(home, None)
-    owner._context.check()
-    visitors = resolve_guests(guests, owner)
+    with made_current(context) as activation:
+        owner = resolve_home(home, activation)
+        visitors = resolve_guests(guests, owner)
 
-    memory = import_handle(handle, layout, owner._context, owner._queue)
-    importer = owner if memory.context is owner._context else default_device(memory.context)
-    state = State(importer, memory, require)
-    state.public_home, state.handle_sharing = owner, HandleSharing(memory, importer._queue, acquired=False)
-    state.exportable = True
-    return (Image if layout.image else Buffer)(
-        invited(state, visitors if importer is owner else [owner, *visitors])
-    )
+        memory = import_handle(handle, layout, owner._context, owner._queue)
+        importer = owner if memory.context is owner._context else default_device(memory.context)
+        state = State(importer, memory, require)
+        state.public_home, state.handle_sharing = (
+            owner,
+            HandleSharing(memory, importer._queue, acquired=False),
+        )
+        state.exportable, state.ownership.activation = (
+            True,
+            activation and ForGuest(activation, owner._context),
+        )
+        return (Image if layout.image else Buffer)(
+            invited(state, visitors if importer is owner else [owner, *visitors])
+        )

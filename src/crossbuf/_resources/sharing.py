@@ -1,7 +1,6 @@
 """`share`, which makes a resource of a graphics object that the user made."""
 
 from collections.abc import Iterable
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
@@ -12,10 +11,10 @@ from numpy.typing import DTypeLike
 from .. import _adapters, _apis
 from .._arrays.options import check_options, ranges_of
 from .._core.adoption import Adoption
-from .._core.context import Activation
 from .._core.layout import Box, Layout, ShapeLike
 from .._core.memory import Memory, closed_on_failure
 from .._core.natives import GLFramebuffer, Native
+from .activation import made_current
 from .create import Require, invited, resolve_guests
 from .device import Device
 from .devices import DeviceSpec, default_device, resolve
@@ -26,25 +25,6 @@ from .state import State
 _NATIVES = "GLBuffer, GLTexture, GLRenderbuffer, GLFramebuffer, VulkanBuffer, VulkanImage, D3D12Resource"
 _DEFAULTS = ("shape", "dtype", "region", "mipmaps")
 _MAX_ADAPTER_STEPS = 8
-
-
-class _Adapted:
-    """A context manager that asks a library's adapter to make that library's context current."""
-
-    def __init__(self, context: object) -> None:
-        self._context = context
-
-    def __enter__(self) -> None:
-        self._manager = _adapters.ask("activate", self._context)
-        self._manager.__enter__()
-
-    def __exit__(self, *error: object) -> None:
-        self._manager.__exit__(*error)
-
-
-def _activation(context: object) -> Activation:
-    adapted = _adapters.ask("activate", context) is not None
-    return _apis.load("opengl").activation_for(_Adapted(context) if adapted else context)
 
 
 def _unrecognised(obj: object) -> TypeError:
@@ -151,11 +131,7 @@ def share(
         attachment: Which image of a framebuffer or renderer: `"color"`, `"depth"` or a colour index.
     """
     check_require(require)
-    with ExitStack() as scope:
-        context = _adapters.ask("context", obj) if context is None else context
-        activation = None if context is None else _activation(context)
-        if activation and (deactivate := activation.enter(None)):
-            scope.callback(deactivate)
+    with made_current(_adapters.ask("context", obj) if context is None else context) as activation:
         native, defaults, wrappers = _unwrap(obj)
         if attachment is not None:
             if not isinstance(native, GLFramebuffer):

@@ -15,6 +15,7 @@ from .._core.handles import COUNTER_KINDS, Handle
 from .._core.memory import Memory
 from .._core.operations import HandOver, python_operation, undone_by_exit
 from .._core.program import compile_operations
+from .._core.tracking import Tracker
 from .importing import gpu_of
 
 Timepoint = tuple[Handle, int]
@@ -40,6 +41,8 @@ class HandleSharing:
         self._signalled: WeakKeyDictionary[Handle, int] = WeakKeyDictionary()
         # What `release` gives up: in a batch, the first member releases the others' memory with its own.
         self._releasing = [memory]
+        # If this is set, `release` does not wait, and whoever set it tells the others when the work is done.
+        self.tracker: Tracker | None = None
 
     def set_wait_and_signal(self, wait: Any, signal: Any) -> None:
         """Check a call's `wait=` and `signal=`, and keep them for the next `acquire` and `release`."""
@@ -86,7 +89,9 @@ class HandleSharing:
         if not releasing:
             return
         importer, point = self._point(self._signal)
-        if self._through_host:
+        if self.tracker and not point:
+            (self.tracker.to_host if self._through_host else self.tracker.release)(releasing, self._queue)
+        elif self._through_host:
             self._host_hand_over[1]()
         else:
             self._context.external.release(

@@ -74,9 +74,11 @@ class Mapped(Aliasing):
             for member in members
             if not member.memory.stable
         ]
+        tracked = all(member.is_tracked(access) for member in members)
+        back = [] if tracked else guest.emit_to_host(views, access.queue)
         return undone_by_exit(
             home.emit_to_host(memories, access.home_queue)
             + follow
             + guest.emit_to_device(views, access.queue),
-            guest.emit_to_host(views, access.queue) + home.emit_to_device(memories, access.home_queue),
+            back + home.emit_to_device(memories, access.home_queue),
         )

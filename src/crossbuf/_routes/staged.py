@@ -50,7 +50,8 @@ class Staged(Mechanism):
                 for operation in member.emit_through_host(member.view, access, to_guest=to_guest)
             ]
 
-        wait = members[0].view.context.emit_wait(access.queue)
+        tracked = all(member.is_tracked(access) for member in members)
+        wait = [] if tracked else members[0].view.context.emit_wait(access.queue)
         return undone_by(
             wait, transfers(True) if access.reads else [], transfers(False) if access.writes else wait
         )

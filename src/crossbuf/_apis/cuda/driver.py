@@ -145,6 +145,9 @@ class CudaDriver(shared.Driver):
         code, previous = cu.cuThreadExchangeStreamCaptureMode(_CAPTURE_MODES[mode])
         return mode if code else int(previous)
 
+    def new_stream(self) -> int:
+        return int(create(cu.cuStreamCreate, cu.CUstream_flags.CU_STREAM_NON_BLOCKING))
+
     def new_event(self) -> int:
         return int(create(cu.cuEventCreate, cu.CUevent_flags.CU_EVENT_DISABLE_TIMING))
 

@@ -14,6 +14,7 @@ _SIGNATURES = {
     "DeviceGetPCIBusId": "int(char *, int, int)",
     "DeviceGetUuid": "int(void *, int)",
     "DeviceSynchronize": "int(void)",
+    "StreamCreateWithFlags": f"int({_OUT}, unsigned)",
     "StreamGetDevice": f"int({_ID}, int *)",
     "StreamIsCapturing": f"int({_ID}, void *)",
     "ThreadExchangeStreamCaptureMode": "int(void *)",
@@ -76,6 +77,7 @@ COMPILER_SIGNATURES = {
 
 # Under the headers' own names.
 hipDeviceAttributeCanMapHostMemory, hipDeviceAttributeIntegrated = 3, 16
+hipStreamNonBlocking = 1
 hipEventDisableTiming = 2
 hipMemcpyDefault = 4
 hipExternalMemoryDedicated = 1

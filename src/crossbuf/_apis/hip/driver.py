@@ -158,6 +158,9 @@ class HipDriver(shared.Driver):
         self._attempt("ThreadExchangeStreamCaptureMode", exchanged)
         return int(exchanged[0])
 
+    def new_stream(self) -> int:
+        return self.create("StreamCreateWithFlags", c.hipStreamNonBlocking)
+
     def new_event(self) -> int:
         return self.create("EventCreateWithFlags", c.hipEventDisableTiming)
 

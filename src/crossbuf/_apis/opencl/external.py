@@ -137,8 +137,11 @@ class CLExternalSharing(ExternalSharing):
             queue.enqueue("EnqueueWaitSemaphoresKHR", 1, [wait.semaphore.value], ffi.NULL, table=self._calls)
         queue.pass_objects("EnqueueAcquireExternalMemObjectsKHR", memories, True, self._calls)
 
-    def release(self, memories: Sequence[Memory], queue: Queue, signal: Point | None) -> None:
+    def enqueue_release(self, memories: Sequence[Memory], queue: Queue) -> None:
         queue.pass_objects("EnqueueReleaseExternalMemObjectsKHR", memories, False, self._calls)
+
+    def release(self, memories: Sequence[Memory], queue: Queue, signal: Point | None) -> None:
+        self.enqueue_release(memories, queue)
         if signal:
             queue.enqueue(
                 "EnqueueSignalSemaphoresKHR", 1, [signal.semaphore.value], ffi.NULL, table=self._calls

@@ -236,9 +236,12 @@ class GLExternalSharing(ExternalSharing):
         if signal:
             self._hand_over(memories, signal, False)
             return
+        self.enqueue_release(memories)
+        self._context.wait(queue)
+
+    def enqueue_release(self, memories: Sequence[Memory]) -> None:
         if relay := _relay_for(memories, inward=False):
             self._go_round(relay, memories, ())
-        self._context.wait(queue)
 
     def acquiring(self, memories: Sequence[Memory], queue: Queue) -> Sequence[Call]:
         return super().acquiring(memories, queue) if _have_relays(memories) else []

@@ -165,6 +165,10 @@ class Driver(ABC):
         """Set the thread's mode, and return the one that it had. It does not raise."""
 
     @abstractmethod
+    def new_stream(self) -> int:
+        """One that does not synchronise with the legacy default stream."""
+
+    @abstractmethod
     def new_event(self) -> int: ...
 
     def record(self, event: int, stream: int) -> None:

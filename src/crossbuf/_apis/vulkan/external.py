@@ -47,12 +47,12 @@ class VulkanExternalSharing(ExternalSharing):
         self.memory_imports = _with(features, c.EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT)
         self.memory_exports = _exported(features, c.EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT)
 
+        self.has_timelines = "timelineSemaphore" in context.features and (
+            context.api_version >= packed_version(1, 2) or "VK_KHR_timeline_semaphore" in enabled
+        )
         kinds = []
         if SEMAPHORE_EXTENSION in enabled:
-            has_timelines = (
-                context.api_version >= packed_version(1, 2) or "VK_KHR_timeline_semaphore" in enabled
-            )
-            if has_timelines and "timelineSemaphore" in context.features:
+            if self.has_timelines:
                 kinds = [handles.TIMELINE, handles.D3D12_FENCE] if handles.WINDOWS else [handles.TIMELINE]
             kinds += handles.BINARY_KINDS
         self.semaphore_lack = (
@@ -119,7 +119,7 @@ class VulkanExternalSharing(ExternalSharing):
                 commands, wait, signal, host_waits=host_waits, submitted=note_owner
             )
 
-    def _semaphore(self, kind: str, export: Any = None) -> Semaphore:
+    def semaphore(self, kind: str, export: Any = None) -> Semaphore:
         context = self._context
         vk, info = context.vk, struct("VkSemaphoreCreateInfo", semaphore_type_info(kind), export)
         value = create(vk, "vkCreateSemaphore", context.device, info, 0)
@@ -127,7 +127,7 @@ class VulkanExternalSharing(ExternalSharing):
 
     def new_semaphore(self, kind: str) -> tuple[Semaphore, Handle]:
         vk, device, handle_type = self._context.vk, self._context.device, SEMAPHORE_TYPES[kind]
-        semaphore = self._semaphore(kind, struct("VkExportSemaphoreCreateInfo", handleTypes=handle_type))
+        semaphore = self.semaphore(kind, struct("VkExportSemaphoreCreateInfo", handleTypes=handle_type))
         which = {"semaphore": semaphore.value, "handleType": handle_type}
         if kind in handles.FD_KINDS:
             info = struct("VkSemaphoreGetFdInfoKHR", **which)
@@ -145,7 +145,7 @@ class VulkanExternalSharing(ExternalSharing):
         vk, device = self._context.vk, self._context.device
         if handle.kind not in self.semaphore_imports:
             raise Unsupported(f"{self._context} cannot import a {handle.kind} semaphore")
-        semaphore = self._semaphore(handle.kind)
+        semaphore = self.semaphore(handle.kind)
         which = {"semaphore": semaphore.value, "handleType": SEMAPHORE_TYPES[handle.kind]}
         with handles.consumed(handle) as value:
             if handle.kind in handles.FD_KINDS:
@@ -160,7 +160,7 @@ class VulkanExternalSharing(ExternalSharing):
                 call(vk, "vkImportSemaphoreWin32HandleKHR", device, info)
         return semaphore
 
-    def wait_on_host(self, point: Point) -> None:
+    def reached(self, point: Point, nanoseconds: int) -> bool:
         vk, device = self._context.vk, self._context.device
         info = struct(
             "VkSemaphoreWaitInfo",
@@ -168,14 +168,13 @@ class VulkanExternalSharing(ExternalSharing):
             pSemaphores=[point.semaphore.value],
             pValues=[point.value],
         )
-
-        def reached() -> bool:
-            code = vk.WaitSemaphores(device, info, SLICE_NANOSECONDS)
-            check("vkWaitSemaphores", code)
-            return not code
-
         calling_threads.add(get_ident())
-        wait_until(reached, "The party that signals wait=")
+        code = vk.WaitSemaphores(device, info, nanoseconds)
+        check("vkWaitSemaphores", code)
+        return not code
+
+    def wait_on_host(self, point: Point) -> None:
+        wait_until(partial(self.reached, point, SLICE_NANOSECONDS), "The party that signals wait=")
 
     def signal_on_host(self, point: Point) -> None:
         info = struct("VkSemaphoreSignalInfo", semaphore=point.semaphore.value, value=point.value)

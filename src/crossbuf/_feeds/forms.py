@@ -1,0 +1,135 @@
+"""What a publisher's frames are made as, and how a feed with no shape works that out from what is written."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import crossbuf
+
+from .. import _adapters
+from .._core.hostmem import round_up
+from .._core.layout import buffer_layout, image_layout
+from .._resources.devices import default_device
+from .routes import Resource
+
+# Any field can then be bound as a buffer of its own, in every API.
+_ARRAY_ALIGNMENT = 256
+# NumPy counts a dtype's bytes in a C int.
+_MAX_RECORD_BYTES = 2**31 - 1
+
+
+class Form(NamedTuple):
+    """What `buffer` or `image` is asked for. Make one with `of`, so that equal requests are equal."""
+
+    kind: str
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    normalized: bool | None
+    home: crossbuf.Device
+
+    @classmethod
+    def of(cls, kind: str, shape: Any, dtype: Any, normalized: bool | None, home: crossbuf.Device) -> "Form":
+        check_kind(kind, normalized)
+        if kind == "image":
+            layout = image_layout(shape, dtype, normalized)
+            return cls(kind, layout.shape, layout.dtype, layout.normalized, home)
+        layout = buffer_layout(shape, dtype)
+        return cls(kind, layout.shape, layout.dtype, None, home)
+
+    def allocate(self, home: Any, **options: Any) -> Resource:
+        if self.kind == "image":
+            return crossbuf.image(self.shape, self.dtype, home=home, normalized=self.normalized, **options)
+        return crossbuf.buffer(self.shape, self.dtype, home=home, **options)
+
+
+def check_kind(kind: str, normalized: bool | None) -> None:
+    if kind not in ("image", "buffer"):
+        raise ValueError(f'kind is "image" or "buffer", not {kind!r}.')
+    if kind == "buffer" and normalized is not None:
+        raise ValueError("normalized applies to images only.")
+
+
+class Source(NamedTuple):
+    """An array that is to be written, and what it is."""
+
+    array: Any
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    device: crossbuf.Device
+
+    @classmethod
+    def of(cls, array: Any, stream: object, what: str = "This") -> "Source":
+        if isinstance(array, int | float | complex | np.generic):
+            array = np.asarray(array)
+        if isinstance(array, crossbuf.Buffer | crossbuf.Image | crossbuf.Frame):
+            return cls(array, array.shape, array.dtype, array.home)
+        if (described := _adapters.describe(array, stream)) is None:
+            raise TypeError(f"{what} {type(array).__name__} is neither an array nor a number.")
+        dtype = np.dtype(np.float32) if described.bfloat16 else described.dtype.newbyteorder("=")
+        return cls(array, described.shape, dtype, default_device(described.context))
+
+    @property
+    def on_host(self) -> bool:
+        return self.device._context.is_host
+
+    def as_numpy(self, dtype: np.dtype[Any]) -> NDArray[Any] | None:
+        """The array, if it is NumPy's and has the shape and type of a field of `dtype`."""
+        plain = type(self.array) is np.ndarray and self.shape == dtype.shape
+        return self.array if plain and self.array.dtype == dtype.base else None
+
+
+def fields_of(record: Mapping[Any, Any], stream: object) -> dict[str, Source]:
+    if not record:
+        raise ValueError("A frame of several arrays needs at least one.")
+    for name in record:
+        if not isinstance(name, str) or not name:
+            raise TypeError(f"A frame's fields are named by text, not by {name!r}.")
+    return {name: Source.of(value, stream, f"In field {name!r}, this") for name, value in record.items()}
+
+
+class Follower(NamedTuple):
+    """The arguments of a `publish` that gave no shape. `None` stands for what each `write` decides."""
+
+    kind: str
+    dtype: np.dtype[Any] | None
+    normalized: bool | None
+    home: crossbuf.Device | None
+
+    def form_of_array(self, source: Source, options: Mapping[str, Any]) -> Form:
+        shape, dtype = source.shape, source.dtype
+        if self.kind == "image":
+            shape, dtype = _image_shape(shape, options), _image_dtype(dtype)
+        dtype = dtype if self.dtype is None else self.dtype
+        return Form.of(self.kind, shape, dtype, self.normalized, self.home or source.device)
+
+    def form_of_record(self, fields: Mapping[str, Source]) -> Form:
+        if self.kind == "image" or self.dtype is not None:
+            raise TypeError("Several arrays make a buffer with a dtype of its own. Leave out kind and dtype.")
+        offsets, end = [], 0
+        for name, field in fields.items():
+            if field.dtype.kind not in "biufcV":
+                raise TypeError(f"A frame holds numbers, and field {name!r} has {field.dtype}.")
+            offsets.append(round_up(end, _ARRAY_ALIGNMENT if field.shape else field.dtype.itemsize or 1))
+            end = offsets[-1] + buffer_layout(field.shape, field.dtype).nbytes
+        if (size := round_up(end or 1, 16)) > _MAX_RECORD_BYTES:
+            raise ValueError(f"A frame of several arrays has under 2 GiB, and these take {end:,} bytes.")
+        formats = [np.dtype((field.dtype, field.shape)) for field in fields.values()]
+        dtype = np.dtype({"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size})
+        # The largest array on a device is the one that must not pass through the host.
+        largest = max(fields.values(), key=lambda field: (not field.on_host, np.prod(field.shape)))
+        return Form.of("buffer", (), dtype, None, self.home or largest.device)
+
+
+def _image_shape(shape: tuple[int, ...], options: Mapping[str, Any]) -> tuple[int, ...]:
+    while len(shape) > 3 and shape[0] == 1:
+        shape = shape[1:]
+    channels = options.get("channels")
+    if len(shape) > 2 and (channels == "first" or (channels is None and shape[-1] > 4 >= shape[0])):
+        return (*shape[1:], shape[0])
+    return shape
+
+
+def _image_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return np.dtype({"float64": "float32", "bool": "uint8"}.get(dtype.name, dtype))

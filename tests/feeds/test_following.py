@@ -1,0 +1,145 @@
+"""Feeds with no shape, and several arrays as one frame."""
+
+import numpy as np
+import pytest
+
+import crossbuf
+
+from .rig import PATIENCE
+
+
+@pytest.fixture
+def feed():
+    with crossbuf.publish("camera") as publisher:
+        yield publisher
+
+
+def test_each_write_sets_the_shape_and_dtype(feed, viewer):
+    assert feed.shape == (0,) and viewer.latest() is None
+    values = np.arange(24)
+    for array in (
+        values.reshape(2, 3, 4),
+        values.astype(">f4")[::-2],
+        values.reshape(4, 6).T > 5,
+        np.empty((0, 3), np.float16),
+        np.array([(1, 2.5)], [("a", ">i2"), ("b", "f8")]),
+        np.complex64(1j),
+        2.5,
+    ):
+        feed.write(array)
+        expected = np.asarray(array).astype(np.asarray(array).dtype.newbyteorder("="))
+        with viewer.next(PATIENCE) as frame:
+            assert (frame.kind, feed.shape, feed.dtype) == ("buffer", expected.shape, expected.dtype)
+            np.testing.assert_array_equal(frame.read(), expected, strict=True)
+    assert len(feed._ring.slots) <= 2
+
+
+def test_one_shape_keeps_its_memory(feed):
+    for index in range(20):
+        feed.write({"xyz": np.zeros((5, 3)), "step": index})
+    assert max(feed._ring.slots) == 4
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "options", "found"),
+    [
+        ((6, 10), "float64", {}, ((6, 10), "float32")),
+        ((6, 10, 3), "uint8", {}, ((6, 10, 3), "uint8")),
+        ((1, 3, 6, 10), "float32", {}, ((6, 10, 3), "float32")),
+        ((3, 6, 2), "uint16", {"channels": "first"}, ((6, 2, 3), "uint16")),
+        ((5, 6, 10, 4), "uint8", {}, ((5, 6, 10, 4), "uint8")),
+    ],
+)
+def test_images(shape, dtype, options, found):
+    array = np.arange(np.prod(shape)).reshape(shape).astype(dtype)
+    with crossbuf.publish("camera", kind="image") as feed, crossbuf.subscribe("camera") as viewer:
+        feed.write(array, **options)
+        frame = viewer.next(PATIENCE)
+        assert (frame.kind, frame.shape, frame.dtype) == ("image", *found)
+        np.testing.assert_array_equal(frame.read(np.empty_like(array), **options), array)
+
+
+def test_a_given_dtype_stays():
+    with (
+        crossbuf.publish("camera", dtype="uint8", kind="image") as feed,
+        crossbuf.subscribe("camera") as viewer,
+    ):
+        feed.write(np.full((2, 3), 0.2))
+        np.testing.assert_array_equal(
+            viewer.next(PATIENCE).read(), np.full((2, 3), 51, np.uint8), strict=True
+        )
+
+
+def test_parts_and_blocks_keep_the_last_shape(feed, viewer):
+    for call in (lambda: feed.write(np.ones(1), region=np.s_[:1]), lambda: feed.access("cpu").__enter__()):
+        with pytest.raises(crossbuf.StateError, match="no shape yet"):
+            call()
+    feed.write(np.arange(3))
+    with pytest.raises(ValueError, match="images only"):
+        feed.write(np.arange(5), channels="first")
+    feed.write(np.array([7]), region=np.s_[:1])
+    with feed.access("cpu") as array:
+        array += 1
+    frame = viewer.next(PATIENCE)
+    assert (frame.index, frame.read().tolist()) == (2, [8, 2, 3])
+
+
+def test_several_arrays_are_one_frame(feed, viewer):
+    for count in (0, 1, 7, 1000):
+        record = {
+            "xyz": np.random.default_rng(count).random((3, count), np.float32).T,
+            "rgb": np.full((count, 3), 9, np.uint8),
+            "step": count,
+            "loss": 0.5,
+            "done": True,
+            "é": np.arange(2, dtype=">i2"),
+        }
+        feed.write(record)
+        with viewer.next(PATIENCE) as frame:
+            assert frame.shape == () and frame.dtype.names == tuple(record)
+            assert frame.dtype.fields["rgb"][1] % 256 == 0
+            for name, value in record.items():
+                expected = np.asarray(value).astype(np.asarray(value).dtype.newbyteorder("="))
+                np.testing.assert_array_equal(frame.read(field=name), expected, strict=True)
+                np.testing.assert_array_equal(frame.native[name], expected, strict=True)
+
+
+def test_a_feed_of_structures_takes_some_of_its_fields():
+    dtype = [("at", "f4", (2,)), ("step", "i4")]
+    with crossbuf.publish("s", (), dtype, kind="buffer") as feed, crossbuf.subscribe("s") as viewer:
+        feed.write({"at": np.array([1.0, 2.0]), "step": 1})
+        feed.write({"step": 2})
+        with pytest.raises(ValueError, match="no field 'steps': its fields are at, step"):
+            feed.write({"steps": 3})
+        frame = viewer.next(PATIENCE)
+        assert (frame.index, frame.native["at"].tolist(), frame.native["step"]) == (1, [1, 2], 2)
+
+
+@pytest.mark.parametrize(
+    ("value", "options", "error", "message"),
+    [
+        ({}, {}, ValueError, "at least one"),
+        ({1: 2}, {}, TypeError, "named by text"),
+        ({"name": "cat"}, {}, TypeError, "field 'name', this str"),
+        ({"inner": {"a": 1}}, {}, TypeError, "field 'inner', this dict"),
+        ({"a": np.array(["cat"])}, {}, TypeError, "field 'a' has <U3"),
+        ({"a": 2**70}, {}, TypeError, "field 'a' has object"),
+        ({"a": np.broadcast_to(0.0, 2**28)}, {}, ValueError, "under 2 GiB"),
+        ({"a": 1}, {"flip": True}, TypeError, "no flip="),
+        ("cat", {}, TypeError, "This str"),
+        (np.ones(2), {"signal": (1, 1)}, TypeError, "no wait= or signal="),
+        (np.ones(2), {"colour": 1}, TypeError, "colour"),
+    ],
+)
+def test_bad_frames_lose_nothing(value, options, error, message, feed, viewer):
+    feed.write(np.arange(3))
+    with pytest.raises(error, match=message):
+        feed.write(value, **options)
+    frame = viewer.next(PATIENCE)
+    assert (feed.shape, frame.index, frame.read().tolist()) == ((3,), 0, [0, 1, 2])
+
+
+def test_several_arrays_need_a_feed_that_can_hold_them():
+    for arguments in ({"shape": (2, 2), "dtype": "uint8"}, {"kind": "image"}):
+        with crossbuf.publish("other", **arguments) as feed, pytest.raises(TypeError, match="everal arrays"):
+            feed.write({"a": 1})
