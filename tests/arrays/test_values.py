@@ -72,7 +72,7 @@ def test_every_half_survives_an_image(rig):
 
 
 @on(*LINEAR, "opencl-gl")
-@pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16"])
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "uint16", "int16"])
 def test_every_level_reads_as_the_nearest_float_and_writes_back(rig, dtype):
     levels = ALL_BITS.astype(dtype).reshape(256, 256)
     full = np.iinfo(dtype).max

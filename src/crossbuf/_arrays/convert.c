@@ -62,7 +62,7 @@ KERNEL void convert(SOURCE_MEMORY source, signed8 source_start, TARGET_MEMORY ta
 
 #if SERIAL
         const position first = ITEM_X * SERIAL, end = first + SERIAL < steps ? first + SERIAL : steps;
-        for (position step = first; step < end; step++) {
+        INDEPENDENT for (position step = first; step < end; step++) {
 #else
         const position step = ITEM_X;
         if (step < steps) {

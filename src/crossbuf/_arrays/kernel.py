@@ -98,7 +98,8 @@ def specialise(
         ("LOWEST", lowest),
         ("HIGHEST", highest),
         ("SCALED", int(step.scaling is not None)),
-        ("DIVIDES", int(scaling.divide != 1)),
+        ("NORMALIZES", int(step.normalizes)),
+        ("DIVIDES", int(scaling.divide != 1 and not step.normalizes)),
         ("PER_CHANNEL", int(scaling.per_channel)),
         ("FLOORED", int(scaling.floored)),
         ("DOUBLES", int(step.doubles and not _only_moves(step))),
@@ -107,18 +108,23 @@ def specialise(
     )
 
     width, rows = step.extents[-1] // group, math.prod(outer)
-    source, target = step.source, step.target
-    parameters = struct.pack(
-        f"={9 + 3 * rank}qQ16{'d' if dict(macros)['DOUBLES'] else 'f'}",
-        *(width, rows, source.strides[-1], source.channel_stride, target.strides[-1], target.channel_stride),
-        *(outer or (1,)),
-        *(0, *source.strides)[-1 - rank : -1],
-        *(0, *target.strides)[-1 - rank : -1],
+    return Launch(macros, pack_parameters(step, width, outer, rank), *_grid(width, rows, dialect))
+
+
+def pack_parameters(step: Pass, width: int, outer: tuple[int, ...], rank: int) -> bytes:
+    """convert.c's `Parameters`. The axes `outer` are made up to `rank` with axes of one element."""
+    source, target, missing = step.source, step.target, rank - len(outer)
+    return struct.pack(
+        f"={9 + 3 * rank}qQ16{'d' if step.doubles and not _only_moves(step) else 'f'}",
+        *(width, math.prod(outer)),
+        *(source.strides[-1], source.channel_stride, target.strides[-1], target.channel_stride),
+        *((1,) * missing + outer),
+        *((0,) * missing + source.strides)[-1 - rank : -1],
+        *((0,) * missing + target.strides)[-1 - rank : -1],
         *step.origin,
         step.opaque,
-        *itertools.chain(*scaling.coefficients(4)),
+        *itertools.chain(*(step.scaling or Scaling()).coefficients(4)),
     )
-    return Launch(macros, parameters, *_grid(width, rows, dialect))
 
 
 def _only_moves(step: Pass) -> bool:

@@ -66,6 +66,14 @@ class Pass:
         return lowest - 1 if lowest and not self.writing else lowest, highest
 
     @property
+    def normalizes(self) -> bool:
+        """Whether the scaling begins by dividing an 8- or 16-bit integer by its highest level, in float32."""
+        scalar, scaling = self.source.scalar, self.scaling
+        if scaling is None or scalar.kind not in "iu" or scalar.size > 2 or self.doubles:
+            return False
+        return (scaling.subtract, scaling.divide) == (0, scalar.levels[1])
+
+    @property
     def doubles(self) -> bool:
         return ("f", 8) in (self.array.scalar[:2], self.resource.scalar[:2])
 

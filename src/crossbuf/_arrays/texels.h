@@ -6,6 +6,8 @@
                               are consecutive in memory and move as aligned words of WORD bytes
    VOLUME, NORMALIZED         what kind of image a side is, if one is
    SCALED, DIVIDES, FLOORED   which steps of a Scaling apply, and DOUBLES: in which precision
+   NORMALIZES                 the Scaling only divides an integer by its highest level before it multiplies,
+                              which needs no division
    LOWEST, HIGHEST            what a scaled integer is clamped to
    INDEX_SIZE                 the bytes of an integer that holds every count and offset */
 
@@ -18,6 +20,7 @@ typedef struct {
     real subtract[4], divide[4], multiply[4], add[4];
 } Scaling;
 
+#undef DECODE
 #if SOURCE_KIND == UNSIGNED
 #define DECODE(bits) (bits)
 #elif SOURCE_KIND == SIGNED
@@ -34,7 +37,10 @@ typedef struct {
 #define DECODE(bits) BITS_DOUBLE(bits)
 #endif
 
-#if TARGET_KIND == HALF
+#undef ENCODE
+#if TARGET_KIND == HALF && SOURCE_KIND < HALF
+#define ENCODE(value) number_to_half(narrow(value))
+#elif TARGET_KIND == HALF
 #define ENCODE(value) to_half(narrow(value))
 #elif TARGET_KIND == BFLOAT
 #define ENCODE(value) to_bfloat((float)(value))
@@ -49,13 +55,23 @@ typedef struct {
 #define FULL(kind, size) ((1 << (8 * (size) - ((kind) == SIGNED))) - 1)
 
 FUNCTION target_bits scale_value(real value, const Scaling *scaling, int channel) {
+#if NORMALIZES
+    /* The first product is exact and the second is small, so their sum rounds as the quotient does. */
+    const int full = FULL(SOURCE_KIND, SOURCE_SIZE);
+    value = ADD_EXACT_PRODUCT(value, 1.0f / (full + 1), value * (1.0f / ((float)full * (full + 1))));
+#else
     value -= scaling->subtract[channel];
+#endif
 #if DIVIDES
     value /= scaling->divide[channel];
 #endif
     value = value * scaling->multiply[channel] + scaling->add[channel];
 #if TARGET_KIND >= HALF
     return (target_bits)ENCODE(value);
+#elif HOST && TARGET_KIND == UNSIGNED
+    /* As below, but clamped as integers, which compilers vectorise better. The carry makes every NaN the lowest. */
+    const bits4 carry = 0x00400000, zero = FLOAT_BITS(ROUNDING_BIAS) + carry;
+    return (target_bits)lesser(greater(FLOAT_BITS(value + ROUNDING_BIAS) + carry, zero), zero + HIGHEST);
 #else
     const real lowest = LOWEST, highest = HIGHEST;
 #if TARGET_KIND == SIGNED
@@ -69,6 +85,7 @@ FUNCTION target_bits scale_value(real value, const Scaling *scaling, int channel
 }
 
 FUNCTION target_bits convert_value(source_bits bits, const Scaling *scaling, int channel) {
+    (void)scaling, (void)channel;
 #if !SCALED && SOURCE_KIND == TARGET_KIND && SOURCE_SIZE == TARGET_SIZE
     return bits;
 #elif !SCALED
@@ -111,8 +128,10 @@ typedef uint4 word16;
 #define TARGET_MEMORY GLOBAL bits1 *RESTRICT
 #endif
 
-typedef JOIN(word, SOURCE_WORD) source_word;
-typedef JOIN(word, TARGET_WORD) target_word;
+typedef source_bits ANYWHERE source_value;
+typedef target_bits ANYWHERE target_value;
+typedef JOIN(word, SOURCE_WORD) ANYWHERE source_word;
+typedef JOIN(word, TARGET_WORD) ANYWHERE target_word;
 
 /* Where a step's first texel lies, and how many texels further each of the others does. */
 typedef struct {
@@ -145,7 +164,7 @@ FUNCTION void load_run(source_bits *values, SOURCE_MEMORY source, Place place, i
     values[0] = 0;
     EACH(b, SOURCE_SIZE, 1) values[0] |= (source_bits)bytes[SOURCE_SWAPPED ? SOURCE_SIZE - 1 - b : b] << 8 * b;
 #elif SOURCE_ACCESS == WORDS && SOURCE_WORD == SOURCE_SIZE
-    GLOBAL const source_bits *run = (GLOBAL const source_bits *)ADDRESS(source, place, texel, channel);
+    GLOBAL const source_value *run = (GLOBAL const source_value *)ADDRESS(source, place, texel, channel);
     EACH(i, SOURCE_RUN_TEXELS * SOURCE_RUN_CHANNELS, 1) values[i] = run[i];
 #else
     EACH(first, SOURCE_RUN_TEXELS * SOURCE_RUN_CHANNELS, SOURCE_WORD / SOURCE_SIZE) {
@@ -193,7 +212,7 @@ FUNCTION void store_run(const target_bits *values, TARGET_MEMORY target, Place p
     GLOBAL bits1 *bytes = ADDRESS(target, place, texel, channel);
     EACH(b, TARGET_SIZE, 1) bytes[TARGET_SWAPPED ? TARGET_SIZE - 1 - b : b] = (bits1)(values[0] >> 8 * b);
 #elif TARGET_ACCESS == WORDS && TARGET_WORD == TARGET_SIZE
-    GLOBAL target_bits *run = (GLOBAL target_bits *)ADDRESS(target, place, texel, channel);
+    GLOBAL target_value *run = (GLOBAL target_value *)ADDRESS(target, place, texel, channel);
     EACH(i, TARGET_RUN_TEXELS * TARGET_RUN_CHANNELS, 1) run[i] = values[i];
 #else
     EACH(first, TARGET_RUN_TEXELS * TARGET_RUN_CHANNELS, TARGET_WORD / TARGET_SIZE) {

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._arrays import numpy_convert
+from ..._arrays import native_convert, numpy_convert
 from ..._arrays.passes import Pass, conversion_text
 from ..._arrays.strided import Operand, Strided
 from ..._core.capabilities import Converter, HostSharing
@@ -34,8 +34,12 @@ class _Converter(Converter):
         return np.empty(layout.shape, layout.dtype)
 
     def emit_pass(self, step: Pass, operand: Operand, memory: Memory, queue: Queue) -> list[Operation]:
+        assert isinstance(memory, HostMemory)
+        if call := native_convert.converting(step, operand.address, memory.slot):
+            return [Operation(HOST, conversion_text(step, memory), [call])]
+
         def convert() -> None:
-            numpy_convert.convert(step, operand.array.offset, memory.offset)
+            numpy_convert.convert(step, int(operand.address), memory.offset)
 
         return [python_operation(HOST, conversion_text(step, memory), convert)]
 

@@ -1,6 +1,6 @@
 """Linear memory on the host."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from ..._core.context import Context, Queue
 from ..._core.hostmem import address_of
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.memory import Memory
+from ..._core.operations import new_slot
 
 
 class HostMemory(Memory):
@@ -18,6 +19,8 @@ class HostMemory(Memory):
         super().__init__(context, layout)
         self.host = host
         self.offset = address_of(host)
+        # The same address, for calls of C functions.
+        self.slot = new_slot(self.offset)
         self._array: NDArray[Any] = np.ndarray(layout.shape, layout.dtype, host)
 
     def native(self, queue: Queue) -> NDArray[Any]:
@@ -28,6 +31,12 @@ class HostMemory(Memory):
 
     def download(self, rows: Bytes, box: Box, queue: Queue) -> None:
         rows[...] = self.layout.rows(self.host, box)
+
+    def replace_with(self, other: Self) -> None:
+        # Compiled programs hold the slot itself, so it stays, and takes the new address.
+        self.slot[()] = other.offset
+        other.slot = self.slot
+        super().replace_with(other)
 
     def close(self) -> None:
         vars(self).pop("host", None)
