@@ -51,6 +51,8 @@ VARIANTS = {
     "rgb out": Variant("read", LINEAR, (H, W, 3), "u1", [16], [4] * 3),
     "grey in": Variant("write", LINEAR, (H, W), "f4", [16], [16]),
     "half planes in": Variant("write", LINEAR, (3, H, W), "f2", [8] * 3, [16]),
+    "half planes out": Variant("read", LINEAR, (3, H, W), "f2", [16], [8] * 3),
+    "half planes from a surface": Variant("read", SURFACE, (3, H, W), "f2", [TEXEL] * 4, [8] * 3),
     "bfloat planes out": Variant("read", LINEAR, (4, H, W), "bfloat16", [16], [8] * 4),
     "flip alone": Variant("write", LINEAR, (H, W, 4), "u1", [16], [16], FLIP),
     "offset planes in": Variant("write", LINEAR, (3, H, W), "f4", [4] * 12, [16], start=4),

@@ -46,6 +46,21 @@ def test_a_variant_moves_the_expected_words_and_spills_nothing(compiled, name):
     assert not re.search(r"\b(div|rem)\.[su]64", ptx)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "conversion"),
+    [
+        ("half planes in", "cvt.f32.f16"),
+        ("half planes out", "cvt.rn.f16.f32"),
+        ("half planes from a surface", "cvt.rn.f16.f32"),
+    ],
+)
+def test_the_hardware_converts_halves_and_nothing_divides(compiled, name, conversion):
+    ptx, _ = compiled[name]
+    assert ptx.count(conversion) == 12
+    assert not re.search(r"\b(div|rcp)\.\S*f32", ptx)
+
+
 def test_a_second_process_compiles_nothing(tmp_path):
     script = f"from crossbuf._apis.cuda import compiler as c; %s; print(c.code_for({SOURCE!r}, 86).hex())"
     first = with_real_nvrtc("-c", script % "pass", XDG_CACHE_HOME=str(tmp_path))

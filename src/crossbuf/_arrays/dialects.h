@@ -13,6 +13,11 @@
 #define WORDS 2
 #define IMAGE 3
 
+/* Whether the compiler is NVIDIA's. HIP's takes the same dialect, but not its assembly. */
+#ifdef __CUDACC_VER_MAJOR__
+#define NVIDIA 1
+#endif
+
 #define JOIN_(a, b) a##b
 #define JOIN(a, b) JOIN_(a, b)
 
@@ -102,7 +107,7 @@ typedef long long signed8;
 #endif
 
 /* Fused or not, the result is the same, since the product needs no rounding. */
-#ifdef __NVCC__
+#if NVIDIA
 #define ADD_EXACT_PRODUCT fmaf
 #else
 #define ADD_EXACT_PRODUCT(a, b, addend) ((a) * (b) + (addend))
@@ -121,7 +126,7 @@ typedef float real;
 FUNCTION int lesser(int a, int b) { return a < b ? a : b; }
 FUNCTION int greater(int a, int b) { return a > b ? a : b; }
 
-#ifdef __NVCC__
+#if NVIDIA
 /* NVIDIA's GPUs convert half floats as IEEE 754 says. Only the payload of a NaN can differ from NumPy's. */
 FUNCTION float from_half(bits4 bits) {
     float value;
