@@ -1,12 +1,13 @@
 """This folder's benchmarks and their goals. Their modules are imported only in the worker."""
 
+import itertools
 import pkgutil
 import time
 from functools import partial
 
 import crossbuf
-from crossbuf._cli.bench.measure import UHD, Benchmark, Goal
-from crossbuf._cli.bench.transfers import GROUP
+from crossbuf._cli.bench.measure import UHD, Benchmark, Frame, Goal
+from crossbuf._cli.bench.transfers import GROUP, HOST_GOAL
 from crossbuf._cli.machine import api_of
 
 BY_HAND, NVIDIA = "Beside the same calls by hand", "NVIDIA"
@@ -47,6 +48,20 @@ def by_hand(machine, effort):
                 yield Benchmark(f"moderngl/{call}", GROUP, work, measure, Goal(1.1))
 
 
+def conversions(machine, effort):
+    frame, planes = effort.frames[0], "channels-first float32 RGB"
+    for case in machine.pairs:
+        if (api_of(case.home), api_of(case.guest)) == ("opengl", "cpu"):
+            for call, preposition in (("write", "from"), ("read", "into")):
+                measure = partial(_measure, "conversions:beside_numpy", case, frame, call)
+                work = f"{frame} {planes} `{call}` {preposition} torch"
+                yield Benchmark(f"convert-torch/{call}", GROUP, work, measure, HOST_GOAL)
+            measure = partial(_measure, "conversions:beside_torch", case, Frame(64, 64))
+            yield Benchmark(
+                "convert-torch/small", GROUP, f"64x64 {planes} `write` from torch", measure, Goal(1)
+            )
+
+
 def nvidia(machine, effort):
     """Listed on any machine, so that a report says what it lacks."""
     found = (case for case in machine.pairs if (api_of(case.home), api_of(case.guest)) == ("opengl", "cuda"))
@@ -62,9 +77,6 @@ def nvidia(machine, effort):
             goal = Goal(1.5, faster=True)
             rows.append(("converted", (call,), f"{work}, channels-first float32, beside {peers}", goal))
         rows.append(("block", (), "`access` block, beside raw map and unmap", Goal(1.1)))
-        rows.append(
-            ("kernel", (), "Conversion kernel, beside a copy of as many bytes", Goal(0.8, faster=True))
-        )
         for kind in ("buffer", "image"):
             work = f"`write` to a GL {kind}: the planned one of `registered` and `external`, beside the other"
             rows.append(("planner", (kind,), work, Goal(1)))
@@ -72,6 +84,18 @@ def nvidia(machine, effort):
             measure = partial(_measure, f"nvidia:{function}", case, frame, *options) if case else _no_cuda
             name = "/".join(("nvidia", function, *options, str(frame)))
             yield Benchmark(name, NVIDIA, f"{frame}: {work}", measure, goal)
+
+    def kernels(function, *arguments):
+        return partial(_measure, f"cuda_kernels:{function}", case, *arguments) if case else _no_cuda
+
+    for memory, call, dtype in itertools.product(("linear", "surface"), directions, ("float32", "float16")):
+        work = f"The {memory} kernel of a channels-first {dtype} `{call}`, beside a copy of as many bytes"
+        measure = kernels("kernel", effort.frames[0], memory, call, dtype)
+        yield Benchmark(
+            f"nvidia/kernel/{memory}/{call}/{dtype}", NVIDIA, work, measure, Goal(0.8, faster=True)
+        )
+    work = "Host time of a converting `write`, beside its driver calls through `cuda-bindings`"
+    yield Benchmark("nvidia/host-time", NVIDIA, work, kernels("host_time", Frame(64, 64)), Goal(1))
 
 
 def _no_cuda(effort):

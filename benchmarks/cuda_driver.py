@@ -56,8 +56,20 @@ def finish():
     moderngl.get_context().finish()
 
 
-@cache
+def completed(transfer):
+    def work():
+        transfer()
+        finish()
+
+    return work
+
+
 def kernel(call):
+    return compiled(KERNELS, KERNEL_NAMES[call])
+
+
+@cache
+def compiled(source, name, *options):
     device = ok(cu.cuCtxGetDevice())
     major, minor = (
         ok(
@@ -67,12 +79,13 @@ def kernel(call):
         )
         for part in ("MAJOR", "MINOR")
     )
-    program = ok(nvrtc.nvrtcCreateProgram(KERNELS.encode(), b"peer.cu", 0, [], []))
-    ok(nvrtc.nvrtcCompileProgram(program, 1, [f"--gpu-architecture=sm_{major}{minor}".encode()]))
+    program = ok(nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], []))
+    options = [f"--gpu-architecture=sm_{major}{minor}".encode(), *options]
+    ok(nvrtc.nvrtcCompileProgram(program, len(options), options))
     cubin = bytearray(ok(nvrtc.nvrtcGetCUBINSize(program)))
     ok(nvrtc.nvrtcGetCUBIN(program, cubin))
     ok(nvrtc.nvrtcDestroyProgram(program))
-    return ok(cu.cuModuleGetFunction(ok(cu.cuModuleLoadData(bytes(cubin))), KERNEL_NAMES[call].encode()))
+    return ok(cu.cuModuleGetFunction(ok(cu.cuModuleLoadData(bytes(cubin))), name.encode()))
 
 
 def launch(function, planes, texels, count):
@@ -91,10 +104,12 @@ def pinned(nbytes):
 
 
 @contextmanager
-def registered(made, call=None):
+def registered(made, call=None, surface=False):
     """A texture or buffer, with the flag that suits `call`."""
     flag = {"write": "WRITE_DISCARD", "read": "READ_ONLY", None: "NONE"}[call]
     flags = getattr(cu.CUgraphicsRegisterFlags, f"CU_GRAPHICS_REGISTER_FLAGS_{flag}")
+    if surface:
+        flags |= cu.CUgraphicsRegisterFlags.CU_GRAPHICS_REGISTER_FLAGS_SURFACE_LDST
     if isinstance(made, moderngl.Buffer):
         resource = ok(cu.cuGraphicsGLRegisterBuffer(made.glo, flags))
     else:

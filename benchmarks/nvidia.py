@@ -15,19 +15,8 @@ from crossbuf._cli.clients.base import pattern
 from crossbuf._cli.worker import Mismatch
 
 from . import cuda_peers
-from .cuda_driver import STREAM, finish, ok, on_device, registered, start
+from .cuda_driver import STREAM, completed, finish, ok, on_device, registered, start
 from .textures import contents, new_texture, released
-
-# Frames in one launch, so that neither the launch nor the GPU's cache counts for much.
-STACKED = 8
-
-
-def _completed(transfer):
-    def work():
-        transfer()
-        finish()
-
-    return work
 
 
 def _expect_route(resource, device, name):
@@ -45,7 +34,7 @@ def _bound(method, array):
 
 
 @contextmanager
-def _crossbuf(call, texture, framebuffer, array):
+def by_crossbuf(call, texture, framebuffer, array):
     shared = texture if call == "write" else framebuffer
     with crossbuf.share(shared, guests=["cuda"], require="on-device") as image:
         _expect_route(image, "cuda", "registered")
@@ -63,7 +52,7 @@ def _transfer(who, way, call, frame, converted):
         on_device(given) as array,
     ):
         with way(call, texture, framebuffer, array) as transfer:
-            yield _completed(transfer)
+            yield completed(transfer)
         rows = slice(None, None, -1 if way is cuda_peers.torchgl else 1)
         if call == "write":
             expect(contents(texture)[rows], texels, who, tolerance=int(converted))
@@ -75,7 +64,7 @@ def _transfer(who, way, call, frame, converted):
 
 def _against(peers, converted, case, frame, call, effort):
     start(case)
-    ways = {"crossbuf": _crossbuf, **peers}
+    ways = {"crossbuf": by_crossbuf, **peers}
     return compare(effort, {who: _transfer(who, way, call, frame, converted) for who, way in ways.items()})
 
 
@@ -124,7 +113,7 @@ def _block(who, way, frame):
     data = pattern(1, (frame.nbytes,))
     with released(moderngl.get_context().buffer(reserve=frame.nbytes, dynamic=True)) as buffer:
         with way(buffer) as turn:
-            yield _completed(turn)
+            yield completed(turn)
             turn(data)
         expect(np.frombuffer(buffer.read(), np.uint8), data, who)
 
@@ -136,34 +125,10 @@ def block(case, frame, effort):
 
 
 @contextmanager
-def _conversion(case, planes, texels):
-    device = case.devices()[1]
-    with on_device(planes) as array, crossbuf.image(texels.shape, "uint8", home=device) as image:
-        yield _completed(_bound(image.write, array))
-        expect(client_for(device).fetch(image.native, texels), texels, "the kernel", tolerance=1)
-
-
-@contextmanager
-def _device_copy(nbytes):
-    data = pattern(1, (nbytes,))
-    with on_device(data) as source, on_device(np.zeros_like(data)) as target:
-        yield _completed(lambda: ok(cu.cuMemcpyDtoDAsync(target.ptr, source.ptr, nbytes, STREAM)))
-        expect(target.get(), data, "the copy")
-
-
-def kernel(case, frame, effort):
-    start(case)
-    planes, texels = planes_and_texels(frame._replace(height=frame.height * STACKED))
-    # A copy reads and writes each of its bytes, so half as many make the same traffic.
-    copy = _device_copy((planes.nbytes + texels.nbytes) // 2)
-    return compare(effort, {"crossbuf": _conversion(case, planes, texels), "device copy": copy})
-
-
-@contextmanager
 def _by_route(case, frame):
     data = pattern(1, frame.shape)
     with on_device(data) as array, case.resource(frame.shape) as resource:
-        yield _completed(_bound(resource.write, array))
+        yield completed(_bound(resource.write, array))
         _expect_route(resource, case.devices()[1], case.route)
         finish()
         expect(client_for(case.devices()[0]).fetch(resource.native, data), data, f"the {case.route} route")

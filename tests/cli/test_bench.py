@@ -49,6 +49,8 @@ def test_a_leak_shows_in_the_memory_figure(command):
 def test_the_gpu_routes_run_on_the_stand_ins(command, cuda_standin):
     command.env |= cuda.environment() | opencl.environment()
     text = command.run("bench round-trip size/ --quick --home opengl --route registered").stdout
+    (write,) = command.report("bench convert --quick --home opengl --guest cuda:0")["results"]
+    assert (write["name"], write["status"]) == ("convert/opengl:0/cuda:0", "ok")
     assert "opengl:0 to cuda:0, registered" in text and "opengl:0 to opencl:1, registered" in text
 
 
