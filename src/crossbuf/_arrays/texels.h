@@ -11,7 +11,12 @@
    LOWEST, HIGHEST            what a scaled integer is clamped to
    INDEX_SIZE                 the bytes of an integer that holds every count and offset */
 
+#if HOST && SCALED && SOURCE_SIZE == 1 && SOURCE_WORD == 4
+/* Held as bytes, the channels of a word would be packed into vectors of bytes, only to be widened again. */
+typedef signed4 source_bits;
+#else
 typedef JOIN(bits, SOURCE_SIZE) source_bits;
+#endif
 typedef JOIN(bits, TARGET_SIZE) target_bits;
 typedef JOIN(signed, INDEX_SIZE) position;
 typedef JOIN(bits, INDEX_SIZE) counter;
@@ -128,7 +133,7 @@ typedef uint4 word16;
 #define TARGET_MEMORY GLOBAL bits1 *RESTRICT
 #endif
 
-typedef source_bits ANYWHERE source_value;
+typedef JOIN(bits, SOURCE_SIZE) ANYWHERE source_value;
 typedef target_bits ANYWHERE target_value;
 typedef JOIN(word, SOURCE_WORD) ANYWHERE source_word;
 typedef JOIN(word, TARGET_WORD) ANYWHERE target_word;
@@ -181,7 +186,7 @@ FUNCTION void load_run(source_bits *values, SOURCE_MEMORY source, Place place, i
 #if SOURCE_SIZE == 8
             values[first + i] = (bits8)parts[2 * i + 1] << 32 | parts[2 * i];
 #else
-            values[first + i] = (source_bits)(parts[i * SOURCE_SIZE / 4] >> i * SOURCE_SIZE % 4 * 8);
+            values[first + i] = (JOIN(bits, SOURCE_SIZE))(parts[i * SOURCE_SIZE / 4] >> i * SOURCE_SIZE % 4 * 8);
 #endif
         }
     }
