@@ -20,3 +20,14 @@ class Calls:
 class Executor:
     stop: Any
     def run(self, section: Any, /) -> None: ...
+
+class Shortcut:
+    """A call that can be repeated. `_resources/shortcuts.py` makes these."""
+
+    def __init__(self, *arguments: Any, **form: Any) -> None: ...
+
+def repeat_transfer(shortcuts: list[Shortcut], array: Any, /, *request: Any) -> bool:
+    """Whether one of the shortcuts served, and so has made the transfer."""
+
+def repeat_block(shortcuts: list[Shortcut], resource: Any, stream: Any, /, *request: Any) -> Any:
+    """The block's context manager, which keeps `stream` alive, or `None` if none of the shortcuts serves."""

@@ -22,7 +22,7 @@ typedef struct {
     /* NULL if the call is made through `function`, the Python object. */
     Function address;
     /* The bytes of the result: 0 for none, and negative for a signed one. */
-    int result_size, count;
+    int result_size;
     /* Bit i is set if argument i is the address of a slot, whose value is what the function gets. */
     unsigned from_slots;
     char has_preset, equal;
@@ -55,12 +55,12 @@ static int bind(Call *call, PyObject *signature, PyObject *address_of) {
     if (!PyArg_ParseTuple(signature, "Ki", &address, &call->result_size)) return -1;
     Py_ssize_t count = PyTuple_Size(call->python_arguments);
     if (count > MAX_DIRECT_ARGUMENTS) return 0;
-    for (call->count = 0; call->count < count; call->count++) {
-        PyObject *argument = PyTuple_GetItem(call->python_arguments, call->count);
-        Word *word = &call->arguments[call->count];
+    for (int index = 0; index < count; index++) {
+        PyObject *argument = PyTuple_GetItem(call->python_arguments, index);
+        Word *word = &call->arguments[index];
         if (Py_IS_TYPE(argument, array_type)) {
             *word = (uintptr_t)((Array *)argument)->data;
-            call->from_slots |= 1u << call->count;
+            call->from_slots |= 1u << index;
             continue;
         }
         PyObject *number =
@@ -122,10 +122,12 @@ static int calls_clear(Calls *self) {
 }
 
 static Word call_c(const Call *call) {
-    Word a[MAX_ARGUMENTS] = {0};
-    for (int index = 0; index < call->count; index++) {
-        Word word = call->arguments[index];
-        a[index] = call->from_slots >> index & 1 ? *(Word *)(uintptr_t)word : word;
+    Word filled[MAX_ARGUMENTS];
+    const Word *a = call->arguments;
+    if (call->from_slots) {
+        a = memcpy(filled, a, sizeof filled);
+        for (int index = 0; call->from_slots >> index; index++)
+            if (call->from_slots >> index & 1) filled[index] = *(Word *)(uintptr_t)filled[index];
     }
     Word result = call->address(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12],
                                 a[13], a[14], a[15]);

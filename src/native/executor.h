@@ -10,6 +10,7 @@
 #include <Python.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <structmember.h>
 
 /* Driver functions are called as if every parameter were a 64-bit integer, which only these ABIs allow. */
@@ -36,11 +37,12 @@ typedef struct {
     PyObject *stop;
 } Executor;
 
-extern PyTypeObject *array_type, *calls_type, *executor_type;
-extern PyType_Spec calls_spec, executor_spec;
+extern PyTypeObject *array_type, *block_type, *calls_type, *executor_type, *shortcut_type;
+extern PyType_Spec block_spec, calls_spec, executor_spec, shortcut_spec;
+extern PyMethodDef shortcut_functions[];
 
 /* The attributes that are read by name. */
-#define NAMES(X) X(compiled) X(stop_after)
+#define NAMES(X) X(compiled) X(lost) X(owner) X(program) X(stop_after)
 #define DECLARE(name) extern PyObject *name##_name;
 NAMES(DECLARE)
 

@@ -3,7 +3,7 @@
 #include "executor.h"
 #include "native.h"
 
-PyTypeObject *array_type, *calls_type, *executor_type;
+PyTypeObject *array_type, *block_type, *calls_type, *executor_type, *shortcut_type;
 #define DEFINE(name) PyObject *name##_name;
 NAMES(DEFINE)
 
@@ -53,8 +53,9 @@ static int fill(PyObject *module) {
     PyObject *numpy = PyImport_ImportModule("numpy");
     array_type = numpy ? (PyTypeObject *)PyObject_GetAttrString(numpy, "ndarray") : NULL;
     Py_XDECREF(numpy);
-    return !array_type || add_type(module, &calls_spec, &calls_type) ||
-           add_type(module, &executor_spec, &executor_type) || add_conversions(module);
+    return !array_type || add_type(module, &block_spec, &block_type) || add_type(module, &calls_spec, &calls_type) ||
+           add_type(module, &executor_spec, &executor_type) || add_type(module, &shortcut_spec, &shortcut_type) ||
+           PyModule_AddFunctions(module, shortcut_functions) || add_conversions(module);
 }
 
 PyMODINIT_FUNC PyInit__native(void) {

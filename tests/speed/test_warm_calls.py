@@ -1,21 +1,24 @@
 """How many Python calls a warm `write` or block may make."""
 
 from contextlib import nullcontext
+from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import crossbuf
+from crossbuf._core.native import extension
 from crossbuf._core.waiting import wait_until
 from tests.support.counting import python_calls
 from tests.support.party import SHAPE, pattern
 from tests.support.stage import Case
 
-# Where CUDA's context is not current, each of the two visits to the driver has to make it so.
-CURRENT = pytest.mark.parametrize(
-    ("current", "more"), [(True, 0), (False, 2)], ids=["current", "not current"]
-)
+CURRENT = pytest.mark.parametrize("current", [True, False], ids=["current", "not current"])
+
+
+def limit(native, python):
+    return native if extension else python
 
 
 def assert_at_most(limit, perform, settle):
@@ -27,8 +30,9 @@ def assert_at_most(limit, perform, settle):
     assert 0 < calls.total() <= limit, calls
 
 
-def torch_tensor(party, own, monkeypatch):
-    """This torch is a CPU build, so the tensor only says that it is on the GPU, and on the party's stream."""
+@cache
+def tensor_on_gpu():
+    """This torch is a CPU build, so the tensor only says that it is on the GPU."""
     import torch
 
     class OnGpu(torch.Tensor):
@@ -36,14 +40,23 @@ def torch_tensor(party, own, monkeypatch):
         device = torch.device("cuda:0")
 
         def data_ptr(self):
-            return own.ptr
+            return self.own.ptr
 
         def untyped_storage(self):
             return SimpleNamespace(data_ptr=self.data_ptr, nbytes=self.numel)
 
+    return OnGpu
+
+
+def torch_tensor(party, own, monkeypatch):
+    import torch
+
     monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
     monkeypatch.setattr(torch.cuda, "current_stream", lambda _: party.spec)
-    return torch.empty(SHAPE, dtype=torch.uint8).as_subclass(OnGpu)
+    monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda _: id(party.spec), raising=False)
+    tensor = torch.empty(SHAPE, dtype=torch.uint8).as_subclass(tensor_on_gpu())
+    tensor.own = own
+    return tensor
 
 
 ARRAYS = {
@@ -55,23 +68,30 @@ ARRAYS = {
 
 @CURRENT
 @pytest.mark.parametrize("flip", [False, True], ids=["plain", "converting"])
+@pytest.mark.parametrize("call", ["write", "read"])
 @pytest.mark.parametrize("kind", ARRAYS)
-def test_a_write_from_cuda_into_a_texture(cuda_standin, stage, monkeypatch, kind, flip, current, more):
+def test_a_transfer_between_cuda_and_a_texture(cuda_standin, stage, monkeypatch, kind, call, flip, current):
     """Every call gets another array, as it would a model's output."""
     scene = stage.scene(Case("opengl", "cuda-stream", "mutable-image"))
-    guest = scene.guest
+    scene.resource.write(pattern(5))
+    guest, transfer = scene.guest, getattr(scene.resource, call)
     owns = [guest.new(pattern(seed)) for seed in range(4)]
     arrays = iter([ARRAYS[kind](guest, own, monkeypatch) for own in owns])
+    # Without a stream, the host would wait for an array of no known library.
+    stream = None if kind == "torch" else guest.spec
     with guest.current() if current else nullcontext():
         assert_at_most(
-            40 + more, lambda: scene.resource.write(next(arrays), flip=flip), lambda: guest.read(owns[0])
+            limit(8, 44),
+            lambda: transfer(next(arrays), flip=flip, stream=stream),
+            lambda: guest.read(owns[0]),
         )
-    assert np.array_equal(scene.read_at_home(), pattern(3)[:: -1 if flip else 1])
+    found = scene.read_at_home() if call == "write" else guest.read(owns[3])
+    assert np.array_equal(found, pattern(3 if call == "write" else 5)[:: -1 if flip else 1])
 
 
-@pytest.mark.parametrize("current", [True, False], ids=["current", "not current"])
-@pytest.mark.parametrize(("kind", "limit"), [("mutable-image", 25), ("mutable-buffer", 15)])
-def test_a_cuda_block_on_an_opengl_object(cuda_standin, stage, kind, limit, current):
+@CURRENT
+@pytest.mark.parametrize("kind", ["mutable-image", "mutable-buffer"])
+def test_a_cuda_block_on_an_opengl_object(cuda_standin, stage, kind, current):
     scene = stage.scene(Case("opengl", "cuda", kind))
     assert scene.route().name == "registered"
 
@@ -80,7 +100,7 @@ def test_a_cuda_block_on_an_opengl_object(cuda_standin, stage, kind, limit, curr
             pass
 
     with scene.guest.current() if current else nullcontext():
-        assert_at_most(limit, block, lambda: None)
+        assert_at_most(limit(8, 15), block, lambda: None)
 
 
 @pytest.mark.parametrize("kind", ["mutable-image", "buffer"])

@@ -117,7 +117,7 @@ def _described(hook: Callable[[object], Any], obj: object, stream: object) -> An
     described = describe(array, stream, adapted=type(array) is not type(obj))
     if described is None:
         raise TypeError(f"An adapter's `array` returned a {type(array).__name__}, which is not an array.")
-    described.owner = (described.owner, obj)
+    described.owner, described.recogniser = (described.owner, obj), None
     return described
 
 

@@ -6,7 +6,7 @@ import cupy
 import numpy as np
 
 from .. import _apis
-from .._arrays.strided import Strided
+from .._arrays.strided import Recogniser, Strided
 from .._core.context import Context, Queue
 
 _API: _apis.StreamedName = "hip" if cupy.cuda.runtime.is_hip else "cuda"
@@ -32,5 +32,16 @@ def describe(array: Any, stream: object) -> Strided | None:
     bfloat16 = array.dtype.kind == "V" and array.dtype.name == "bfloat16"
     dtype = np.dtype(np.uint16) if bfloat16 else array.dtype
     described = Strided(where[0], None, array.data.ptr, array.shape, array.strides, dtype, array, where[1])
-    described.ordered, described.bfloat16 = True, bfloat16
+    described.ordered, described.bfloat16, described.recogniser = True, bfloat16, _recogniser
     return described
+
+
+def _recogniser(array: Any, _: Strided) -> Recogniser:
+    ordinal, stream_of = array.device.id, cupy.cuda.get_current_stream
+    form = array.shape, array.strides, array.dtype, ordinal, stream_of(ordinal).ptr
+
+    def address_of(other: Any) -> int | None:
+        alike = (other.shape, other.strides, other.dtype, other.device.id, stream_of(ordinal).ptr) == form
+        return other.data.ptr if alike else None
+
+    return Recogniser(address_of)

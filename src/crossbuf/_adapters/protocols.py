@@ -1,6 +1,7 @@
 """Arrays that no adapter knows: NumPy's, and those with DLPack, an array interface or a buffer."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from functools import partial
 from operator import methodcaller
 from types import SimpleNamespace
@@ -12,9 +13,10 @@ from numpy.typing import NDArray
 from .. import _apis
 from .._apis.cpu.context import HOST
 from .._arrays import dlpack
-from .._arrays.strided import Strided
+from .._arrays.strided import Recogniser, Strided
 from .._core.context import Context
 from .._core.errors import Unsupported
+from .._core.ffi import new_integer
 from .._core.hostmem import address_of
 from .._core.layout import as_shape, c_strides
 
@@ -167,5 +169,27 @@ def _from_cuda_interface(array: Any) -> Strided:
     find = methodcaller("context_of_pointer", address, low, high - 1)
     described.context = context = _on_cuda_or_hip(find if low < high else methodcaller("choose", None))
     described.queue = context.queue_for(interface.get("stream") or 0)
-    described.read_only = _FLAGGED if read_only else None
+    described.read_only, described.recogniser = _FLAGGED if read_only else None, _cuda_recogniser
     return described
+
+
+def _cuda_recogniser(array: Any, described: Strided) -> Recogniser:
+    context: Any = described.context
+    interface, (low, high) = array.__cuda_array_interface__, described.extent()
+    form = deepcopy({**interface, "data": interface["data"][1]})
+    ends = low - described.offset, high - 1 - described.offset
+    ask, attribute = context.calls.functions.PointerGetAttribute, context.calls.ordinal_attribute
+    wanted = context.ordinal
+
+    def address_of(other: Any) -> int | None:
+        interface = other.__cuda_array_interface__
+        address: int = interface["data"][0]
+        ordinal = new_integer()
+        if {**interface, "data": interface["data"][1]} != form:
+            return None
+        for end in ends:
+            if ask(ordinal, attribute, address + end) or ordinal[0] != wanted:
+                return None
+        return address
+
+    return Recogniser(address_of)

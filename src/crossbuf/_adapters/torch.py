@@ -8,7 +8,7 @@ import torch
 
 from .. import _apis
 from .._apis.cpu.context import HOST
-from .._arrays.strided import Strided
+from .._arrays.strided import Recogniser, Strided
 from .._core.context import Context, Queue
 from .._core.errors import Unsupported
 
@@ -73,7 +73,34 @@ def describe(tensor: Any, stream: object) -> Strided | None:
         described.read_only = _REQUIRES_GRAD
     elif values is not tensor:
         described.read_only = "it is a negated or conjugated view"
+    if values is tensor and not tensor.is_complex():
+        described.recogniser = _recogniser
     return described
+
+
+def _recogniser(tensor: Any, described: Strided) -> Recogniser | None:
+    dtype, shape, strides, place = tensor.dtype, tensor.shape, tensor.stride(), tensor.device
+    size, reach = tensor.element_size(), described.extent()[1] - described.offset
+    needs_grad, on_host, ordinal = tensor.requires_grad, described.context.is_host, place.index
+    # torch's own compiler uses this private function. The public one makes several Python calls.
+    stream_of: Any = getattr(torch._C, "_cuda_getCurrentRawStream", None)
+    if not (on_host or stream_of):
+        return None
+    stream = None if on_host else stream_of(ordinal)
+
+    def address_of(other: Any) -> int | None:
+        alike = (
+            other.dtype is dtype
+            and other.shape == shape
+            and other.stride() == strides
+            and other.requires_grad is needs_grad
+            and not other.is_neg()
+            and (other.is_cpu if on_host else other.device == place and stream_of(ordinal) == stream)
+            and other.storage_offset() * size + reach <= other.untyped_storage().nbytes()
+        )
+        return other.data_ptr() if alike else None
+
+    return Recogniser(address_of, torch.autograd.graph.increment_version)
 
 
 def _describe_copy(tensor: Any) -> Strided:
@@ -83,6 +110,7 @@ def _describe_copy(tensor: Any) -> Strided:
     copy = tensor.detach().to("cpu", copy=True).resolve_conj().resolve_neg()
     described = describe(copy, None)
     assert described is not None
+    described.recogniser = None
     described.copied_from = f"torch's {tensor.device.type} device"
     described.on_written = partial(_copy_back, tensor, copy)
     described.read_only = _REQUIRES_GRAD if tensor.requires_grad else None

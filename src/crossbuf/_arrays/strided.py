@@ -2,13 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.context import Context, Queue
 from .._core.memory import Memory
 from .._core.operations import new_slot
+
+
+class Recogniser(NamedTuple):
+    """A quick way to see that another array of a type would be described as one was, but for its address."""
+
+    # Gives the address, or `None` if the array differs. It may raise instead.
+    address_of: Callable[[Any], int | None]
+    on_written: Callable[[Any], object] | None = None
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -34,6 +42,8 @@ class Strided:
     copied_from: str | None = None
     # If `data` is a part of another buffer object: that object, and where in it the part starts.
     parent: tuple[Any, int] | None = None
+    # Given the user's array and this description, it makes what lets later calls skip `describe`.
+    recogniser: "Callable[[Any, Strided], Recogniser | None] | None" = None
 
     def extent(self) -> tuple[int, int]:
         """The offsets of the lowest byte, and of the one after the highest."""
@@ -59,12 +69,15 @@ class Operand:
     """The user's array, as a compiled `write` or `read` refers to it. Each call fills it in anew.
 
     Attributes:
-        array: The `Strided` or, for a plain copy, the NumPy array itself. `None` between calls.
+        array: Its description. A call that takes a shortcut has none, so operations on the host and on
+            streams use it only while they are emitted.
         address: Its `offset`, for driver calls.
+        owner: What keeps its memory allocated. Like `array`, it is `None` between calls.
     """
 
-    __slots__ = ("address", "array")
+    __slots__ = ("address", "array", "owner")
 
-    def __init__(self, array: Any) -> None:
+    def __init__(self, array: Any = None, address: int = 0, owner: object = None) -> None:
         self.array = array
-        self.address = new_slot()
+        self.address = new_slot(address)
+        self.owner = owner

@@ -1,17 +1,19 @@
 """The memory that an API package implements. The layers above check every request, so it only translates."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from .cleanup import free_all
 from .context import Context, Queue
 from .errors import Unsupported
+from .hostmem import array_at
 from .layout import Box, Bytes, Layout
-from .operations import Operation
+from .operations import Operation, python_operation
 
 if TYPE_CHECKING:
+    from .._arrays.strided import Operand
     from .handles import Handle
 
 
@@ -104,6 +106,20 @@ class Memory(ABC):
     def emit_checks(self) -> list[Operation]:
         """The context's checks. A class that overrides `check` must add it here."""
         return self.context.emit_checks()
+
+    def emit_upload(self, rows: "Operand", box: Box, queue: Queue) -> list[Operation]:
+        """`upload` from dense rows at the operand's address."""
+        return [python_operation(self.context, f"upload {self}", self._move, self.upload, rows, box, queue)]
+
+    def emit_download(self, rows: "Operand", box: Box, queue: Queue) -> list[Operation]:
+        text = f"download {self}"
+        return [python_operation(self.context, text, self._move, self.download, rows, box, queue)]
+
+    def _move(
+        self, move: Callable[[Bytes, Box, Queue], None], rows: "Operand", box: Box, queue: Queue
+    ) -> None:
+        shape = (box.depth, box.height, box.width * self.layout.texel)
+        move(array_at(rows.address.item(), shape, owner=rows.owner), box, queue)
 
     def emit_written(self) -> list[Operation]:
         """What must follow each change to a resource's own memory, such as making its mipmaps."""

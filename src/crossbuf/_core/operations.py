@@ -88,6 +88,11 @@ def assigning(target: Slot, source: Slot) -> Call:
     return calling(_memmove, pointer_to(target), pointer_to(source), target.itemsize)
 
 
+def expect_false(test: Callable[..., bool], *arguments: Any, otherwise: Callable[[Any], Any]) -> Call:
+    """A look at crossbuf's own state by a built-in function, such as `getattr`, so with no Python frame."""
+    return Call(test, arguments, None, None, False, True, otherwise, is_c=False)
+
+
 def in_python(function: Callable[..., object], *arguments: Any) -> Call:
     """A call of a Python function. Recovery may repeat it, failed or not, so that must do no harm."""
     return Call(function, arguments, is_c=False)

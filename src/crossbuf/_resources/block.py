@@ -12,11 +12,13 @@ from .._core.cleanup import run_all
 from .._core.context import Context, Queue
 from .._core.errors import Unsupported
 from .._core.memory import Memory
+from .._core.native import extension
 from .._core.operations import HandOver, Operation, in_python, python_operation
 from .._core.program import Program
 from .._routes.handle_sharing import HandleSharing
 from .._routes.link import Link, emit_hand_over
 from .._routes.mechanism import Access
+from . import shortcuts
 from .checks import Checks
 from .device import Device
 from .devices import DeviceSpec
@@ -124,6 +126,8 @@ def _cached_program(states: Sequence[State], use: _Use, first: HandleSharing | N
         program = BlockProgram(states, use, first)
         for state in states:
             state.cache(key, program)
+            # The block may give an array that lies in the resource, and a transfer must notice that.
+            state.transfer_shortcuts.clear()
     return program
 
 
@@ -134,6 +138,8 @@ def block_program(state: State, request: Request) -> BlockProgram:
     lasting = isinstance(spec, Device) or (isinstance(spec, str) and spec in state.named)
     if lasting and (stream is None or type(stream) is int):
         state.programs[request] = program
+    if lasting and extension:
+        shortcuts.add_block(state, request, program)
     return program
 
 

@@ -32,16 +32,16 @@ class Ownership:
         # The last program that was started. If it has a `stop`, the resource is not home.
         self.program: Program | None = None
         # The claim is the one value of a dict, because `setdefault` tests and sets in one step.
-        self._holder: dict[None, Claim] = {}
+        self.holder: dict[None, Claim] = {}
         self._deactivate: Callable[[], None] | None = None
 
     def claim(self, claim: Claim, closing: bool = False) -> None:
         """Start a call or a block, with the resource at home. `release` must follow, even if this raises."""
-        if (holder := self._holder.setdefault(None, claim)) is not claim:
+        if (holder := self.holder.setdefault(None, claim)) is not claim:
             # If the block ended on another thread just now, it is gone, but is no longer the holder either.
-            if not _seize(holder) or self._holder.get(None) is not holder:
+            if not _seize(holder) or self.holder.get(None) is not holder:
                 raise StateError("The resource is inside an `access` block, or in use on another thread.")
-            self._holder[None] = claim
+            self.holder[None] = claim
         if self.closed and not closing:
             raise StateError("The resource is closed.")
         home, program = self._home, self.program
@@ -52,17 +52,17 @@ class Ownership:
             self.bring_home()
 
     def release(self, claim: Claim) -> None:
-        if self._holder.get(None) is claim:
+        if self.holder.get(None) is claim:
             try:
                 if self._deactivate:
                     self._deactivate()
             finally:
                 self._deactivate = None
-                self._holder.clear()
+                self.holder.clear()
 
     def once_per_claim(self, steps: Sequence[Step]) -> Step:
         """What runs `steps`, unless they have already run for the present call or block."""
-        holder, done_for = self._holder, None
+        holder, done_for = self.holder, None
 
         def run() -> None:
             nonlocal done_for
@@ -94,7 +94,8 @@ def _seize(claim: Claim) -> bool:
 
 def _interrupted(block: Any) -> bool:
     """Whether the block is alive only because a traceback holds the frame of its `__exit__`."""
-    code = type(block).__exit__.__code__
+    # The extension's own kind of block has no such frame.
+    code = getattr(type(block).__exit__, "__code__", None)
     for error in (sys.exception(), getattr(sys, "last_value", None)):
         while error is not None:
             for frame, _ in walk_tb(error.__traceback__):

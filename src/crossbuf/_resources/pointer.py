@@ -7,9 +7,20 @@ from typing import Any, SupportsIndex
 
 from numpy.typing import DTypeLike
 
-from .._arrays.strided import Strided
+from .._arrays.strided import Recogniser, Strided
 from .._core.layout import ShapeLike, as_dtype, as_shape, buffer_layout, c_strides
 from .devices import DeviceSpec, resolve
+
+_form = operator.attrgetter("context", "queue", "shape", "strides", "dtype")
+
+
+def _recogniser(_: object, described: Strided) -> Recogniser | None:
+    form = _form(described)
+
+    def address_of(other: _Pointer) -> int | None:
+        return other._described.offset if _form(other._described) == form else None
+
+    return Recogniser(address_of) if described.data is None else None
 
 
 class _Pointer:
@@ -17,7 +28,7 @@ class _Pointer:
         self._described = described
 
     def _crossbuf_strided(self) -> Strided:
-        return replace(self._described)
+        return replace(self._described, recogniser=_recogniser)
 
     def __repr__(self) -> str:
         return (

@@ -2,19 +2,23 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
+from operator import is_
 from types import EllipsisType
 from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from .. import _adapters
 from .._arrays.plan import Options, check_options, result_form
 from .._core.handles import Handle
 from .._core.layout import ShapeLike, buffer_layout
+from .._core.native import extension
+from .._core.stream_protocols import stream_handle
 from .._routes.handle_sharing import Timepoint
 from .._routes.route import Route
-from .block import Batch, Block, block_program, check_mode
+from . import shortcuts
+from .block import Batch, Block, Request, block_program, check_mode
 from .device import Device
 from .devices import DeviceSpec
 from .ownership import Claim
@@ -24,6 +28,7 @@ from .transfer import find_plain_program, find_program
 Mode = Literal["read", "readwrite", "overwrite"]
 Channels = Literal["first", "last"] | None
 Region = slice | EllipsisType | Sequence[slice | EllipsisType] | None
+_NO_OPTIONS = (False, *[None] * 10)
 
 
 class Resource:
@@ -87,11 +92,18 @@ class Resource:
             OpenCL, an array with DLPack, `__cuda_array_interface__`, `ptr` and `stream` on CUDA and
             HIP, and their own object on OpenGL, Vulkan and Direct3D 12.
         """
+        known = self._state.block_shortcuts
+        if known and wait is None and signal is None:
+            handle = None if stream is None else stream_handle(stream)
+            if warm := extension.repeat_block(known, self, stream, device, mode, handle, raw):
+                return warm  # type: ignore[no-any-return]
         if mode != "readwrite" and mode != "overwrite" and mode != "read":
             check_mode(mode)
+        return self._block((device, mode, stream, raw), wait, signal)
+
+    def _block(self, request: Request, wait: Any = None, signal: Any = None) -> Block:
         block = Block()
-        block.resource, block.wait, block.signal = self, wait, signal
-        block.request = device, mode, stream, raw
+        block.resource, block.request, block.wait, block.signal = self, request, wait, signal
         return block
 
     def write(
@@ -103,6 +115,12 @@ class Resource:
         region: Region = None,
         field: str | None = None,
         value_range: tuple[float, float] | None = None,
+        order: str | None = None,
+        mean: ArrayLike | None = None,
+        std: ArrayLike | None = None,
+        resize: Literal["nearest", "bilinear"] | None = None,
+        axes: str | None = None,
+        tiles: tuple[int, int] | None = None,
         stream: object = None,
         wait: Timepoint | None = None,
         signal: Timepoint | None = None,
@@ -120,8 +138,10 @@ class Resource:
             wait: As for `access`.
             signal: As for `access`.
         """
-        options = (flip, channels, region, field, value_range)
-        self._transfer(array, options, stream, wait, signal, True)
+        options = (flip, channels, region, field, value_range, order, mean, std, resize, axes, tiles)
+        known, handle = self._state.transfer_shortcuts, None if stream is None else stream_handle(stream)
+        if not (known and extension.repeat_transfer(known, array, True, handle, wait, signal, options)):
+            self._transfer(array, options, stream, wait, signal, True)
 
     def read(
         self,
@@ -134,6 +154,12 @@ class Resource:
         region: Region = None,
         field: str | None = None,
         value_range: tuple[float, float] | None = None,
+        order: str | None = None,
+        mean: ArrayLike | None = None,
+        std: ArrayLike | None = None,
+        resize: Literal["nearest", "bilinear"] | None = None,
+        axes: str | None = None,
+        tiles: tuple[int, int] | None = None,
         stream: object = None,
         wait: Timepoint | None = None,
         signal: Timepoint | None = None,
@@ -148,17 +174,20 @@ class Resource:
         Returns:
             `out`, or the new array.
         """
-        options = (flip, channels, region, field, value_range)
+        options = (flip, channels, region, field, value_range, order, mean, std, resize, axes, tiles)
         if out is None:
             return self._transfer(None, options, stream, wait, signal, False, (device, dtype))
         if device is not None or dtype is not None:
             raise ValueError("device= and dtype= describe a new array, so they do not go with out=.")
+        known, handle = self._state.transfer_shortcuts, None if stream is None else stream_handle(stream)
+        if known and extension.repeat_transfer(known, out, False, handle, wait, signal, options):
+            return out
         return self._transfer(out, options, stream, wait, signal, False)
 
     def _transfer(
         self,
         array: Any,
-        given: tuple[bool, Channels, Region, str | None, Any],
+        given: tuple[Any, ...],
         stream: object,
         wait: Any,
         signal: Any,
@@ -168,12 +197,10 @@ class Resource:
         """`given` has the user's unchecked options, and `new` the device and dtype of an array to make."""
         state, program = self._state, None
         ownership = state.ownership
-        flip, channels, region, field, value_range = given
         claim: Claim = []
         try:
             ownership.claim(claim)
-            no_options = channels is None and region is None and field is None and value_range is None
-            if no_options and not flip and type(array) is np.ndarray:
+            if not extension and type(array) is np.ndarray and all(map(is_, given, _NO_OPTIONS)):
                 program = find_plain_program(state, array, writing)
             if program is None:
                 options = check_options(state.memory.layout, *given)
@@ -186,14 +213,17 @@ class Resource:
                 state.set_wait_and_signal(wait, signal)
             ownership.program = program
             program.run(program.entry)
-            used, program.operand.array = program.operand.array, None
-            if not writing and used is not array and used.on_written:
+            operand = program.operand
+            used, operand.array, operand.owner = operand.array, None, None
+            if used and not writing and used.on_written:
                 used.on_written()
+            if extension and not new:
+                shortcuts.add_transfer(state, writing, stream, given, program, array, used)
             ownership.release(claim)
         except BaseException as error:
             try:
                 if program:
-                    program.operand.array = None
+                    program.operand.array = program.operand.owner = None
                     program.recover(error)
             finally:
                 ownership.release(claim)

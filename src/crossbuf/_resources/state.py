@@ -47,7 +47,11 @@ class State:
         self.links = Links(memory, home._queue, require, stable)
         # Cached programs. Keys are a block's arguments or what they resolve to, or a transfer's form.
         self.programs: dict[object, Any] = {}
-        self.ownership = Ownership(self.context, partial(_discard_all, self.programs))
+        # The calls that the extension can repeat, the latest first.
+        self.block_shortcuts: list[Any] = []
+        self.transfer_shortcuts: list[Any] = []
+        self._discard = partial(_discard_all, self.programs, self.block_shortcuts, self.transfer_shortcuts)
+        self.ownership = Ownership(self.context, self._discard)
         # Set once the resource has been exported, or if it was imported.
         self.handle_sharing: HandleSharing | None = None
         self.exportable: bool | str = False
@@ -110,11 +114,11 @@ class State:
 
     def cache(self, key: object, program: Program) -> None:
         if len(self.programs) > _MAX_PROGRAMS:
-            _discard_all(self.programs)
+            self._discard()
         self.programs[key] = program
 
     def forget_programs(self) -> None:
-        _discard_all(self.programs)
+        self._discard()
         for name in ("checks", "check"):
             vars(self).pop(name, None)
 
@@ -218,8 +222,10 @@ class State:
             self.context.retire(self.close)
 
 
-def _discard_all(programs: dict[object, Program]) -> None:
+def _discard_all(programs: dict[object, Program], *shortcuts: list[Any]) -> None:
     """A batch's program is also in its other members' caches, where it must not keep this memory alive."""
+    for listed in shortcuts:
+        listed.clear()
     while programs:
         programs.popitem()[1].discard()
 

@@ -2,25 +2,21 @@
 
 from typing import Any
 
-import numpy as np
-
 from .. import _adapters
 from .._arrays.plan import Options, Plan, plan_transfer
 from .._arrays.strided import Operand, Strided
 from .._core.context import Queue
 from .._core.errors import Unsupported
-from .._core.hostmem import address_of, array_at
+from .._core.hostmem import address_of
 from .._core.layout import Box
 from .._core.memory import Memory
-from .._core.operations import HandOver, python_operation
+from .._core.operations import HandOver
 from .._core.program import Program
 from .._routes.link import Link, emit_copy, emit_hand_over
 from .._routes.mechanism import Access
 from .._routes.staged import Staged
 from .checks import Checks
 from .state import State
-
-_BYTE = np.dtype(np.uint8)
 
 
 class TransferProgram(Program):
@@ -66,28 +62,28 @@ def find_program(
     if program is None:
         program, overlaps = _compile(state, described, options, queue, writing, host_waits)
         state.cache((key, overlaps), program)
-    program.operand.array = described
+    program.operand.array, program.operand.owner = described, described.owner
     program.operand.address[()] = described.offset
     return program
 
 
 def find_plain_program(state: State, array: Any, writing: bool) -> TransferProgram | None:
-    """A shorter look-up for the commonest case: a NumPy array whose bytes are the resource's as they are."""
+    """A shorter look-up, for want of shortcuts: a NumPy array whose bytes are the resource's as they are."""
     memory, flags = state.memory, array.flags
     layout = memory.layout
     if array.shape != layout.shape or array.dtype != layout.dtype or not flags.c_contiguous:
         return None
-    if not (writing or flags.writeable) or (
-        memory.host is not None and _inside_mapping(address_of(array), memory)
-    ):
+    address = address_of(array)
+    if not (writing or flags.writeable) or (memory.host is not None and _inside_mapping(address, memory)):
         return None
     program: TransferProgram | None = state.programs.get(writing)
     if program is None:
         _check_writable(memory, writing)
-        operand = Operand(array)
+        operand = Operand()
         copy = _emit_host_copy(state, operand, layout.whole, writing) if layout.nbytes else HandOver([], [])
         state.cache(writing, program := TransferProgram(state, operand, copy, None, None))
-    program.operand.array = array
+    program.operand.owner = array
+    program.operand.address[()] = address
     return program
 
 
@@ -129,18 +125,9 @@ def _compile(
 def _emit_host_copy(state: State, operand: Operand, box: Box, writing: bool) -> HandOver:
     """The home's own upload or download, for a host array that needs no conversion."""
     memory, queue = state.memory, state.home._queue
-    move = memory.upload if writing else memory.download
-    shape = (box.depth, box.height, box.width * memory.layout.texel)
-
-    def copy() -> None:
-        array = operand.array
-        if type(array) is np.ndarray:
-            move(np.ndarray(shape, _BYTE, array), box, queue)
-        else:
-            move(array_at(array.offset, shape, owner=array.owner), box, queue)
-
-    text = f"{'upload' if writing else 'download'} {memory}"
-    return HandOver([python_operation(memory.context, text, copy)], memory.emit_written() if writing else [])
+    if writing:
+        return HandOver(memory.emit_upload(operand, box, queue), memory.emit_written())
+    return HandOver(memory.emit_download(operand, box, queue), [])
 
 
 def _emit_conversion(

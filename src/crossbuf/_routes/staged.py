@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Self
 
+from .._arrays.strided import Operand
 from .._core.context import Context, staging_memory
+from .._core.hostmem import address_of
 from .._core.layout import Bytes
 from .._core.memory import Memory
 from .._core.operations import HandOver, Operation, python_operation, undone_by
@@ -35,11 +37,21 @@ class Staged(Mechanism):
         box = access.box or layout.whole
         rows, ends = layout.rows(self._host, box), [(self.memory, access.home_queue), (view, access.queue)]
         (source, source_queue), (target, target_queue) = ends if to_guest else ends[::-1]
-        moves = [
-            python_operation(source.context, f"download {source}", source.download, rows, box, source_queue),
-            python_operation(target.context, f"upload {target}", target.upload, rows, box, target_queue),
-        ]
-        return [move for move in moves if layout.nbytes and not move.context.is_host]
+        if not layout.nbytes:
+            return []
+        if rows.flags.c_contiguous:
+            dense = Operand(None, address_of(rows), rows)
+            moves = source.emit_download(dense, box, source_queue) + target.emit_upload(
+                dense, box, target_queue
+            )
+        else:
+            moves = [
+                python_operation(
+                    source.context, f"download {source}", source.download, rows, box, source_queue
+                ),
+                python_operation(target.context, f"upload {target}", target.upload, rows, box, target_queue),
+            ]
+        return [move for move in moves if not move.context.is_host]
 
     @classmethod
     def emit(cls, members: Sequence[Self], access: Access) -> HandOver:

@@ -34,5 +34,5 @@ class SurfaceConverter(KernelConverter):
             return new_slot(image.dependent[0]), []
 
         # Nothing promises that a surface object outlives an unmap, even if the array stays the same.
-        note = in_python(lambda: image.spent_surfaces.append(surface.item()))
+        note = in_python(image.spent_surfaces.extend, surface.reshape(1).data)
         return surface, [context.operation(f"make a surface for {image}", *making, note)]

@@ -32,6 +32,8 @@ SIGNATURES = {
     "GetObjectPtrLabel": _f("void", _P, _I, "int *", "char *"),
     "ObjectLabel": _f("void", _U, _U, _I, "char *"),
     "GetObjectLabel": _f("void", _U, _U, _I, "int *", "char *"),
+    "CreateVertexArrays": _f("void", _I, "unsigned *"),
+    "IsVertexArray": _f(_BOOL, _U),
     "GenBuffers": _f("void", _I, "unsigned *"),
     "DeleteBuffers": _f("void", _I, "unsigned *"),
     "IsBuffer": _f(_BOOL, _U),

@@ -18,6 +18,7 @@ from .marks import mark
 from .names import new_name
 
 if TYPE_CHECKING:
+    from ..._arrays.strided import Operand
     from .context import GLContext
 
 READ_WRITE = c.MAP_READ_BIT | c.MAP_WRITE_BIT
@@ -41,6 +42,8 @@ class Buffer(Memory):
     """`size` and `flags` are those of the GL storage. Without a `lease`, the buffer is the user's."""
 
     context: "GLContext"
+    # Whether its storage is another API's, so that a semaphore's wait may list it.
+    imported = False
 
     def __init__(
         self, context: "GLContext", layout: Layout, name: int, size: int, flags: int, lease: Lease | None
@@ -68,7 +71,7 @@ class Buffer(Memory):
         if self._mark:
             # No other context has an object with this label, so the context's own fingerprint adds nothing.
             return [
-                context.check_handle,
+                context.emit_checks()[0],
                 Operation(context, text, [self._mark._replace(fallback=self._recheck)]),
             ]
         if not gl.has_named_calls:
@@ -167,6 +170,20 @@ class Buffer(Memory):
         carrier.copy_from(self.name, box.x, box._replace(x=0))
         ctypes.memmove(address_of(rows), address_of(carrier.map(c.MAP_READ_BIT)), box.width)
         carrier.discard()
+
+    def emit_upload(self, rows: "Operand", box: Box, queue: Queue) -> list[Operation]:
+        context, gl = self.context, self.context.gl
+        if self.imported or not (gl.has_named_calls and self.flags & c.DYNAMIC_STORAGE_BIT):
+            return super().emit_upload(rows, box, queue)
+        calls = gl.checking("NamedBufferSubData", self.name, box.x, box.width, rows.address)
+        return [*context.emit_barrier(queue), Operation(context, f"upload {self}", calls)]
+
+    def emit_download(self, rows: "Operand", box: Box, queue: Queue) -> list[Operation]:
+        context, gl = self.context, self.context.gl
+        if not gl.has_named_calls:
+            return super().emit_download(rows, box, queue)
+        calls = gl.checking("GetNamedBufferSubData", self.name, box.x, box.width, rows.address)
+        return [*context.emit_wait(queue), Operation(context, f"download {self}", calls)]
 
     def copy_from(self, source: int, source_offset: int, box: Box) -> None:
         gl = self.context.gl

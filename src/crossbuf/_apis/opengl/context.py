@@ -2,13 +2,14 @@
 
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 from ..._core.context import Context, GLHandles, Queue, copy_text, refuse_if_inherited
 from ..._core.errors import ContextError, Unsupported
 from ..._core.layout import Box, Layout
 from ..._core.memory import Memory
-from ..._core.operations import Operation, calling, expect_return
+from ..._core.operations import Operation, calling, expect_false, expect_return
 from ..._core.program import compile_operations
 from . import constants as c
 from . import faults, formats
@@ -20,7 +21,7 @@ from .external import GLExternalSharing
 from .fences import waiting_for_a_fence
 from .host import GLHostSharing
 from .images import Image
-from .marks import is_marked, mark
+from .marks import is_marked, mark, witnessing
 from .systems import WindowSystem, current_system, installed
 from .textures import Texture, allocate_texture
 
@@ -71,12 +72,14 @@ class GLContext(Context):
         has_fingerprint = self._mark or expect_return(
             1, gl.IsSync, self._fingerprint, otherwise=self._recheck
         )
-        self.check_handle = Operation(
-            self,
-            "check the context",
-            [expect_return(self._handle, system.current_context, otherwise=self._recheck)],
-        )
-        self._check_fingerprint = Operation(self, "", [has_fingerprint])
+        if system.asks_the_kernel and gl.has_labels and gl.has_named_calls:
+            self._checks = [Operation(self, "check the context", witnessing(gl, self.check))]
+        else:
+            has_handle = expect_return(self._handle, system.current_context, otherwise=self._recheck)
+            self._checks = [
+                Operation(self, "check the context", [has_handle]),
+                Operation(self, "", [has_fingerprint]),
+            ]
 
         self._barrier = [calling(gl.MemoryBarrier, c.ALL_BARRIER_BITS)] if gl.has_barrier else []
         calls = [*self._barrier, *waiting_for_a_fence(gl, self)]
@@ -97,7 +100,7 @@ class GLContext(Context):
         self.check()
 
     def emit_checks(self) -> list[Operation]:
-        return [self.check_handle, self._check_fingerprint]
+        return list(self._checks)
 
     def how_to_join(self, other: Context) -> str | None:
         if self.system.name == "egl":
@@ -187,9 +190,13 @@ class GLContext(Context):
         return [Operation(self, "barrier", self._barrier)] if self._barrier else []
 
     def emit_wait(self, queue: Queue) -> list[Operation]:
-        # Only `wait` can tell, at the time, whether the fence needs work to follow.
-        in_doubt = self._fences_need_work or self.external.semaphore_imports
-        return super().emit_wait(queue) if in_doubt else [self._fence_wait]
+        if self._fences_need_work:
+            return super().emit_wait(queue)
+        if not self.external.semaphore_imports:
+            return [self._fence_wait]
+        # While a semaphore's wait is pending, the fence needs work to follow, which only `wait` gives it.
+        pending = expect_false(getattr, self, "semaphore_pending", otherwise=lambda _: self.wait())
+        return [replace(self._fence_wait, calls=[pending, *self._fence_wait.calls])]
 
     def emit_finish(self, queue: Queue) -> list[Operation]:
         return [*self.emit_wait(queue), Operation(self, "finish", [calling(self.gl.Finish)])]

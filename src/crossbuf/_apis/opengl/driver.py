@@ -1,9 +1,7 @@
 """One context's functions, with what it supports and helpers for its queries and errors."""
 
 import re
-import struct
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from ..._core.errors import DriverError, Unsupported, null_handle
@@ -70,21 +68,6 @@ class Driver(Functions):
         self.legacy = not self.es and not self.integer(c.CONTEXT_PROFILE_MASK) & c.CONTEXT_CORE_PROFILE_BIT
         # The pixel-store switches, if any, that turn what is read upside down.
         self.row_reversals = [key for name, key in _ROW_REVERSALS.items() if name in self.extensions]
-        packing = (c.PIXEL_PACK_BUFFER_BINDING, c.PACK_ROW_LENGTH, c.PACK_SKIP_PIXELS, c.PACK_SKIP_ROWS)
-        unpacking = (
-            c.PIXEL_UNPACK_BUFFER_BINDING,
-            c.UNPACK_ROW_LENGTH,
-            c.UNPACK_SKIP_PIXELS,
-            c.UNPACK_SKIP_ROWS,
-        )
-        # Whether all that bears on a 2D transfer in the core profile, row alignment aside, is at its default.
-        self.packs_plainly, self.unpacks_plainly = (
-            self.expecting(self.GetIntegerv, (), dict.fromkeys(keys, 0))
-            for keys in (
-                (*packing, c.PACK_SWAP_BYTES, *self.row_reversals),
-                (*unpacking, c.UNPACK_SWAP_BYTES),
-            )
-        )
 
     def _has(self, desktop: tuple[int, int], es: tuple[int, int], *extensions: str) -> bool:
         return self.version >= (es if self.es else desktop) or not self.extensions.isdisjoint(extensions)
@@ -96,21 +79,6 @@ class Driver(Functions):
     def integer(self, name: int) -> int:
         self.GetIntegerv(name, self.int32)
         return self.int32[0]  # type: ignore[no-any-return]
-
-    def expecting(self, query: Any, subject: tuple[int, ...], values: dict[int, int]) -> Callable[[], bool]:
-        """A quick test that a `glGet...iv` function gives these values for their keys."""
-        expected, blank = struct.pack(f"{len(values)}i", *values.values()), b"\xff" * 4 * len(values)
-        found = bytearray(blank)
-        slots = ffi.from_buffer("int[]", found)
-        asks = [partial(query, *subject, key, slots + index) for index, key in enumerate(values)]
-
-        def as_expected() -> bool:
-            found[:] = blank
-            for ask in asks:
-                ask()
-            return found == expected
-
-        return as_expected
 
     def query(self, function: Any, *arguments: int) -> int:
         """The result of a `glGet...iv` function; 0 if it fails."""
@@ -146,7 +114,7 @@ class Driver(Functions):
             self.take_error()
             raise failure("gl" + name, code)
 
-    def checking(self, name: str, *arguments: int) -> list[Call]:
+    def checking(self, name: str, *arguments: object) -> list[Call]:
         """`checked` for a program."""
 
         def discard(_: int) -> None:

@@ -161,7 +161,9 @@ class GLExternalSharing(ExternalSharing):
         # A GPU driver may answer glBufferSubData with fresh storage, which ends the sharing.
         updatable = self._context.software and self._context.gl.has_storage
         flags = buffer_parameter(self._context.gl, name, c.BUFFER_STORAGE_FLAGS) if updatable else 0
-        return Buffer(self._context, layout, name, size, flags & c.DYNAMIC_STORAGE_BIT, lease).sealed()
+        buffer = Buffer(self._context, layout, name, size, flags & c.DYNAMIC_STORAGE_BIT, lease)
+        buffer.imported = True
+        return buffer.sealed()
 
     def _texture(self, handle: Handle, layout: Layout, memory: int, memory_lease: Lease) -> Memory:
         context, padded = self._context, bool(handle.stored_channels)

@@ -84,6 +84,9 @@ class WindowSystem(ABC):
     name: str
     calls: Functions
     current_context: Callable[[], int]
+    # Whether `current_context` makes a system call, as libglvnd does to notice a fork. That costs more than a
+    # small upload, and libglvnd lets OpenGL itself be asked instead, even with no context current.
+    asks_the_kernel = False
 
     @abstractmethod
     def find(self, function: str) -> int:
@@ -114,6 +117,7 @@ class WindowSystem(ABC):
 
 class EGL(WindowSystem):
     name = "egl"
+    asks_the_kernel = True
 
     def __init__(self) -> None:
         exported = symbols_of(open_library(("libEGL.so.1",), "On Debian, install libegl1 and a driver."))
@@ -149,6 +153,7 @@ class GLX(WindowSystem):
     """Asking about a destroyed context is an X error that ends the process, so `destroyed` cannot."""
 
     name = "glx"
+    asks_the_kernel = True
 
     def __init__(self) -> None:
         library = open_library(("libGL.so.1", "libGLX.so.0"), "On Debian, install libgl1 and a driver.")

@@ -1,6 +1,7 @@
 """OpenGL textures."""
 
 from functools import cached_property, partial
+from operator import contains
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..._core.context import Queue
@@ -13,6 +14,8 @@ from ..._core.natives import GLTexture
 from ..._core.operations import (
     Call,
     Operation,
+    Slot,
+    expect_false,
     expect_in_slot,
     in_python,
     new_slot,
@@ -31,6 +34,7 @@ from .names import new_name
 from .pixels import Pixels, packing_rows, set_packing, set_unpacking, unpacking_rows
 
 if TYPE_CHECKING:
+    from ..._arrays.strided import Operand
     from .context import GLContext
 
 _SIZE_AND_FORMAT = (c.TEXTURE_WIDTH, c.TEXTURE_HEIGHT, c.TEXTURE_INTERNAL_FORMAT)
@@ -141,59 +145,56 @@ class Texture(CarriedImage):
         )
 
     def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
-        gl, format, pitch = self.context.gl, self.format, rows.shape[2]
         if self.name in self.context.awaited_textures:
             # A driver may write the texels from the host, ahead of the semaphore.
             self.context.wait(queue)
-        if (
-            self._simple
-            and rows.flags.c_contiguous
-            and gl.unpacks_plainly()
-            and not (pitch % 8 and pitch % gl.integer(c.UNPACK_ALIGNMENT))
-        ):
-            self.context.barrier()
-            x, y, _, width, height, _ = box
-            kind, address = (format.components, format.scalar), address_of(rows)
-            gl.checked("TextureSubImage2D", self.name, self._level, x, y, width, height, *kind, address)
-        else:
-            super().upload(rows, box, queue)
+        super().upload(rows, box, queue)
 
-    def download(self, rows: Bytes, box: Box, queue: Queue) -> None:
-        gl, format, layout, pitch = self.context.gl, self.format, self.layout, rows.shape[2]
-        if (
-            self._simple
-            and box == layout.whole
-            and gl.packs_plainly()
-            and not (pitch % 8 and pitch % gl.integer(c.PACK_ALIGNMENT))
-        ):
-            self.context.wait(queue)
-            place = (self.name, self._level, format.components, format.scalar)
-            gl.checked("GetTextureImage", *place, layout.nbytes, address_of(rows))
-        else:
-            super().download(rows, box, queue)
+    def emit_upload(self, rows: "Operand", box: Box, queue: Queue) -> list[Operation]:
+        if not self._simple:
+            return super().emit_upload(rows, box, queue)
+        context, awaited = self.context, self.context.awaited_textures
+        calls = [expect_false(contains, awaited, self.name, otherwise=lambda _: context.wait(queue))]
+        return [
+            *([Operation(context, "", calls)] if context.external.semaphore_imports else []),
+            *context.emit_barrier(queue),
+            Operation(context, "", unpacking_rows(context.gl, 0, box.width * self.layout.texel, 0)),
+            Operation(context, f"upload {self}", self._updating(box, rows.address)),
+        ]
+
+    def emit_download(self, rows: "Operand", box: Box, queue: Queue) -> list[Operation]:
+        if not self._simple or box != self.layout.whole:
+            return super().emit_download(rows, box, queue)
+        context = self.context
+        return [
+            *context.emit_wait(queue),
+            Operation(context, "", packing_rows(context.gl, 0, self.layout.row_pitch)),
+            Operation(context, f"download {self}", self._getting(rows.address)),
+        ]
 
     def copying_from(self, buffer: Buffer, box: Box) -> list[Call] | None:
         """`copy_from` as a program's calls, in the common case."""
         if not self._simple:
             return None
-        gl, format, layout = self.context.gl, self.format, self.layout
+        layout = self.layout
         row_length = 0 if box.width == layout.whole.width else layout.whole.width
-        place = (self.name, self._level, box.x, box.y, box.width, box.height)
-        return [
-            *unpacking_rows(gl, buffer.name, layout.row_pitch, row_length),
-            *gl.checking("TextureSubImage2D", *place, format.components, format.scalar, layout.offset(box)),
-        ]
+        state = unpacking_rows(self.context.gl, buffer.name, layout.row_pitch, row_length)
+        return state + self._updating(box, layout.offset(box))
 
     def copying_to(self, buffer: Buffer, box: Box) -> list[Call] | None:
         """`copy_to` as a program's calls, in the common case."""
-        gl, format, layout = self.context.gl, self.format, self.layout
-        if not self._simple or box != layout.whole:
+        if not self._simple or box != self.layout.whole:
             return None
-        place = (self.name, self._level, format.components, format.scalar)
-        return [
-            *packing_rows(gl, buffer.name, layout.row_pitch),
-            *gl.checking("GetTextureImage", *place, layout.nbytes, 0),
-        ]
+        return packing_rows(self.context.gl, buffer.name, self.layout.row_pitch) + self._getting(0)
+
+    def _updating(self, box: Box, start: int | Slot) -> list[Call]:
+        place = (self.name, self._level, box.x, box.y, box.width, box.height)
+        kind = (self.format.components, self.format.scalar)
+        return self.context.gl.checking("TextureSubImage2D", *place, *kind, start)
+
+    def _getting(self, start: int | Slot) -> list[Call]:
+        place = (self.name, self._level, self.format.components, self.format.scalar)
+        return self.context.gl.checking("GetTextureImage", *place, self.layout.nbytes, start)
 
     def check(self) -> None:
         if self.check_attached:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..._arrays import dlpack
-from ..._arrays.strided import Strided
+from ..._arrays.strided import Recogniser, Strided
 from ..._core.errors import StateError
 from ..._core.layout import Layout, c_strides
 from ..._core.untraced import hide_from_tracer
@@ -106,7 +106,19 @@ class DeviceArray:
             self._context.order(consumer, self._stream)
         shape, dtype = self._layout.shape, self._layout.dtype
         strides = c_strides(shape, dtype.itemsize)
-        return Strided(self._context, None, self.ptr, shape, strides, dtype, self, self._stream, True)
+        described = Strided(self._context, None, self.ptr, shape, strides, dtype, self, self._stream, True)
+        described.recogniser = _recogniser
+        return described
+
+
+def _recogniser(array: DeviceArray, _: Strided) -> Recogniser:
+    form = array._context, array._layout, array._stream, ()
+
+    def address_of(other: DeviceArray) -> int | None:
+        alike = (other._context, other._layout, other._stream, other._consumers) == form
+        return other._address if alike else None
+
+    return Recogniser(address_of)
 
 
 hide_from_tracer()

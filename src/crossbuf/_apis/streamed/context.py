@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 
 from ..._core.cleanup import Step
 from ..._core.context import Context
@@ -19,6 +19,7 @@ from ..._core.operations import (
     OnWrongAnswer,
     Operation,
     Slot,
+    expect_false,
     expect_in_slot,
     expect_return,
     new_slot,
@@ -93,6 +94,16 @@ class StreamedContext(Context):
         status = new_slot()
         query = (self.calls.functions.StreamIsCapturing, queue, pointer_to(status))
         return expect_in_slot(0, status, *query, otherwise=lambda _: self.refuse_capture(queue))
+
+    def emit_checks(self) -> list[Operation]:
+        return [self._check, self.operation("", self.events.letting_go())]
+
+    @cached_property
+    def _check(self) -> Operation:
+        """`check`, which is called only if it has something to do."""
+        tests = [(getattr, self, "lost"), (bool, self.retired), (bool, self._postponed)]
+        calls = [expect_false(*test, otherwise=lambda _: self.check()) for test in tests]
+        return Operation(self, "check the context", calls)
 
     def emit_queue_checks(self, queue: int) -> list[Operation]:
         text = f"check that {self._name(queue)} captures no graph"

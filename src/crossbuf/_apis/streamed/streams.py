@@ -3,14 +3,12 @@
 import threading
 import warnings
 from collections import deque
-from collections.abc import Callable
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ..._core.errors import DriverError
-from ..._core.operations import Operation, in_python
-from ..._core.program import compile_operations
-from .capture import relaxing
+from ..._core.ffi import new_integer
+from ..._core.operations import Call, Operation, expect_false, in_python
+from ..._core.stream_protocols import stream_handle
+from .capture import RELAXED
 from .driver import LEGACY_STREAM, Driver
 
 if TYPE_CHECKING:
@@ -20,12 +18,7 @@ if TYPE_CHECKING:
 
 def as_stream(stream: Any, calls: Driver) -> int:
     """The handle of any library's stream. Both names for the legacy default stream become the driver's."""
-    if hasattr(stream, "__cuda_stream__"):
-        protocol = stream.__cuda_stream__
-        handle = (protocol() if callable(protocol) else protocol)[1]
-    else:
-        handle = getattr(stream, "cuda_stream", None)
-        handle = getattr(stream, "ptr", stream) if handle is None else handle
+    handle = stream_handle(stream)
     if isinstance(handle, bool | float) or not hasattr(handle, "__int__") or int(handle) < 0:
         raise TypeError(
             f"A {calls.title} stream is a handle, or has __cuda_stream__, cuda_stream or ptr; not {stream!r}."
@@ -45,51 +38,61 @@ class Events:
         self.in_flight: deque[tuple[int, int, object, list[int]]] = deque()
         self._polling = threading.Lock()
 
-    def _record(self, stream: int) -> int:
-        try:
-            event = self._idle.pop()
-        except IndexError:
-            event = self._calls.new_event()
-        self._calls.record(event, stream)
-        return event
-
     def order(self, first: int, then: int) -> None:
         with self._context.current():
-            event = self._record(first)
+            try:
+                event = self._idle.pop()
+            except IndexError:
+                event = self._calls.new_event()
+            self._calls.record(event, first)
             self._calls.wait_for_event(then, event, 0)
         self._idle.append(event)
 
     def emit_hold(self, operand: "Operand", surfaces: list[int], stream: int) -> Operation:
         """Keep the operand's array, and take over `surfaces`, until the stream's work so far is done."""
+        calls, idle = self._calls, self._idle
 
         def hold() -> None:
-            self.in_flight.append((self._record(stream), stream, operand.array.owner, taken := []))
+            try:
+                event = idle.pop()
+            except IndexError:
+                event = calls.new_event()
+            if code := calls.functions.EventRecord(event, stream):
+                raise calls.failure("EventRecord", code)
+            self.in_flight.append((event, stream, operand.owner, taken := []))
             while surfaces:
                 taken.append(surfaces.pop())
 
         return self._context.operation("keep the array until the work is done", in_python(hold))
 
+    def letting_go(self) -> Call:
+        """`let_go` for a program that has made the context current."""
+        return expect_false(bool, self.in_flight, otherwise=self._drop_finished)
+
     def let_go(self) -> None:
         """Stop holding whatever the streams have finished with."""
-        if self.in_flight and not self._context.lost and self._polling.acquire(blocking=False):
-            try:
-                self._poll()
-            finally:
-                self._polling.release()
+        if self.in_flight and not self._context.lost:
+            with self._context.current():
+                self._drop_finished()
 
-    @cached_property
-    def _poll(self) -> Callable[[], None]:
-        drop = in_python(self._drop_finished)
-        return compile_operations([self._context.operation("", relaxing(self._calls), drop)])
-
-    def _drop_finished(self) -> None:
-        while self.in_flight and not self._calls.event_pending(*self.in_flight[0][:2]):
-            event, _, _, surfaces = self.in_flight.popleft()
-            self._idle.append(event)
-            while surfaces:
-                try:
-                    self._calls.destroy_surface(surfaces.pop())
-                except DriverError as error:
-                    warnings.warn(
-                        f"crossbuf could not free a surface: {error}", ResourceWarning, stacklevel=1
-                    )
+    def _drop_finished(self, _: object = None) -> None:
+        calls, in_flight, mode = self._calls, self.in_flight, new_integer(RELAXED)
+        exchange = calls.functions.ThreadExchangeStreamCaptureMode
+        if not self._polling.acquire(blocking=False):
+            return
+        try:
+            if exchange(mode):
+                calls.forget_error()
+            while in_flight and not calls.event_pending(*in_flight[0][:2]):
+                event, _, _, surfaces = in_flight.popleft()
+                self._idle.append(event)
+                while surfaces:
+                    if code := calls.functions.SurfObjectDestroy(surfaces.pop()):
+                        error = calls.failure("SurfObjectDestroy", code)
+                        warnings.warn(
+                            f"crossbuf could not free a surface: {error}", ResourceWarning, stacklevel=1
+                        )
+        finally:
+            self._polling.release()
+            if mode[0] != RELAXED:
+                exchange(mode)
