@@ -239,9 +239,7 @@ class Context(ABC):
         return [python_operation(self, copy_text(source, target, box), self.copy, source, target, box, queue)]
 
     def emit_order(self, first: Queue, then: Queue) -> list[Operation]:
-        if first is None:
-            return []
-        return [python_operation(self, "order one queue after the other", self.order, first, then)]
+        return []
 
     def emit_wait(self, queue: Queue) -> list[Operation]:
         return [python_operation(self, "host wait", self.wait, queue)]

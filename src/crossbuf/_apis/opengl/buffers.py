@@ -42,7 +42,7 @@ class Buffer(Memory):
     """`size` and `flags` are those of the GL storage. Without a `lease`, the buffer is the user's."""
 
     context: "GLContext"
-    # Whether its storage is another API's, so that a semaphore's wait may list it.
+    # Whether its storage is another API's, so that `upload` often has to go by way of a copy.
     imported = False
 
     def __init__(
@@ -176,7 +176,8 @@ class Buffer(Memory):
         if self.imported or not (gl.has_named_calls and self.flags & c.DYNAMIC_STORAGE_BIT):
             return super().emit_upload(rows, box, queue)
         calls = gl.checking("NamedBufferSubData", self.name, box.x, box.width, rows.address)
-        return [*context.emit_barrier(queue), Operation(context, f"upload {self}", calls)]
+        before = context.emit_before_upload(context.awaited_buffers, self.name)
+        return [*before, Operation(context, f"upload {self}", calls)]
 
     def emit_download(self, rows: "Operand", box: Box, queue: Queue) -> list[Operation]:
         context, gl = self.context, self.context.gl

@@ -4,6 +4,7 @@ import sys
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from operator import contains
 
 from ..._core.context import Context, GLHandles, Queue, copy_text, refuse_if_inherited
 from ..._core.errors import ContextError, Unsupported
@@ -197,6 +198,12 @@ class GLContext(Context):
         # While a semaphore's wait is pending, the fence needs work to follow, which only `wait` gives it.
         pending = expect_false(getattr, self, "semaphore_pending", otherwise=lambda _: self.wait())
         return [replace(self._fence_wait, calls=[pending, *self._fence_wait.calls])]
+
+    def emit_before_upload(self, awaited: set[int], name: int) -> list[Operation]:
+        """A driver may upload from the host at once, ahead of a semaphore's wait that listed the object."""
+        listed = expect_false(contains, awaited, name, otherwise=lambda _: self.wait())
+        wait = [Operation(self, "", [listed])] if self.external.semaphore_imports else []
+        return wait + self.emit_barrier(None)
 
     def emit_finish(self, queue: Queue) -> list[Operation]:
         return [*self.emit_wait(queue), Operation(self, "finish", [calling(self.gl.Finish)])]

@@ -1,7 +1,6 @@
 """OpenGL textures."""
 
 from functools import cached_property, partial
-from operator import contains
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..._core.context import Queue
@@ -15,7 +14,6 @@ from ..._core.operations import (
     Call,
     Operation,
     Slot,
-    expect_false,
     expect_in_slot,
     in_python,
     new_slot,
@@ -153,11 +151,9 @@ class Texture(CarriedImage):
     def emit_upload(self, rows: "Operand", box: Box, queue: Queue) -> list[Operation]:
         if not self._simple:
             return super().emit_upload(rows, box, queue)
-        context, awaited = self.context, self.context.awaited_textures
-        calls = [expect_false(contains, awaited, self.name, otherwise=lambda _: context.wait(queue))]
+        context = self.context
         return [
-            *([Operation(context, "", calls)] if context.external.semaphore_imports else []),
-            *context.emit_barrier(queue),
+            *context.emit_before_upload(context.awaited_textures, self.name),
             Operation(context, "", unpacking_rows(context.gl, 0, box.width * self.layout.texel, 0)),
             Operation(context, f"upload {self}", self._updating(box, rows.address)),
         ]

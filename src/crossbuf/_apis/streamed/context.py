@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
+from typing import Any
 
 from ..._core.cleanup import Step
 from ..._core.context import Context
@@ -101,7 +102,11 @@ class StreamedContext(Context):
     @cached_property
     def _check(self) -> Operation:
         """`check`, which is called only if it has something to do."""
-        tests = [(getattr, self, "lost"), (bool, self.retired), (bool, self._postponed)]
+        tests: list[tuple[Any, ...]] = [
+            (getattr, self, "lost"),
+            (bool, self.retired),
+            (bool, self._postponed),
+        ]
         calls = [expect_false(*test, otherwise=lambda _: self.check()) for test in tests]
         return Operation(self, "check the context", calls)
 
