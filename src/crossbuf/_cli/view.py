@@ -4,6 +4,7 @@ import argparse
 import sys
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 
@@ -12,8 +13,9 @@ import crossbuf
 from .._feeds import names
 from .._feeds.connection import Connection, Deadline
 from .._feeds.errors import Malformed
-from .._viewer.colours import COLORMAPS, Look
-from .._viewer.watching import save_frame, watch
+from .._viewer.colours import COLORMAPS
+from .._viewer.look import Look
+from .._viewer.watching import NoWindow, Request, save_frame, watch
 from . import options, output
 
 _LISTING_SECONDS = 1.0
@@ -36,9 +38,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar=("LOW", "HIGH"),
         help="the values at the ends of the colours (default: 0 255 for uint8, else each frame's own)",
     )
-    parser.add_argument(
-        "--colormap", choices=COLORMAPS, default=Look.colormap, help="for one channel (default: %(default)s)"
-    )
+    parser.add_argument("--normalize", choices=["tile"], help="give each tile its own range")
+    parser.add_argument("--colormap", choices=COLORMAPS, help=f"for one channel (default: {Look.colormap})")
+    parser.add_argument("--axes", help="a letter for each axis, such as NCHW (default: guessed from the shape)")
+    parser.add_argument("--field", help="of a frame of several arrays, the one to show (default: the largest)")
     parser.add_argument(
         "--timeout",
         type=options.seconds,
@@ -50,17 +53,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     try:
-        look, name = Look(arguments.range, arguments.colormap), arguments.name
+        name, chosen = arguments.name, _chosen(arguments)
         if arguments.out:
-            save_frame(_only_feed() if name is None else name, look, arguments.out, arguments.timeout)
+            request = Request(_only_feed() if name is None else name, chosen, arguments.field)
+            if remarks := save_frame(request, arguments.out, arguments.timeout):
+                print(f"{arguments.out}: {'; '.join(remarks)}", file=sys.stderr)
         elif name is None:
             _list_feeds()
         else:
-            watch(name, look, outlast_publisher=True)
+            _watch(Request(name, chosen, arguments.field))
     except (OSError, TypeError, ValueError) as error:
         print(f"crossbuf: {error}", file=sys.stderr)
         return 1
     return 0
+
+
+def _chosen(arguments: argparse.Namespace) -> dict[str, Any]:
+    given = {name: getattr(arguments, name) for name in ("colormap", "axes", "normalize")}
+    given["value_range"] = arguments.range
+    chosen = {name: value for name, value in given.items() if value is not None}
+    Look(**chosen)
+    return chosen
+
+
+def _watch(request: Request) -> None:
+    try:
+        watch(request, outlast_publisher=True)
+    except NoWindow as error:
+        raise crossbuf.Unsupported(f"{error} `--out FILE.png` saves the latest frame with no window.") from None
 
 
 def _only_feed() -> str:

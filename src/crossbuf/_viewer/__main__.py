@@ -6,12 +6,11 @@ from contextlib import suppress
 import crossbuf
 
 from .._feeds import Disconnected
-from .colours import Look
 from .showing import say_no_window
-from .watching import watch
+from .watching import Request, watch
 
 try:
     with suppress(Disconnected):
-        watch(sys.argv[1], Look(), outlast_publisher=False)
+        watch(Request(sys.argv[1], {}), outlast_publisher=False)
 except crossbuf.Unsupported as error:
     say_no_window(sys.argv[1], error)

@@ -1,6 +1,8 @@
-"""What the viewer makes of an array: one picture, or a batch of them on a grid."""
+"""What the viewer makes of any library's array, and of a feed's frame."""
 
 import math
+import warnings
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,81 +12,16 @@ from numpy.typing import NDArray
 import crossbuf
 
 from .._feeds import Frame
+from .._feeds.routes import staging_expected
+from .grid import Grid
 
 # What every OpenGL 3.3 GPU takes as a texture's side.
 MAX_SIDE = 8192
-_ASPECT = 1.5
 _DLPACK_APIS = {2: "cuda", 13: "cuda", 10: "hip"}
-
-
-class Grid(NamedTuple):
-    """`tiles` pictures of `height` by `width`, in rows."""
-
-    tiles: int
-    height: int
-    width: int
-    channels: int
-    channels_first: bool = False
-
-    @classmethod
-    def of(cls, shape: tuple[int, ...]) -> "Grid":
-        if 0 in shape:
-            raise ValueError(f"An array of shape {shape} has nothing to show.")
-        while len(shape) > 3 and shape[0] == 1:
-            shape = shape[1:]
-        if len(shape) >= 3 and shape[-1] <= 4:
-            return cls(math.prod(shape[:-3]), shape[-3], shape[-2], shape[-1])
-        if len(shape) >= 3 and shape[-3] in (3, 4):
-            return cls(math.prod(shape[:-3]), shape[-2], shape[-1], shape[-3], True)
-        height, width = (1, 1, *shape)[-2:]
-        return cls(math.prod(shape[:-2]), height, width, 1)
-
-    @property
-    def columns(self) -> int:
-        """As many as give the largest tiles in a wide window, and then the fewest empty places."""
-
-        def badness(columns: int) -> tuple[float, int]:
-            rows = -(-self.tiles // columns)
-            return max(columns * self.width / _ASPECT, rows * self.height), rows * columns
-
-        ideal = min(round(math.sqrt(self.tiles * _ASPECT * self.height / self.width)), self.tiles)
-        return min(range(max(ideal - 2, 1), min(ideal + 2, self.tiles) + 1), key=badness)
-
-    @property
-    def cell(self) -> tuple[int, int]:
-        """The width and height from one tile to the next."""
-        gap = max(1, min(self.width, self.height) // 32) if self.tiles > 1 else 0
-        return self.width + gap, self.height + gap
-
-    @property
-    def size(self) -> tuple[int, int]:
-        """The width and height of the whole."""
-        across, down = self.cell
-        return (self.columns - 1) * across + self.width, (self.tiles - 1) // self.columns * down + self.height
-
-    def locate(self, x: float, y: float) -> tuple[int, int, int] | None:
-        """The tile, row and column at a point of the whole."""
-        (across, column), (down, row) = map(divmod, (math.floor(x), math.floor(y)), self.cell)
-        tile = down * self.columns + across
-        inside = 0 <= across < self.columns and 0 <= tile < self.tiles
-        return (tile, row, column) if inside and row < self.height and column < self.width else None
-
-    def split(self, array: NDArray[Any]) -> NDArray[Any]:
-        """`array` as (tiles, height, width, channels)."""
-        if self.channels_first:
-            return np.moveaxis(array.reshape(self.tiles, self.channels, self.height, self.width), 1, -1)
-        return array.reshape(self[:4])
-
-    def join(self, tiles: NDArray[Any], background: Any = 0) -> NDArray[Any]:
-        """The whole, as (height, width, channels)."""
-        if self.tiles == 1:
-            return np.asarray(tiles[0])
-        (across, down), (width, height), columns = self.cell, self.size, self.columns
-        rows = -(-self.tiles // columns)
-        cells = np.full((rows * columns, down, across, tiles.shape[-1]), background, tiles.dtype)
-        cells[: self.tiles, : self.height, : self.width] = tiles
-        whole = cells.reshape(rows, columns, down, across, -1).swapaxes(1, 2)
-        return whole.reshape(rows * down, columns * across, -1)[:height, :width]
+_FOURTH_PLANE = (
+    "The viewer takes this array's four planes for red, green, blue and alpha, and does not draw alpha. "
+    'To see each plane, name their axis N, as in axes="NHW". To keep this reading, name it C.'
+)
 
 
 def real_values(array: NDArray[Any]) -> NDArray[Any]:
@@ -93,36 +30,54 @@ def real_values(array: NDArray[Any]) -> NDArray[Any]:
         array = structured_to_unstructured(array)
     if array.dtype.kind not in "biufc":
         raise TypeError(f"The viewer shows numbers, not {array.dtype}.")
-    return np.abs(array) if array.dtype.kind == "c" else array
+    return np.asarray(np.abs(array)) if array.dtype.kind == "c" else array
 
 
-class Source(NamedTuple):
-    """Any library's array, and the resource that can take it."""
+def read_frame(frame: Frame, field: str | None) -> tuple[NDArray[Any], list[str]]:
+    """The values to show, and what they leave out. Of a record of several arrays, the default is the largest."""
+    dtype = frame.dtype
+    names = dtype.names or ()
+    if field is not None and field not in names:
+        raise ValueError(f"The frame has no field {field!r}. It has {', '.join(map(repr, names)) or 'none'}.")
+    if field is None and frame.shape == () and any(dtype[name].shape for name in names):
+        field = max(names, key=lambda name: math.prod(dtype[name].shape))
+    if field is None:
+        return frame.read(), []
+    others = ", ".join(name for name in names if name != field)
+    return frame.read()[field], [f"field {field}, without {others}"] if others else []
 
-    array: Any
+
+class Form(NamedTuple):
+    """The resource that takes an array."""
+
     kind: Literal["image", "buffer"]
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
+
+
+class Source(NamedTuple):
+    """Any library's array, and how to copy it."""
+
+    array: Any
+    form: Form
     # For `write`.
     options: dict[str, Any]
+    # The copy's axes. An image has its own order.
+    axes: str | None = None
 
     @classmethod
-    def of(cls, array: Any) -> "Source":
+    def of(cls, array: Any, axes: str | None) -> "Source":
+        """Call it straight from the public function, since it warns that one's caller."""
         if isinstance(array, crossbuf.Buffer | crossbuf.Image | Frame):
             array = array.read()
         elif isinstance(array, np.ma.MaskedArray):
             array = real_values(array).astype(float).filled(np.nan)  # type: ignore[attr-defined]
         elif not (hasattr(array, "shape") and hasattr(array, "dtype")) or isinstance(array, np.generic):
             array = np.asarray(array)
-        shape, dtype = tuple(map(int, array.shape)), _dtype_of(array)
-        grid = Grid.of(shape)
-        real_values(np.empty(0, dtype))
-        one_picture = grid.tiles == 1 and len(shape) >= 2 and max(grid.size) <= MAX_SIDE
-        if not (one_picture and dtype.name in ("uint8", "float16", "float32")):
-            return cls(array, "buffer", shape, dtype, {})
-        if grid.channels == 1 and shape[-2:] == (grid.height, grid.width):
-            return cls(array, "image", shape[-2:], dtype, {})
-        return cls(array, "image", grid[1:4], dtype, {"channels": "first" if grid.channels_first else "last"})
+        form, options, grid = _plan(tuple(map(int, array.shape)), _dtype_of(array), axes)
+        if axes is None and grid.channels == 4 and grid.axes.endswith("CHW"):
+            warnings.warn(_FOURTH_PLANE, stacklevel=3)
+        return cls(array, form, options, axes if form.kind == "buffer" else None)
 
     def device(self) -> Any:
         """Where the array is, as a spec."""
@@ -134,13 +89,41 @@ class Source(NamedTuple):
             return "cuda"
         return getattr(array, "queue", None) or "cpu"
 
+    def on_host(self) -> NDArray[Any]:
+        """The values, in the shape of `form`."""
+        make = crossbuf.image if self.form.kind == "image" else crossbuf.buffer
+        with staging_expected(), make(*self.form[1:], home="cpu", guests=self.guests()) as copy:
+            copy.write(self.array, **self.options)
+            values: NDArray[Any] = copy.read()
+        return values
+
+    def guests(self) -> list[Any]:
+        return [] if (device := self.device()) == "cpu" else [device]
+
+
+@lru_cache(maxsize=64)
+def _plan(
+    shape: tuple[int, ...], dtype: np.dtype[Any], axes: str | None
+) -> tuple[Form, dict[str, Any], Grid]:
+    grid = Grid.of(real_values(np.zeros((0, *shape), dtype)).shape[1:], axes)
+    order = grid.axes.lstrip("N")
+    one_picture = grid.tiles == 1 and order in ("HW", "HWC", "CHW") and max(grid.size) <= MAX_SIDE
+    if not (one_picture and dtype.name in ("uint8", "float16", "float32")):
+        return Form("buffer", shape, dtype), {}, grid
+    if grid.channels == 1 and order != "HWC":
+        return Form("image", shape[-2:], dtype), {}, grid
+    return Form("image", grid[1:4], dtype), {"channels": "first" if order == "CHW" else "last"}, grid
+
 
 def _dtype_of(array: Any) -> np.dtype[Any]:
-    name = getattr(array.dtype, "__name__", None) or str(array.dtype).rpartition(".")[2]
+    dtype = array.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "V":
+        return dtype if dtype.isnative else dtype.newbyteorder("=")
+    name = getattr(dtype, "__name__", None) or str(dtype).rpartition(".")[2]
     if name == "bfloat16":
         return np.dtype(np.float32)
     try:
-        dtype: np.dtype[Any] = array.dtype if isinstance(array.dtype, np.dtype) else np.dtype(name)
+        found: np.dtype[Any] = dtype if isinstance(dtype, np.dtype) else np.dtype(name)
     except TypeError:
-        raise TypeError(f"The viewer cannot show elements of {array.dtype}.") from None
-    return dtype.newbyteorder("=")
+        raise TypeError(f"The viewer cannot show elements of {dtype}.") from None
+    return found.newbyteorder("=")

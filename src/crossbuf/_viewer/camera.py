@@ -7,6 +7,11 @@ _THINNEST = 1 / 16
 _MOST_PIXELS = 256
 
 
+def stretched(size: tuple[int, int]) -> Pair:
+    thinnest = max(size) * _THINNEST
+    return max(size[0], thinnest), max(size[1], thinnest)
+
+
 class Camera:
     def __init__(self) -> None:
         self.room = (1, 1)
@@ -25,7 +30,7 @@ class Camera:
 
     def scale(self) -> Pair:
         """Pixels for each element."""
-        width, height = (max(side, max(self._size) * _THINNEST) for side in self._size)
+        width, height = stretched(self._size)
         factor = min(self.room[0] / width, self.room[1] / height) * self._zoom
         return factor * width / self._size[0], factor * height / self._size[1]
 

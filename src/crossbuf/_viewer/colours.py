@@ -1,19 +1,18 @@
-"""From values to colours, on the host. The shader in renderer.py does the same on screen."""
+"""From values to colours, on the host. The shaders in renderer.py and the kernel in shrink.c do the same."""
 
-import math
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Grid
-
 Range = tuple[float, float]
+# A row of two ends for each tile, or one row for all.
+Ranges = NDArray[np.float64]
+Bytes = NDArray[np.uint8]
 
 BACKGROUND = (24, 25, 28)
-NAN = (255, 0, 255)
 # Evenly spaced stops. Viridis and inferno are by Stéfan van der Walt and Nathaniel Smith (CC0).
 COLORMAPS = {
     "viridis": "440154 472d7b 3b528b 2c728e 21918c 28ae80 5ec962 addc30 fde725",
@@ -21,71 +20,53 @@ COLORMAPS = {
     "inferno": "000004 210c4a 57106e 8a226a bc3754 e45a31 f98e09 f9cb35 fcffa4",
     "diverging": "1f4e9c 7fa8dc f4f2ee e58c6e a31d2b",
 }
+# So many elements are scaled at a time, which keeps the temporary arrays in the processor's cache.
+_SLAB = 1 << 15
 
 
 @cache
-def palette(colormap: str) -> NDArray[np.uint8]:
+def palette(colormap: str) -> Bytes:
     """256 colours."""
     stops = np.frombuffer(bytes.fromhex(COLORMAPS[colormap]), np.uint8).reshape(-1, 3)
     places = np.linspace(0, 255, len(stops))
     return np.stack([np.interp(range(256), places, part) for part in stops.T], -1).round().astype(np.uint8)
 
 
-@dataclass
-class Look:
-    """`value_range` is `None` for the default: all of `uint8`, and each frame's own range otherwise."""
-
-    value_range: Range | None = None
-    colormap: str = "viridis"
-
-    def __post_init__(self) -> None:
-        if self.colormap not in COLORMAPS:
-            raise ValueError(f"colormap is one of {', '.join(COLORMAPS)}; not {self.colormap!r}.")
-        if (given := self.value_range) is not None:
-            ends = tuple(map(float, given))
-            if len(ends) != 2 or not all(map(math.isfinite, ends)) or ends[0] == ends[1]:
-                raise ValueError(f"value_range is two different finite numbers, not {given!r}.")
-            self.value_range = ends[0], ends[1]
-
-    def fixed_range(self, dtype: np.dtype[Any]) -> Range | None:
-        return self.value_range or ((0, 255) if dtype == np.uint8 else None)
+def _slabs(tiles: NDArray[Any]) -> Iterator[tuple[slice, slice]]:
+    count, height, width, _ = tiles.shape
+    rows = max(_SLAB // width, 1)
+    together = max(rows // height, 1)
+    for tile in range(0, count, together):
+        for row in range(0, height, rows):
+            yield slice(tile, tile + together), slice(row, row + rows)
 
 
-def widened(low: float, high: float) -> Range:
-    """A range for the least and greatest finite values, of which there may be one or none."""
-    if low > high:
-        return 0, 1
-    return (low, high) if low < high else (min(low, 0), max(high, 0) if high else 1)
-
-
-def finite_range(tiles: NDArray[Any]) -> Range:
-    shown = tiles[..., :3]
-    low, high = float(shown.min()), float(shown.max())
-    if not (math.isfinite(low) and math.isfinite(high)):
-        finite = shown[np.isfinite(shown)]
-        low, high = float(finite.min(initial=np.inf)), float(finite.max(initial=-np.inf))
-    return widened(low, high)
-
-
-def levels(tiles: NDArray[Any], value_range: Range) -> NDArray[np.float32]:
-    """0 at one end of the range and 1 at the other, without alpha."""
-    low, high = value_range
-    exact: Any = np.float32 if tiles.dtype.itemsize <= 2 else np.float64
+def _scaled(tiles: NDArray[Any], ranges: Ranges, top: int, dtype: type) -> NDArray[Any]:
+    """0 at one end of the range and `top` at the other, without alpha. NaN is 0."""
+    result: NDArray[Any] = np.empty((*tiles.shape[:3], min(tiles.shape[3], 3)), dtype)
+    # Halved, so that the widest range does not overflow.
+    lows, highs = np.broadcast_to(ranges / 2, (len(tiles), 2)).T[..., None, None]
     with np.errstate(all="ignore"):
-        # Halved, so that the widest range does not overflow.
-        level = (tiles[..., :3].astype(exact) / 2 - low / 2) / (high / 2 - low / 2)
-        return np.asarray(level.clip(0, 1), np.float32)
+        for slab in _slabs(tiles):
+            low, high = lows[slab[0]], highs[slab[0]]
+            for channel in range(result.shape[3]):
+                level = np.multiply(tiles[*slab, :, channel], 0.5, dtype=np.float64, casting="unsafe")
+                level -= low
+                level /= high - low
+                np.minimum(np.fmax(level, 0, out=level), 1, out=level)
+                result[*slab, :, channel] = level if top == 1 else np.rint(level * top)
+    return result
 
 
-def save_png(file: Any, grid: Grid, tiles: NDArray[Any], value_range: Range, colormap: str) -> None:
-    """One pixel for each element."""
-    import PIL.Image
+def levels(tiles: NDArray[Any], ranges: Ranges) -> NDArray[np.float32]:
+    """From 0 to 1."""
+    return _scaled(tiles, ranges, 1, np.float32)
 
-    level = levels(tiles, value_range)
-    steps = np.rint(np.nan_to_num(level) * 255).astype(np.uint8)
-    if grid.channels == 1:
-        colours = palette(colormap)[steps[..., 0]]
-    else:
-        colours = np.pad(steps, [(0, 0)] * 3 + [(0, 3 - steps.shape[-1])])
-    colours[np.isnan(level).any(-1)] = NAN
-    PIL.Image.fromarray(grid.join(colours, BACKGROUND)).save(file, "PNG")
+
+def colours_of(tiles: NDArray[Any], ranges: Ranges, colormap: str) -> Bytes:
+    """As (tiles, height, width, 3). It may be a view of `tiles`."""
+    as_they_are = tiles.dtype == np.uint8 and (ranges == (0, 255)).all()
+    steps = tiles[..., :3] if as_they_are else _scaled(tiles, ranges, 255, np.uint8)
+    if tiles.shape[3] == 1:
+        return palette(colormap).take(steps[..., 0], axis=0)
+    return np.pad(steps, [(0, 0)] * 3 + [(0, 1)]) if tiles.shape[3] == 2 else steps

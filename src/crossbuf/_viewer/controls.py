@@ -1,11 +1,12 @@
 """Keys and the mouse. They only change this state, since the caller's own event loop may deliver them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import glfw
 
 from .camera import Camera
-from .colours import COLORMAPS, Look
+from .colours import COLORMAPS
 from .screen import Screen
 
 HELP = "Wheel: zoom   Drag: pan   F: fit   A: range   C: colours   Space: pause   S: save   Q: close"
@@ -14,31 +15,28 @@ _ARROWS = {glfw.KEY_LEFT: (1, 0), glfw.KEY_RIGHT: (-1, 0), glfw.KEY_UP: (0, 1), 
 
 
 class Controls:
-    def __init__(self, screen: Screen, look: Look) -> None:
+    def __init__(self, screen: Screen, colormap: str) -> None:
         self.camera = Camera()
+        self.colormap = colormap
         self.cursor: tuple[float, float] | None = None
         self.paused = self.helping = False
         # For the view to act on, and clear.
         self.changed = True
         self.wants_save = self.wants_other_range = False
         self._screen = screen
-        self._look = look
-        handlers = {
-            glfw.set_char_callback: self._typed,
-            glfw.set_key_callback: self._key,
-            glfw.set_scroll_callback: self._scrolled,
-            glfw.set_cursor_pos_callback: self._moved,
-            glfw.set_cursor_enter_callback: self._crossed,
-            glfw.set_framebuffer_size_callback: None,
-            glfw.set_window_refresh_callback: None,
-        }
-        for install, handler in handlers.items():
-            install(screen.handle, lambda _, *event, handler=handler: self._dispatch(handler, event))
 
-    def _dispatch(self, handler: Any, event: tuple[Any, ...]) -> None:
+    def handle(self, kind: str, *event: Any) -> None:
+        """Take one of a screen's events."""
         self.changed = True
-        if handler:
-            handler(*event)
+        handlers: dict[str, Callable[..., None]] = {
+            "char": self._typed,
+            "key": self._key,
+            "scroll": self._scrolled,
+            "cursor_pos": self._moved,
+            "cursor_enter": self._crossed,
+        }
+        if kind in handlers:
+            handlers[kind](*event)
 
     def _typed(self, code: int) -> None:
         match chr(code).lower():
@@ -48,7 +46,7 @@ class Controls:
                 self.wants_other_range = not self.wants_other_range
             case "c":
                 names = list(COLORMAPS)
-                self._look.colormap = names[(names.index(self._look.colormap) + 1) % len(names)]
+                self.colormap = names[(names.index(self.colormap) + 1) % len(names)]
             case "f" | "0":
                 self.camera.fit()
             case "1":

@@ -1,7 +1,9 @@
 """What is on screen: a texture, and the values behind it."""
 
 import math
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,11 @@ import crossbuf
 
 from .._feeds import Frame
 from .._feeds.routes import staging_expected
-from .arrays import MAX_SIDE, Grid, Source, real_values
-from .colours import Range, finite_range, levels, widened
+from .arrays import MAX_SIDE, Form, Source, read_frame
+from .colours import Bytes, Range, Ranges, levels
+from .grid import Grid
+from .survey import Survey
+from .values import HostValues, Values
 
 _SAMPLED = {"uint8": 255, "uint16": 65535, "float16": 1, "float32": 1}
 
@@ -20,23 +25,25 @@ _SAMPLED = {"uint8": 255, "uint16": 65535, "float16": 1, "float32": 1}
 class Canvas:
     """The window's own texture, and its buffer on the host. Each is kept while what it takes is alike."""
 
-    def __init__(self) -> None:
+    def __init__(self, survey: Callable[[int, tuple[int, ...]], Survey]) -> None:
+        # It takes a texture's name and shape.
+        self.survey = survey
         self._made: dict[str, tuple[object, Any]] = {}
 
     def take(self, source: Source) -> Any:
         """Copy the array into a texture if it is an image, and else into the buffer."""
-        form = source.shape, source.dtype, source.device()
-        kept, resource = self._made.get(source.kind, (None, None))
-        if kept == form:
+        (kind, shape, dtype), guests = source.form, source.guests()
+        kept, resource = self._made.get(kind, (None, None))
+        if kept == (source.form, guests):
             resource.write(source.array, **source.options)
             return resource
-        make, home = (crossbuf.image, "opengl") if source.kind == "image" else (crossbuf.buffer, "cpu")
+        make, home = (crossbuf.image, "opengl") if kind == "image" else (crossbuf.buffer, "cpu")
         with staging_expected(), ExitStack() as undo:
-            fresh = make(source.shape, source.dtype, home=home, guests=[] if form[2] == "cpu" else [form[2]])
+            fresh = make(shape, dtype, home=home, guests=guests)
             undo.callback(fresh.close)
             fresh.write(source.array, **source.options)
             undo.pop_all()
-        self._made[source.kind] = form, fresh
+        self._made[kind] = (source.form, guests), fresh
         if resource is not None:
             resource.close()
         return fresh
@@ -46,77 +53,78 @@ class Canvas:
             self._made.popitem()[1][1].close()
 
 
-class TexturePicture:
+class TexturePicture(Values):
     """One image, drawn from where it is."""
 
-    def __init__(self, image: Frame | crossbuf.Image) -> None:
-        self._image = image
-        self.shape, self.dtype = image.shape, image.dtype
-        height, width, channels = (*image.shape, 1)[:3]
-        self.grid = Grid(1, height, width, channels)
+    def __init__(self, image: Frame | crossbuf.Image, canvas: Canvas) -> None:
+        super().__init__(image.shape, image.dtype, Grid.of(image.shape))
+        self._image, self._canvas = image, canvas
         # What the shader's 1.0 stands for.
-        self.unit = _SAMPLED[image.dtype.name]
+        self._unit = _SAMPLED[image.dtype.name]
 
-    def texture(self, value_range: Range) -> tuple[int, Range]:
+    @cached_property
+    def survey(self) -> Survey:
+        lows, highs, counts = found = self._canvas.survey(self._image.native.id, self.shape)
+        return found if self._unit == 1 else Survey(*np.rint(np.multiply((lows, highs), self._unit)), counts)
+
+    def paint(self, ranges: Ranges, colormap: str, block: tuple[int, int]) -> tuple[Bytes, Bytes | None]:
+        return HostValues(self._image.read(), None).paint(ranges, colormap, block)
+
+    def texture(self, value_range: Range | None) -> tuple[int, Range]:
         """The texture's name, and `value_range` in its terms."""
-        return self._image.native.id, (value_range[0] / self.unit, value_range[1] / self.unit)
-
-    def tiles(self) -> NDArray[Any]:
-        return self.grid.split(self._image.read())
+        low, high = value_range or self.survey.whole_range()
+        return self._image.native.id, (low / self._unit, high / self._unit)
 
     def value(self, tile: int, row: int, column: int) -> NDArray[Any]:
         return np.ravel(self._image.read(region=np.s_[row : row + 1, column : column + 1]))
 
-    def own_range(self, renderer: Any) -> Range:
-        low, high = renderer.extremes(self._image.native.id, self.grid)
-        if self.unit != 1:
-            low, high = round(low * self.unit), round(high * self.unit)
-        return widened(low, high)
 
-
-class HostPicture:
+class HostPicture(HostValues):
     """A batch, or a type that shaders cannot sample exactly. It is laid out and scaled on the host."""
 
-    def __init__(self, array: NDArray[Any], canvas: Canvas) -> None:
-        values = real_values(array)
-        self.shape, self.dtype = array.shape, values.dtype
-        self.grid = Grid.of(values.shape)
-        self._tiles = self.grid.split(values)
+    def __init__(self, array: NDArray[Any], axes: str | None, canvas: Canvas) -> None:
+        super().__init__(array, axes)
         self._canvas = canvas
-        self._uploaded: tuple[Range, int] | None = None
+        self._uploaded: tuple[Range | None, int] | None = None
+        width, height = self.grid.size
+        self._steps = math.ceil(width / MAX_SIDE), math.ceil(height / MAX_SIDE)
+        for step, lines in zip(self._steps, ("columns", "rows"), strict=True):
+            self.omissions += [f"1 in {step} {lines} drawn"] * (step > 1)
 
-    def texture(self, value_range: Range) -> tuple[int, Range]:
+    def texture(self, value_range: Range | None) -> tuple[int, Range]:
         if self._uploaded is None or self._uploaded[0] != value_range:
-            across, down = (math.ceil(side / MAX_SIDE) for side in self.grid.size)
-            whole = levels(self.grid.join(self._tiles)[::down, ::across], value_range)
-            image = self._canvas.take(Source(whole, "image", whole.shape, whole.dtype, {}))
-            self._uploaded = value_range, image.native.id
+            across, down = self._steps
+            whole = self.grid.join(levels(self.tiles, self.ranges(value_range)))[::down, ::across]
+            if (marks := self.marks(self._steps)) is not None:
+                values = np.array([kind.value for kind in self.counts.winners()], np.float32)
+                np.copyto(whole[..., 0], values.take(marks), where=marks != 0)
+            name = self._canvas.take(Source(whole, Form("image", whole.shape, whole.dtype), {})).native.id
+            if marks is not None:
+                self._canvas.survey(name, whole.shape)
+            self._uploaded = value_range, name
         return self._uploaded[1], (0, 1)
 
-    def tiles(self) -> NDArray[Any]:
-        return self._tiles
-
     def value(self, tile: int, row: int, column: int) -> NDArray[Any]:
-        return np.ravel(self._tiles[tile, row, column])
-
-    def own_range(self, renderer: Any) -> Range:
-        return finite_range(self._tiles)
+        return np.ravel(self.tiles[tile, row, column])
 
 
 Picture = TexturePicture | HostPicture
 
 
-def of_frame(frame: Frame, canvas: Canvas) -> Picture:
+def of_frame(frame: Frame, axes: str | None, field: str | None, canvas: Canvas) -> Picture:
     sampled = frame.dtype.name in _SAMPLED and (frame.normalized or frame.dtype.kind == "f")
-    if sampled and frame.kind == "image" and len(frame.shape) < 4:
-        return TexturePicture(frame)
-    return HostPicture(frame.read(), canvas)
+    texture = frame.kind == "image" and frame.home.api == "opengl" and len(frame.shape) < 4
+    if sampled and texture and field is None and Grid.of(frame.shape, axes) == Grid.of(frame.shape):
+        return TexturePicture(frame, canvas)
+    values, omissions = read_frame(frame, field)
+    picture = HostPicture(values, axes, canvas)
+    picture.omissions += omissions
+    return picture
 
 
-def of_array(array: Any, canvas: Canvas) -> tuple[Picture, str]:
+def of_source(source: Source, canvas: Canvas) -> tuple[Picture, str]:
     """A picture of a copy, and the name of the route that it took."""
-    source = Source.of(array)
     copy, device = canvas.take(source), source.device()
-    if source.kind == "buffer":
-        return HostPicture(copy.read(), canvas), "staged"
-    return TexturePicture(copy), "staged" if device == "cpu" else copy.route(device).name
+    if source.form.kind == "buffer":
+        return HostPicture(copy.read(), source.axes, canvas), "staged"
+    return TexturePicture(copy, canvas), "staged" if device == "cpu" else copy.route(device).name

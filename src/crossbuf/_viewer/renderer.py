@@ -1,88 +1,129 @@
 """Draws a picture and the status bar."""
 
 import math
-from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
 import moderngl
 import numpy as np
-import PIL.Image
-import PIL.ImageDraw
-import PIL.ImageFont
 
 from .._apis.opengl.systems import current_system
-from .arrays import Grid
 from .camera import Camera
-from .colours import BACKGROUND, NAN, Range, palette
+from .colours import BACKGROUND, Range, palette
+from .grid import Grid
+from .status import draw_bar
+from .survey import Counts, Survey
 
+# A block's side in a survey. Some drivers cut long loops short.
+_BLOCK = 32
 _VERTEX = """
 #version 330 core
 void main() { gl_Position = vec4(gl_VertexID == 1 ? 3.0 : -1.0, gl_VertexID == 2 ? 3.0 : -1.0, 0.0, 1.0); }
 """
 # Compilers may assume that there is no NaN, so these look at the bits.
-_COMMON = """
+_COMMON = f"""
 #version 330 core
+const int BLOCK = {_BLOCK};
+""" + """
 uniform sampler2D picture;
 uniform int channels;
-out vec4 colour;
-uvec3 magnitude(vec3 value) { return floatBitsToUint(value) & 0x7fffffffu; }
-const uvec3 INFINITY = uvec3(0x7f800000u);
+
+// Each channel's mark: 1 for NaN, 2 for +inf, 4 for -inf, and else 0.
+uvec4 marks_of(vec4 value) {
+    uvec4 bits = floatBitsToUint(value), infinity = uvec4(0x7f800000u);
+    uvec4 marks = uvec4(greaterThan(bits & 0x7fffffffu, infinity)) + 2u * uvec4(equal(bits, infinity))
+        + 4u * uvec4(equal(bits, infinity | 0x80000000u));
+    return marks * uvec4(lessThan(ivec4(0, 1, 2, 3), ivec4(channels)));
+}
 """
 _PICTURE = """
 uniform sampler2D palette;
-uniform vec2 range, corner, scale, size, cell, tile;
+uniform usampler2D survey;
+uniform vec2 range, corner, scale, size, cell, tile, reach;
 uniform int columns, tiles, taps;
-uniform vec3 background, nan_colour;
+uniform bool marked;
+uniform vec3 background, mark_colours[8];
+out vec4 colour;
 
-vec3 colour_at(vec2 pixel) {
-    vec2 point = (pixel - corner) / scale * vec2(1.0, -1.0);
+vec2 point_at(vec2 pixel) { return (pixel - corner) / scale * vec2(1.0, -1.0); }
+
+ivec2 texel_at(vec2 point) {
+    ivec2 texels = textureSize(picture, 0);
+    return clamp(ivec2(point * (vec2(texels) / size)), ivec2(0), texels - 1);
+}
+
+vec3 colour_at(vec2 point) {
     vec2 place = floor(point / cell);
     bool outside = any(lessThan(point, vec2(0.0))) || any(greaterThanEqual(point, size))
         || any(greaterThanEqual(point - place * cell, tile))
         || int(place.y) * columns + int(place.x) >= tiles;
-    ivec2 texels = textureSize(picture, 0), texel = ivec2(point * (vec2(texels) / size));
-    vec3 value = texelFetch(picture, clamp(texel, ivec2(0), texels - 1), 0).rgb;
+    vec3 value = texelFetch(picture, texel_at(point), 0).rgb;
     vec3 level = clamp((value * 0.5 - range.x * 0.5) / (range.y * 0.5 - range.x * 0.5), 0.0, 1.0);
-    if (channels == 1) level = texelFetch(palette, ivec2(level.r * 255.0 + 0.5, 0), 0).rgb;
+    if (channels == 1) level = texelFetch(palette, ivec2(level.r * 255.0 + 0.5, 0) & 255, 0).rgb;
     if (channels == 2) level.b = 0.0;
-    return outside ? background : any(greaterThan(magnitude(value), INFINITY)) ? nan_colour : level;
+    return outside ? background : level;
+}
+
+// Every element within reach counts, however far out the view is.
+uint mark_around(vec2 point) {
+    if (any(lessThan(point + reach, vec2(0.0))) || any(greaterThanEqual(point - reach, size))) return 0u;
+    ivec2 first = texel_at(point - reach), last = texel_at(point + reach), span = last - first + 1;
+    uint mark = 0u;
+    for (int y = first.y / BLOCK; y <= last.y / BLOCK; y++)
+        for (int x = first.x / BLOCK; x <= last.x / BLOCK; x++) {
+            uvec2 counts = texelFetch(survey, ivec2(x, y), 0).zw;
+            mark |= min(counts.x, 1u) + 2u * min(counts.y & 0xffffu, 1u) + 4u * min(counts.y >> 16, 1u);
+        }
+    // That is precise enough where a pixel covers several blocks.
+    if (mark == 0u || span.x * span.y > 4 * BLOCK * BLOCK) return mark;
+    uvec4 marks = uvec4(0u);
+    for (int y = first.y; y <= last.y; y++)
+        for (int x = first.x; x <= last.x; x++) marks |= marks_of(texelFetch(picture, ivec2(x, y), 0));
+    return marks.r | marks.g | marks.b | marks.a;
 }
 
 void main() {
     vec3 sum = vec3(0.0);
-    bool nan = false;
-    for (int tap = 0; tap < taps * taps; tap++) {
-        vec3 found = colour_at(floor(gl_FragCoord.xy) + (vec2(tap % taps, tap / taps) + 0.5) / float(taps));
-        nan = nan || found == nan_colour;
-        sum += found;
-    }
-    colour = vec4(nan ? nan_colour : sum / float(taps * taps), 1.0);
+    for (int tap = 0; tap < taps * taps; tap++)
+        sum += colour_at(point_at(floor(gl_FragCoord.xy) + (vec2(tap % taps, tap / taps) + 0.5) / float(taps)));
+    uint mark = 0u;
+    if (marked) mark = mark_around(point_at(gl_FragCoord.xy));
+    colour = vec4(mark == 0u ? sum / float(taps * taps) : mark_colours[mark], 1.0);
 }
 """
-_EXTREMES = """
-uniform int block;
+# For each block: the bits of its least and its greatest finite value, its count of NaN, and in the two halves
+# of the last word its counts of +inf and -inf.
+_SURVEY = """
+out uvec4 found;
+
 void main() {
-    ivec2 first = ivec2(gl_FragCoord.xy) * block, last = min(first + block, textureSize(picture, 0));
-    colour = vec4(3.402823e38, -3.402823e38, 0.0, 0.0);
+    ivec2 first = ivec2(gl_FragCoord.xy) * BLOCK, last = min(first + BLOCK, textureSize(picture, 0));
+    vec3 low = vec3(3.4028234e38), high = -low;
+    uvec4 nans = uvec4(0u), infinities = uvec4(0u);
     for (int y = first.y; y < last.y; y++) for (int x = first.x; x < last.x; x++) {
-        vec3 value = texelFetch(picture, ivec2(x, y), 0).rgb;
-        value = channels == 1 ? value.rrr : channels == 2 ? value.rgg : value;
-        bvec3 finite = lessThan(magnitude(value), INFINITY);
-        vec3 low = mix(colour.xxx, value, finite), high = mix(colour.yyy, value, finite);
-        colour.x = min(min(colour.x, low.r), min(low.g, low.b));
-        colour.y = max(max(colour.y, high.r), max(high.g, high.b));
+        vec4 value = texelFetch(picture, ivec2(x, y), 0);
+        uvec4 marks = marks_of(value);
+        nans += marks & 1u;
+        infinities += (marks >> 1 & 1u) + (marks >> 2 << 16);
+        bvec3 finite = equal(marks.rgb, uvec3(0u));
+        low = min(low, mix(low, value.rgb, finite));
+        high = max(high, mix(high, value.rgb, finite));
     }
+    low = channels == 1 ? low.rrr : channels == 2 ? low.rgg : low;
+    high = channels == 1 ? high.rrr : channels == 2 ? high.rgg : high;
+    found.x = floatBitsToUint(min(low.r, min(low.g, low.b)));
+    found.y = floatBitsToUint(max(high.r, max(high.g, high.b)));
+    found.z = nans.r + nans.g + nans.b + nans.a;
+    found.w = infinities.r + infinities.g + infinities.b + infinities.a;
 }
 """
 _TEXT = """
+out vec4 colour;
+
 void main() {
     colour = texelFetch(picture, ivec2(gl_FragCoord.x, textureSize(picture, 0).y - gl_FragCoord.y), 0);
 }
 """
-# A block's side in the search for extremes. Some drivers cut long loops short.
-_BLOCK = 32
-_BAR, _BRIGHT, _DIM = (40, 42, 47), (236, 238, 241), (158, 163, 172)
 
 
 def _wrap_current_context() -> Any:
@@ -99,12 +140,12 @@ class Renderer:
 
     def __init__(self) -> None:
         self._gl = gl = _wrap_current_context()
-        self._picture, self._extremes, self._text = (
+        self._picture, self._survey, self._text = (
             gl.vertex_array(gl.program(_VERTEX, _COMMON + source), [])
-            for source in (_PICTURE, _EXTREMES, _TEXT)
+            for source in (_PICTURE, _SURVEY, _TEXT)
         )
         self._palette = gl.texture((256, 1), 3)
-        self._blocks: Any = None
+        self._blocks = self._new_blocks((1, 1))
         self._bar: Any = None
         self._bar_shows: object = None
 
@@ -114,17 +155,25 @@ class Renderer:
             shader.program[name].value = value
         shader.render(vertices=3)
 
-    def extremes(self, texture: int, grid: Grid) -> Range:
-        """The least and the greatest finite value; the wrong way round if there is none."""
-        size = tuple(-(-side // _BLOCK) for side in grid.size)
-        if self._blocks is None or self._blocks.size != size:
-            for old in (self._blocks, *self._blocks.color_attachments) if self._blocks else ():
+    def _new_blocks(self, size: tuple[int, int]) -> Any:
+        texture = self._gl.texture(size, 4, dtype="u4")
+        texture.filter = moderngl.NEAREST, moderngl.NEAREST
+        return self._gl.framebuffer([texture])
+
+    def survey(self, texture: int, shape: tuple[int, ...]) -> Survey:
+        """Of a texture as one tile. `picture` finds the marks of the texture that was surveyed last."""
+        height, width, channels = (*shape, 1)[:3]
+        size = -(-width // _BLOCK), -(-height // _BLOCK)
+        if self._blocks.size != size:
+            for old in (self._blocks, *self._blocks.color_attachments):
                 old.release()
-            self._blocks = self._gl.framebuffer([self._gl.texture(size, 2, dtype="f4")])
+            self._blocks = self._new_blocks(size)
         self._blocks.use()
-        self._run(self._extremes, texture, channels=grid.channels, block=_BLOCK)
-        found = np.frombuffer(self._blocks.read(components=2, dtype="f4"), np.float32)
-        return float(found[::2].min()), float(found[1::2].max())
+        self._run(self._survey, texture, channels=channels)
+        found = np.frombuffer(self._blocks.read(components=4, dtype="u4"), np.uint32).reshape(-1, 4).T
+        lows, highs = found[:2].view(np.float32).astype(np.float64)
+        counts = (int(part.sum(dtype=np.int64)) for part in (found[2], found[3] & 0xFFFF, found[3] >> 16))
+        return Survey(lows.min(keepdims=True), highs.max(keepdims=True), Counts(*counts))
 
     def _aim(self, *box: int) -> None:
         screen = self._gl.screen
@@ -133,20 +182,32 @@ class Renderer:
 
     def clear(self, size: tuple[int, int]) -> None:
         self._aim(0, 0, *size)
-        self._gl.screen.clear(*(part / 255 for part in BACKGROUND), 1)
+        self._gl.screen.clear(*_fractions(BACKGROUND), 1)
 
     def picture(
-        self, texture: int, value_range: Range, colormap: str, grid: Grid, camera: Camera, height: int
+        self,
+        texture: int,
+        value_range: Range,
+        colormap: str,
+        grid: Grid,
+        counts: Counts,
+        camera: Camera,
+        height: int,
     ) -> None:
         """Draw into the top of a window that is `height` pixels high."""
         self._aim(0, height - camera.room[1], *camera.room)
         self._palette.write(palette(colormap))
         self._palette.use(1)
+        self._blocks.color_attachments[0].use(2)
         (left, top), scale = camera.corner(), camera.scale()
+        taps = min(math.ceil(0.99 / min(scale)), 4)
+        # In pixels, how far a mark spreads past its element: enough to be seen, and to cover every tap.
+        spread = [max((counts.mark_pixels - pixels) / 2, 0.5 if min(scale) < 1 else 0) for pixels in scale]
         self._run(
             self._picture,
             texture,
             palette=1,
+            survey=2,
             channels=grid.channels,
             range=value_range,
             corner=(left, height - top),
@@ -154,25 +215,23 @@ class Renderer:
             size=grid.size,
             cell=grid.cell,
             tile=(grid.width, grid.height),
+            reach=(spread[0] / scale[0], spread[1] / scale[1]),
             columns=grid.columns,
             tiles=grid.tiles,
-            taps=min(math.ceil(0.99 / min(scale)), 4),
-            background=tuple(part / 255 for part in BACKGROUND),
-            nan_colour=tuple(part / 255 for part in NAN),
+            taps=taps,
+            marked=any(counts),
+            background=_fractions(BACKGROUND),
+            mark_colours=[_fractions(kind.colour) for kind in counts.winners()],
         )
 
-    def bar(self, size: tuple[int, int], left: str, right: str) -> None:
-        if self._bar_shows != (size, left, right):
-            image = PIL.Image.new("RGB", size, _BAR)
-            pen, font, margin = PIL.ImageDraw.Draw(image), _font(size[1] // 2 + 1), size[1] // 2
-            pen.text((margin, margin), left, _BRIGHT, font, "lm")
-            if pen.textlength(left + right, font) + 3 * margin < size[0]:
-                pen.text((size[0] - margin, margin), right, _DIM, font, "rm")
+    def bar(self, size: tuple[int, int], counts: Counts, left: str, right: str) -> None:
+        if self._bar_shows != (shows := (size, counts, left, right)):
             if self._bar:
                 self._bar.release()
-            self._bar, self._bar_shows = self._gl.texture(size, 3, image.tobytes()), (size, left, right)
+            self._bar, self._bar_shows = self._gl.texture(size, 3, draw_bar(*shows).tobytes()), shows
         self._aim(0, 0, *size)
         self._run(self._text, self._bar.glo)
 
 
-_font = cache(PIL.ImageFont.load_default)
+def _fractions(colour: tuple[int, int, int]) -> tuple[float, ...]:
+    return tuple(part / 255 for part in colour)

@@ -1,13 +1,17 @@
 """A GLFW window that leaves the caller's OpenGL context, and its GLFW settings, as they were."""
 
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import glfw
 
 import crossbuf
 
 from .._apis.opengl.systems import current_system
+
+_EVENTS = ("char", "key", "scroll", "cursor_pos", "cursor_enter", "framebuffer_size", "window_refresh")
 
 
 @contextmanager
@@ -40,6 +44,8 @@ class Screen:
     """It is hidden until `reveal`. GLFW stays initialised, since the caller may use it too."""
 
     def __init__(self, title: str, size: tuple[int, int]) -> None:
+        # It is called with the event's name and its values.
+        self.listener: Callable[..., None] | None = None
         self._depth = 0
         self._title = title
         hints = {
@@ -64,6 +70,19 @@ class Screen:
                 glfw.make_context_current(self.handle)
                 # Waiting for the display would slow the caller's loop.
                 glfw.swap_interval(0)
+        for kind in _EVENTS:
+            callback = partial(self._deliver, kind)
+            getattr(glfw, f"set_{kind}_callback")(self.handle, callback)
+        self._callback = weakref.ref(callback)
+
+    def _deliver(self, kind: str, _window: object, *event: object) -> None:
+        if self.listener:
+            self.listener(kind, *event)
+
+    @property
+    def exists(self) -> bool:
+        """The caller's `glfw.terminate` destroys every window. The only sign is that it drops the callbacks."""
+        return self._callback() is not None
 
     @contextmanager
     def current(self) -> Iterator[None]:
@@ -82,6 +101,18 @@ class Screen:
         if size:
             glfw.set_window_size(self.handle, *size)
         glfw.show_window(self.handle)
+
+    def hide(self) -> None:
+        self.listener = None
+        if self.exists:
+            glfw.hide_window(self.handle)
+
+    def reset(self, title: str, size: tuple[int, int]) -> None:
+        """Make a hidden window like a new one."""
+        glfw.set_window_should_close(self.handle, False)
+        glfw.restore_window(self.handle)
+        glfw.set_window_size(self.handle, *size)
+        self.set_title(title)
 
     def largest_size(self) -> tuple[int, int]:
         """Most of the monitor."""
@@ -109,11 +140,12 @@ class Screen:
         glfw.swap_buffers(self.handle)
 
     def take_events(self) -> None:
-        glfw.poll_events()
+        if self.exists:
+            glfw.poll_events()
 
     @property
     def dismissed(self) -> bool:
-        return bool(glfw.window_should_close(self.handle))
+        return not self.exists or bool(glfw.window_should_close(self.handle))
 
     def close(self) -> None:
         glfw.destroy_window(self.handle)

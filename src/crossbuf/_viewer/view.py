@@ -5,18 +5,39 @@ import re
 import time
 from collections import deque
 from contextlib import ExitStack
-from typing import Any
 
-from .colours import Look, Range, save_png
+from . import status
+from .colours import Range
 from .controls import HELP, Controls
+from .look import Look
 from .pictures import Canvas, Picture
 from .renderer import Renderer
 from .screen import Screen
+from .stills import full_png
+from .survey import Counts
 
-_BAR_HEIGHT = 26
 _FIRST_SIZE = (640, 480)
 _NOTE_SECONDS = 4.0
 _RATE_SECONDS = 2.0
+# The hidden windows of closed views, for later ones. A new OpenGL context takes a tenth of a second, and what
+# Python knew of a destroyed one stays in memory until the garbage collector runs.
+_spares: list[tuple[Screen, Renderer]] = []
+_MOST_SPARES = 4
+
+
+def _open_screen(title: str, size: tuple[int, int]) -> tuple[Screen, Renderer]:
+    while _spares:
+        screen, renderer = _spares.pop()
+        if screen.exists:
+            screen.reset(title, size)
+            return screen, renderer
+    screen = Screen(title, size)
+    with ExitStack() as undo:
+        undo.callback(screen.close)
+        with screen.current():
+            renderer = Renderer()
+        undo.pop_all()
+    return screen, renderer
 
 
 class _Rate:
@@ -43,62 +64,61 @@ class _Rate:
 
 
 class View:
-    """Call `set_picture`, `refresh` and `save` with the screen current."""
+    """Call `set_picture`, `refresh` and `png` with the screen current."""
 
     def __init__(self, name: str, look: Look, size: tuple[int, int] | None = None) -> None:
-        self.screen = Screen(name, size or _FIRST_SIZE)
-        with ExitStack() as undo:
-            undo.callback(self.screen.close)
-            with self.screen.current():
-                self._renderer = Renderer()
-            self.controls = Controls(self.screen, look)
-            undo.pop_all()
-        self.canvas = Canvas()
+        self.screen, self._renderer = _open_screen(name, size or _FIRST_SIZE)
+        self.controls = Controls(self.screen, look.colormap)
+        self.screen.listener = self.controls.handle
+        self.canvas = Canvas(self._renderer.survey)
         # Shown in the title, such as why there are no frames.
         self.status = ""
-        self._name, self._look = name, look
+        self._name, self.look = name, look
         self._sized, self._hidden = size is not None, True
         self._picture: Picture | None = None
         self._index, self._route, self._rate = 0, "", _Rate()
         # The key turns a fixed range into an automatic one, and freezes an automatic one.
         self._switched = False
         self._frozen: Range | None = None
-        self._own_range: Range | None = None
         self._note, self._note_ends = "", 0.0
         self._under_cursor = ""
         self._title_due = 0.0
 
+    def set_look(self, look: Look) -> None:
+        """The user's choice of colours lasts until `look` names other ones."""
+        if look.colormap != self.look.colormap:
+            self.controls.colormap = look.colormap
+        self.look = look
+
     def set_picture(self, picture: Picture | None, index: int = 0, when: float = 0, route: str = "") -> None:
-        self._picture, self._own_range, self.controls.changed = picture, None, True
+        self._picture, self.controls.changed = picture, True
         if picture:
             self._index, self._route = index, route
             self._rate.count(index, when)
             self.controls.camera.look_at(picture.grid.size)
 
     def _fixed_range(self, picture: Picture) -> Range | None:
-        asked = self._look.fixed_range(picture.dtype)
+        asked = self.look.fixed_range(picture.dtype)
         if self._switched:
             return None if asked else self._frozen
         return asked
 
-    def _range(self, picture: Picture) -> Range:
-        if fixed := self._fixed_range(picture):
-            return fixed
-        self._own_range = self._own_range or picture.own_range(self._renderer)
-        return self._own_range
+    def _range(self, picture: Picture) -> Range | None:
+        """`None` if each tile has its own."""
+        return self._fixed_range(picture) or picture.own_range(self.look)
 
-    def save(self, file: Any) -> bool:
-        if picture := self._picture:
-            save_png(file, picture.grid, picture.tiles(), self._range(picture), self._look.colormap)
-        return picture is not None
+    def png(self) -> bytes | None:
+        picture = self._picture
+        return picture and full_png(picture, self._range(picture), self.controls.colormap)
 
     def _save_here(self) -> None:
         stem = re.sub(r"[^\w-]+", "_", self._name).strip("_-")[:50] or "frame"
+        png = self.png() or b""
         for copy in itertools.count(1):
             path = f"{stem}-{self._index}{f'-{copy}' if copy > 1 else ''}.png"
             try:
                 with open(path, "xb") as file:
-                    self.save(file)
+                    file.write(png)
                 self._note = f"Saved {path}"
             except FileExistsError:
                 continue
@@ -117,7 +137,7 @@ class View:
         self._hidden = False
 
     def _bar_height(self) -> int:
-        return round(_BAR_HEIGHT * self.screen.density())
+        return round(status.BAR_HEIGHT * self.screen.density())
 
     def refresh(self) -> None:
         """Act on the keys, and draw if anything has changed."""
@@ -125,7 +145,8 @@ class View:
         if self._hidden:
             self._reveal()
         if picture and controls.wants_other_range:
-            self._frozen, self._switched = self._range(picture), not self._switched
+            self._frozen = self._range(picture) or picture.survey.whole_range()
+            self._switched = not self._switched
         if picture and controls.wants_save:
             self._save_here()
         controls.wants_save = controls.wants_other_range = False
@@ -141,11 +162,12 @@ class View:
     def _title(self) -> str:
         parts = [self._name]
         if picture := self._picture:
-            parts += [f"{' x '.join(map(str, picture.shape))} {picture.dtype}".strip()]
             parts += [
+                status.form_text(picture.shape, picture.dtype),
                 f"frame {self._index}",
                 "paused" if self.controls.paused else str(self._rate),
                 self._route,
+                *picture.remarks(),
             ]
         return "  |  ".join(filter(None, [*parts, self.status, self._under_cursor]))
 
@@ -153,20 +175,20 @@ class View:
         controls, picture, renderer = self.controls, self._picture, self._renderer
         (width, height), bar = self.screen.pixels(), self._bar_height()
         controls.camera.room = width, max(height - bar, 1)
-        self._under_cursor, settings = "", ""
+        self._under_cursor, settings, counts, omitted = "", "", Counts(), ""
         if picture:
             self._under_cursor = self._describe_cursor(picture)
-            low, high = value_range = self._range(picture)
+            value_range, counts, grid = self._range(picture), picture.counts, picture.grid
             texture, sampled = picture.texture(value_range)
-            renderer.picture(texture, sampled, self._look.colormap, picture.grid, controls.camera, height)
-            parts = [f"{'fixed' if self._fixed_range(picture) else 'auto'} {low:.4g} to {high:.4g}"]
-            parts += [self._look.colormap] * (picture.grid.channels == 1)
-            settings = "     ".join([*parts, f"{min(controls.camera.scale()):.0%}"])
+            renderer.picture(texture, sampled, controls.colormap, grid, counts, controls.camera, height)
+            settings = status.colours_text(grid, value_range, bool(self._fixed_range(picture)), controls.colormap)
+            settings += f"     {status.zoom_text(min(controls.camera.scale()))}"
+            omitted = "     ".join(picture.omissions)
         else:
             renderer.clear((width, height))
-        idle = "Paused" if controls.paused else self.status or "H: help"
+        idle = "Paused" if controls.paused else self.status or omitted or "H: help"
         left = HELP if controls.helping else self._note or self._under_cursor or idle
-        renderer.bar((width, bar), left, settings)
+        renderer.bar((width, bar), counts, left, settings)
         self.screen.present()
 
     def _describe_cursor(self, picture: Picture) -> str:
@@ -179,8 +201,15 @@ class View:
         return f"{list(place[picture.grid.tiles == 1 :])} = {text}"
 
     def close(self) -> None:
+        self.screen.hide()
+        self._picture = None
+        if not self.screen.exists:
+            return
         try:
             with self.screen.current():
                 self.canvas.close()
         finally:
-            self.screen.close()
+            if len(_spares) < _MOST_SPARES:
+                _spares.append((self.screen, self._renderer))
+            else:
+                self.screen.close()

@@ -2,13 +2,36 @@
 
 import operator
 import os
+import threading
 import time
-from typing import Any, Self
+import weakref
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import crossbuf
 
 from . import needs, pictures
-from .colours import Look
+from .arrays import Source
+from .files import write_png
+from .look import Look
+
+if TYPE_CHECKING:
+    from .view import View
+
+# The views of windows that were dropped without being closed.
+_dropped: list["View"] = []
+
+
+def _drop(view: "View", owner: tuple[int, int]) -> None:
+    """A finalizer can run on any thread, and inside any driver call, so the next window's call closes it."""
+    if owner[0] == os.getpid():
+        _dropped.append(view)
+        if owner[1] == threading.get_ident():
+            view.screen.hide()
+
+
+def _close_dropped() -> None:
+    while _dropped:
+        _dropped.pop().close()
 
 
 class Window:
@@ -19,9 +42,7 @@ class Window:
     Args:
         title: The start of its title.
         size: Its width and height; by default they suit the first array.
-        value_range: The values at the two ends of the colours. By default they are 0 and 255 for `uint8`,
-            and else each array's least and greatest.
-        colormap: For one channel: `"viridis"`, `"gray"`, `"inferno"` or `"diverging"`.
+        value_range: As for `show`, like `colormap`, `axes` and `normalize`.
 
     Raises:
         Unsupported: There is no display, or the `viewer` extra is not installed.
@@ -34,8 +55,10 @@ class Window:
         size: tuple[int, int] | None = None,
         value_range: tuple[float, float] | None = None,
         colormap: str = "viridis",
+        axes: str | None = None,
+        normalize: Literal["tile"] | None = None,
     ) -> None:
-        look = Look(value_range, colormap)
+        look = Look(value_range, colormap, axes, normalize)
         if not isinstance(title, str):
             raise TypeError(f"A title is a str, not {type(title).__name__}.")
         if size is not None and not (len(size) == 2 and all(0 < operator.index(n) < 1 << 15 for n in size)):
@@ -43,7 +66,10 @@ class Window:
         needs.check_window()
         from .view import View
 
+        _close_dropped()
         self._view = View(title, look, size and (int(size[0]), int(size[1])))
+        self._finalizer = weakref.finalize(self, _drop, self._view, (os.getpid(), threading.get_ident()))
+        self._finalizer.atexit = False
         self._closed = False
         self._count = 0
 
@@ -58,7 +84,7 @@ class Window:
         if self._take_events():
             with view.screen.current():
                 if not view.controls.paused:
-                    picture, route = pictures.of_array(array, view.canvas)
+                    picture, route = pictures.of_source(Source.of(array, view.look.axes), view.canvas)
                     view.set_picture(picture, index, time.time(), route)
                 view.refresh()
 
@@ -69,24 +95,34 @@ class Window:
                 self._view.refresh()
 
     def _take_events(self) -> bool:
+        _close_dropped()
         if not self._closed:
             self._view.screen.take_events()
             if self._view.screen.dismissed:
                 self.close()
         return not self._closed
 
+    def wait(self) -> None:
+        """Respond to the user until the window is closed."""
+        while not self._closed:
+            self.poll()
+            time.sleep(1 / 60)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the array on show as a PNG, in the current colours, with a pixel for each element."""
-        if self._closed:
+        if self._closed or not self._view.screen.exists:
             raise crossbuf.StateError("The window is closed.")
         with self._view.screen.current():
-            if not self._view.save(path):
-                raise crossbuf.StateError("The window has not shown anything yet.")
+            png = self._view.png()
+        if png is None:
+            raise crossbuf.StateError("The window has not shown anything yet.")
+        write_png(path, png)
 
     def close(self) -> None:
         """Closing twice is harmless."""
         if not self._closed:
             self._closed = True
+            self._finalizer.detach()
             self._view.close()
 
     def __enter__(self) -> Self:
