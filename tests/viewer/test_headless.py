@@ -1,6 +1,9 @@
 """Everything that needs no display."""
 
+import os
+import shlex
 import sys
+import zlib
 
 import numpy as np
 import pytest
@@ -8,9 +11,13 @@ from PIL import Image
 
 import crossbuf
 from crossbuf._cli.main import main
+from crossbuf._feeds import names
 from crossbuf._viewer import showing
-from crossbuf._viewer.arrays import Grid
 from crossbuf._viewer.camera import Camera
+from crossbuf._viewer.grid import Grid
+from crossbuf._viewer.look import Look
+
+from .pictures import pixels_of
 
 
 @pytest.fixture
@@ -29,23 +36,28 @@ def shown(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("shape", "grid"),
+    ("shape", "axes", "grid"),
     [
-        ((), (1, 1, 1, 1, False)),
-        ((9,), (1, 1, 9, 1, False)),
-        ((9, 3), (1, 9, 3, 1, False)),
-        ((1, 9, 3), (1, 1, 9, 3, False)),
-        ((1, 8, 9), (1, 8, 9, 1, False)),
-        ((8, 9, 2), (1, 8, 9, 2, False)),
-        ((1, 1, 3, 8, 9), (1, 8, 9, 3, True)),
-        ((2, 8, 9), (2, 8, 9, 1, False)),
-        ((5, 8, 9, 4), (5, 8, 9, 4, False)),
-        ((5, 3, 8, 9), (5, 8, 9, 3, True)),
-        ((2, 5, 8, 9), (10, 8, 9, 1, False)),
+        ((), None, (1, 1, 1, 1, "")),
+        ((9,), None, (1, 1, 9, 1, "W")),
+        ((9, 3), None, (1, 9, 3, 1, "HW")),
+        ((1, 9, 3), None, (1, 1, 9, 3, "HWC")),
+        ((1, 8, 9), None, (1, 8, 9, 1, "NHW")),
+        ((8, 9, 2), None, (1, 8, 9, 2, "HWC")),
+        ((1, 1, 3, 8, 9), None, (1, 8, 9, 3, "NNCHW")),
+        ((2, 8, 9), None, (2, 8, 9, 1, "NHW")),
+        ((5, 8, 9, 4), None, (5, 8, 9, 4, "NHWC")),
+        ((5, 3, 8, 9), None, (5, 8, 9, 3, "NCHW")),
+        ((2, 5, 8, 9), None, (10, 8, 9, 1, "NNHW")),
+        ((4, 8, 9), "NHW", (4, 8, 9, 1, "NHW")),
+        ((2, 3, 8, 9), "NDHW", (6, 8, 9, 1, "NNHW")),
+        ((2, 8, 9, 5), "NHWC", (10, 8, 9, 1, "NHWN")),
+        ((9, 3, 8), "WCH", (1, 8, 9, 3, "WCH")),
+        ((9, 3), "HC", (1, 9, 1, 3, "HC")),
     ],
 )
-def test_shapes(shape, grid):
-    found = Grid.of(shape)
+def test_shapes(shape, axes, grid):
+    found = Grid.of(shape, axes)
     assert found == grid
     tiles = found.split(np.arange(1, np.prod(shape, dtype=int) + 1).reshape(shape))
     whole = found.join(tiles)
@@ -123,6 +135,8 @@ def test_window_errors(monkeypatch):
         {"value_range": (1, 1)},
         {"value_range": (0, np.inf)},
         {"size": (0, 1)},
+        {"axes": "HH"},
+        {"normalize": "each"},
     ):
         with pytest.raises(ValueError, match=next(iter(options))):
             crossbuf.Window(**options)
@@ -132,6 +146,41 @@ def test_window_errors(monkeypatch):
     monkeypatch.setitem(sys.modules, "glfw", None)
     with pytest.raises(crossbuf.Unsupported, match=r"crossbuf\[viewer\]"):
         crossbuf.Window()
+
+
+def test_with_no_display_the_messages_name_ways_that_work(shown, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    crossbuf.show(np.array([[1.0, np.nan]]), "-a b", colormap="gray", value_range=(0, 5), axes="WH")
+    message = capsys.readouterr().err
+    assert 'out="picture.png"' in message and "Until this process ends" in message
+    assert main(shlex.split(message.split("`")[1])[1:]) == 0
+    # The feed carries the options of `show`, and the command's own replace them.
+    assert pixels_of("picture.png").tolist() == [[[51] * 3], [[255, 0, 255]]]
+    assert capsys.readouterr().err == "picture.png: 1 NaN\n"
+    assert main(["view", "--out", "picture.png", "--normalize", "tile"]) == 0
+    assert pixels_of("picture.png").tolist() == [[[255] * 3], [[255, 0, 255]]]
+    assert main(["view", "--", "-a b"]) == 1
+    assert "no display" in (message := capsys.readouterr().err) and "--out" in message
+
+
+def test_a_note_that_is_half_written_or_newer_is_not_used():
+    look = Look((0, 1), "gray", "HW")
+    note, other = look.to_note(), Look((2, 3), "gray", "HW").to_note()
+    assert Look.of_note(note) == look
+    assert Look.of_note(note[:40] + other[40:]) is None
+    text = note.partition(b" ")[2].replace(b'"version": 1', b'"version": 2')
+    assert Look.of_note(b"%08x %s" % (zlib.crc32(text), text)) is None
+
+
+def test_a_name_that_is_taken_gets_the_process_number(shown):
+    name = "\N{SNOWMAN}" * 85
+    with crossbuf.publish(name, 1, "u1", kind="buffer"):
+        for value in (1, 2):
+            crossbuf.show([value], name)
+        (ours,) = set(names.published()) - {name}
+        assert ours.endswith(f"\N{SNOWMAN} ({os.getpid()})")
+        with crossbuf.subscribe(ours) as feed:
+            assert feed.next(0).read() == [2]
 
 
 def test_listing(capsys, monkeypatch):
@@ -153,7 +202,11 @@ def test_listing(capsys, monkeypatch):
         (np.array([-1e308, 1e308]), "--colormap gray", [[0] * 3, [255] * 3]),
         (np.array([1, 5]), "--colormap gray --range 5 0", [[204] * 3, [0] * 3]),
         (np.array([3 + 4j, 0]), "--colormap gray --range -5 20", [[102] * 3, [51] * 3]),
-        (np.array([np.nan, np.inf]), "", [[255, 0, 255], [253, 231, 37]]),
+        (np.array([np.nan, np.inf, -np.inf]), "", [[255, 0, 255], [0, 255, 255], [0, 255, 0]]),
+        (np.array([[1, 2, 3]], np.uint8), "--axes WC", [[1, 2, 3]]),
+        (np.array([7, 9], np.uint8), "--normalize tile --colormap gray", [[0] * 3, [255] * 3]),
+        (np.array((3, [1, 5]), "i8,2f4"), "--colormap gray", [[0] * 3, [255] * 3]),
+        (np.array((3, [1, 5]), "i8,2f4"), "--colormap gray --field f0 --range 0 5", [[153] * 3]),
         (np.array([(0, 1.0)], "u1,f4"), "--colormap gray", [[0] * 3, [255] * 3]),
         (np.zeros(2, bool), "--colormap gray", [[0] * 3] * 2),
     ],
@@ -172,6 +225,8 @@ def test_out(values, words, expected, tmp_path):
         (["absent"], "no feed named 'absent'"),
         (["camera", "--timeout", "0.01"], "no new frame"),
         (["camera", "--range", "1", "1"], "two different"),
+        (["camera", "--range", "0", "1", "--normalize", "tile"], "leave out value_range"),
+        (["camera", "--axes", "XY"], "a letter for each axis"),
         ([""], "printable"),
     ],
 )

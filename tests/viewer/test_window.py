@@ -1,6 +1,7 @@
 """Windows under Xvfb, each in a process of its own."""
 
 import re
+import signal
 import sys
 
 import numpy as np
@@ -12,18 +13,15 @@ from tests.feeds.rig import eventually
 from tests.standins import cuda
 
 from .desktop import BAR, HEIGHT, xdotool
+from .pictures import EMPTY, HIGH, LOW, MIDDLE, MINUS_INF, NAN, PLUS_INF, centre_of, greys
 
 pytestmark = pytest.mark.slow
 
 VIEW = [sys.executable, "-m", "crossbuf", "view"]
-LOW, MIDDLE, HIGH = (68, 1, 84), (33, 145, 140), (253, 231, 37)
-NAN, EMPTY, RED, GREEN, BLUE = (255, 0, 255), (24, 25, 28), (255, 0, 0), (0, 255, 0), (0, 0, 255)
+RED, GREEN, BLUE = (255, 0, 0), (0, 255, 0), (0, 0, 255)
+KINDS = {"nan": NAN, "plus": PLUS_INF, "minus": MINUS_INF}
 VALUES = np.array([[10, 20, 30, np.nan], [np.inf, -np.inf, 30, 10]], np.float32)
-COLOURS = [[LOW, MIDDLE, HIGH, NAN], [HIGH, LOW, HIGH, LOW]]
-
-
-def greys(levels):
-    return np.repeat(np.asarray(levels)[..., None], 3, -1)
+COLOURS = [[LOW, MIDDLE, HIGH, NAN], [PLUS_INF, MINUS_INF, HIGH, LOW]]
 
 
 @pytest.mark.parametrize(("home", "route"), [("cpu", "mapped"), ("vulkan", "external")])
@@ -33,7 +31,7 @@ def test_every_control(home, route, desktop, children, tmp_path):
         viewer = children([*VIEW, "../heat"], cwd=tmp_path)
         desktop.take("../heat")
         desktop.shows(COLOURS)
-        desktop.reads(f"2 x 4 float32  |  frame 0  |  0 fps  |  {route}")
+        desktop.reads(f"2 x 4 float32  |  frame 0  |  0 fps  |  {route}  |  1 NaN, 1 +inf, 1 -inf")
 
         bar = desktop.grab(HEIGHT, HEIGHT + BAR)
         xdotool("mousemove", 150, 50)
@@ -188,12 +186,124 @@ def test_window_in_the_callers_loop(toolkit, desktop, children, tmp_path):
         np.testing.assert_array_equal(picture, greys([[51, 204]]))
 
 
-def test_one_nan_in_a_large_picture_stays_visible(desktop, children):
-    values = np.zeros((600, 1200), np.float32)
-    values[301, 601], values[-1, -1] = np.nan, 1
-    with crossbuf.publish("field", values.shape, "float32") as feed:
+def test_one_nan_or_inf_shows_at_any_zoom_and_is_counted(desktop, children):
+    def marks_are(**places):
+        def found():
+            screen = desktop.grab()
+            return all(centre_of(screen, KINDS[kind]) == pytest.approx(at, abs=1.6) for kind, at in places.items())
+
+        eventually(found)
+
+    with crossbuf.publish("field", (1200, 2400), "float32") as feed:
+        values = np.zeros(feed.shape, np.float32)
+        values[601, 1201], values[0, 0], values[-1, -1] = np.nan, np.inf, -np.inf
         feed.write(values)
-        children([*VIEW, "field"])
+        viewer = children([*VIEW, "field", "--range", "0", "1"])
         desktop.take("field")
-        desktop.shows([[LOW, LOW], [LOW, LOW]])
-        eventually(lambda: np.argwhere((desktop.grab() == NAN).all(-1)).tolist() == [[100, 200]])
+        desktop.reads("1 NaN, 1 +inf, 1 -inf")
+        marks_are(nan=(100, 200), plus=(0, 0), minus=(199, 399))
+        bar = desktop.grab(HEIGHT, HEIGHT + BAR)
+        assert all((np.abs(bar - colour).max(-1) < 80).any() for colour in KINDS.values())
+        # A pixel now covers 96 by 96 elements.
+        xdotool("key", "--delay", 1, *["minus"] * 14)
+        marks_are(nan=(100, 200), plus=(93.5, 187.5), minus=(105.5, 211.5))
+
+        # Only alpha has any, and one is lost among many of another kind.
+        values = np.zeros((600, 1200, 4), np.float16)
+        values[:, :600, 3], values[301, 301, 3] = np.inf, np.nan
+        feed.resize(values.shape, values.dtype)
+        feed.write(values)
+        desktop.reads("1 NaN, 359,999 +inf  |  4th channel not drawn")
+        marks_are(nan=(100, 100), plus=(99.5, 99.5))
+
+        # This is too wide for a texture.
+        values = np.zeros((2, 20_000), np.float32)
+        values[1, 5_002] = np.nan
+        feed.resize(values.shape, values.dtype)
+        feed.write(values)
+        desktop.reads("1 NaN  |  1 in 3 columns drawn")
+        marks_are(nan=(106, 100))
+        xdotool("key", "q")
+        assert viewer.finish() == ""
+
+
+def test_view_opens_on_a_frame_too_wide_for_a_texture_and_a_stopped_publisher(desktop, children):
+    publisher = children("""
+        with crossbuf.publish("wide", (1, 20_000), "uint8") as feed:
+            feed.write(np.repeat(np.uint8([[0, 255]]), 10_000, 1))
+            print("ready")
+            input()
+    """)
+    publisher.line()
+    publisher.send_signal(signal.SIGSTOP)
+    children([*VIEW, "wide"])
+    desktop.take("wide")
+    desktop.reads("Waiting for the publisher")
+    publisher.send_signal(signal.SIGCONT)
+    desktop.shows([[LOW, HIGH]])
+
+
+def test_two_processes_get_a_window_each_with_their_options_and_can_block(desktop, children):
+    source = """
+        masks = np.zeros((2, 20, 20), np.float32)
+        masks[0, :, 10:], masks[1, :, :10] = 1, 100
+        crossbuf.show(masks, colormap="gray", normalize="tile", block=True)
+        print("closed")
+        input()
+        crossbuf.show(masks[1], axes="WH", value_range=(0, 200), block=True)
+    """
+    first = children(source)
+    desktop.take("crossbuf")
+    second = children(source)
+    desktop.take(f"crossbuf .{second.pid}. ")
+    desktop.shows(greys([[0, 255, 255, 0]]))
+    xdotool("key", "q")
+    assert second.line() == "closed"
+    second.tell()
+    desktop.take(f"crossbuf .{second.pid}. ")
+    desktop.shows([[MIDDLE], [LOW]])
+    xdotool("key", "q")
+    assert second.finish() == "" and first.poll() is None
+
+
+def test_a_script_that_ends_before_its_window_opens_is_told_of_block(desktop, children):
+    _, errors = children("crossbuf.show([1, 2])").communicate()
+    assert "block=True" in errors
+
+
+def test_dropped_windows_go_and_later_ones_start_afresh(desktop, children):
+    caller = children("""
+        import gc, glfw
+        from crossbuf._cli.bench.measure import resident
+
+        def churn(count):
+            for _ in range(count):
+                crossbuf.Window("dropped", size=(64, 64)).show(np.ones((256, 256), np.float32))
+            return resident(), len(os.listdir("/proc/self/fd"))
+
+        gc.disable()
+        before, after = churn(5), churn(40)
+        print(after[0] - before[0], after[1] - before[1])
+        input()
+        for value in (0, 1):
+            window = crossbuf.Window(f"tiles {value}", axes="WNH", normalize="tile", colormap="gray")
+            window.show(np.repeat([[1, 9], [2, 3]], 10, 0)[..., None] + np.zeros(20))
+            window.wait()
+        # This destroys the window, and those that were kept for reuse.
+        window, _ = crossbuf.Window(), crossbuf.Window().close()
+        glfw.terminate()
+        glfw.init()
+        del window
+        with crossbuf.Window() as window:
+            window.show([1])
+    """)
+    growth, descriptors = map(int, caller.line().split())
+    # Each window has a texture of 256 KiB.
+    assert growth < 2 << 20 and descriptors == 0
+    eventually(lambda: not desktop.windows("dropped"))
+    caller.tell()
+    for value in (0, 1):
+        desktop.take(f"tiles {value}")
+        desktop.shows(greys([[0, 255, 255, 0]]))
+        xdotool("key", "c", "plus", "q")
+    assert caller.finish() == ""

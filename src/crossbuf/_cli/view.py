@@ -40,8 +40,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--normalize", choices=["tile"], help="give each tile its own range")
     parser.add_argument("--colormap", choices=COLORMAPS, help=f"for one channel (default: {Look.colormap})")
-    parser.add_argument("--axes", help="a letter for each axis, such as NCHW (default: guessed from the shape)")
-    parser.add_argument("--field", help="of a frame of several arrays, the one to show (default: the largest)")
+    parser.add_argument(
+        "--axes", help="a letter for each axis, such as NCHW (default: guessed from the shape)"
+    )
+    parser.add_argument(
+        "--field", help="of a frame of several arrays, the one to show (default: the largest)"
+    )
     parser.add_argument(
         "--timeout",
         type=options.seconds,
@@ -80,7 +84,9 @@ def _watch(request: Request) -> None:
     try:
         watch(request, outlast_publisher=True)
     except NoWindow as error:
-        raise crossbuf.Unsupported(f"{error} `--out FILE.png` saves the latest frame with no window.") from None
+        raise crossbuf.Unsupported(
+            f"{error} `--out FILE.png` saves the latest frame with no window."
+        ) from None
 
 
 def _only_feed() -> str:

@@ -34,7 +34,7 @@ def real_values(array: NDArray[Any]) -> NDArray[Any]:
 
 
 def read_frame(frame: Frame, field: str | None) -> tuple[NDArray[Any], list[str]]:
-    """The values to show, and what they leave out. Of a record of several arrays, the default is the largest."""
+    """The values to show, and what they leave out. Of several arrays, the default is the largest."""
     dtype = frame.dtype
     names = dtype.names or ()
     if field is not None and field not in names:

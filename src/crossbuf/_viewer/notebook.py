@@ -68,7 +68,9 @@ class Inline:
         if (frame := self._undrawn) is None:
             return
         look = self.look
-        png, line = inline_png(self._values(frame, look.axes), look, f"{self.feed.name}     frame {frame.index}")
+        png, line = inline_png(
+            self._values(frame, look.axes), look, f"{self.feed.name}     frame {frame.index}"
+        )
         display_id = self.display_id or secrets.token_hex(16)
         self._shell.display_pub.publish(
             {"image/png": base64.b64encode(png).decode(), "text/plain": line},
@@ -111,7 +113,7 @@ class Notebook:
             self._awake.set()
 
     def _start_output(self, picture: Inline) -> None:
-        """Each cell has pictures of its own. Another thread's calls belong to no cell, and update the last."""
+        """Each cell has its own pictures. Other threads belong to no cell, and update the last ones."""
         with self._drawing:
             if picture.display_id and picture in self._live:
                 self._catch_up(picture)

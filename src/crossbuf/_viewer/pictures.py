@@ -65,7 +65,9 @@ class TexturePicture(Values):
     @cached_property
     def survey(self) -> Survey:
         lows, highs, counts = found = self._canvas.survey(self._image.native.id, self.shape)
-        return found if self._unit == 1 else Survey(*np.rint(np.multiply((lows, highs), self._unit)), counts)
+        if self._unit == 1:
+            return found
+        return Survey(np.rint(lows * self._unit), np.rint(highs * self._unit), counts)
 
     def paint(self, ranges: Ranges, colormap: str, block: tuple[int, int]) -> tuple[Bytes, Bytes | None]:
         return HostValues(self._image.read(), None).paint(ranges, colormap, block)

@@ -21,10 +21,12 @@ _VERTEX = """
 void main() { gl_Position = vec4(gl_VertexID == 1 ? 3.0 : -1.0, gl_VertexID == 2 ? 3.0 : -1.0, 0.0, 1.0); }
 """
 # Compilers may assume that there is no NaN, so these look at the bits.
-_COMMON = f"""
+_COMMON = (
+    f"""
 #version 330 core
 const int BLOCK = {_BLOCK};
-""" + """
+"""
+    + """
 uniform sampler2D picture;
 uniform int channels;
 
@@ -36,6 +38,7 @@ uvec4 marks_of(vec4 value) {
     return marks * uvec4(lessThan(ivec4(0, 1, 2, 3), ivec4(channels)));
 }
 """
+)
 _PICTURE = """
 uniform sampler2D palette;
 uniform usampler2D survey;
@@ -84,8 +87,10 @@ uint mark_around(vec2 point) {
 
 void main() {
     vec3 sum = vec3(0.0);
-    for (int tap = 0; tap < taps * taps; tap++)
-        sum += colour_at(point_at(floor(gl_FragCoord.xy) + (vec2(tap % taps, tap / taps) + 0.5) / float(taps)));
+    for (int tap = 0; tap < taps * taps; tap++) {
+        vec2 offset = (vec2(tap % taps, tap / taps) + 0.5) / float(taps);
+        sum += colour_at(point_at(floor(gl_FragCoord.xy) + offset));
+    }
     uint mark = 0u;
     if (marked) mark = mark_around(point_at(gl_FragCoord.xy));
     colour = vec4(mark == 0u ? sum / float(taps * taps) : mark_colours[mark], 1.0);

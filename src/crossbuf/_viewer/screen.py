@@ -81,7 +81,7 @@ class Screen:
 
     @property
     def exists(self) -> bool:
-        """The caller's `glfw.terminate` destroys every window. The only sign is that it drops the callbacks."""
+        """The caller's `glfw.terminate` destroys every window. The only sign is that the callbacks go."""
         return self._callback() is not None
 
     @contextmanager

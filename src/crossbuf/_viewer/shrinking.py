@@ -38,7 +38,9 @@ def source_code(opencl: bool, dtype: np.dtype[Any], grid: Grid, painting: bool) 
     macros = {
         "OPENCL": int(opencl),
         "DOUBLES": int(_real(dtype) == np.float64),
-        "ELEMENT": floats[size] if dtype.kind in "fc" else f"{'signed' if dtype.kind == 'i' else 'bits'}{size}",
+        "ELEMENT": floats[size]
+        if dtype.kind in "fc"
+        else f"{'signed' if dtype.kind == 'i' else 'bits'}{size}",
         "DECODE(bits)": {"e": "from_half(bits)", "?": "((bits) != 0)"}.get(dtype.char, "(bits)"),
         "COMPLEX": int(dtype.kind == "c"),
         "CHANNELS": grid.channels,
@@ -138,7 +140,9 @@ class DeviceValues(Values):
     def _plan(self, block: tuple[int, int] = (1, 1), range_step: int = 0) -> list[int]:
         """The kernel's `Plan`, from its height on."""
         grid = self.grid
-        axes = list(zip(grid.axes, self.shape, c_strides(self.shape, self._frame.dtype.itemsize), strict=True))
+        axes = list(
+            zip(grid.axes, self.shape, c_strides(self.shape, self._frame.dtype.itemsize), strict=True)
+        )
         strides = {letter: stride for letter, _, stride in axes}
         batch = [(extent, stride) for letter, extent, stride in axes if letter == "N"] or [(1, 0)]
         return [

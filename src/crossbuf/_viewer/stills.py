@@ -70,7 +70,9 @@ def inline_png(values: Values, look: Look, heading: str) -> tuple[bytes, str]:
         if marks is not None and pixels < counts.mark_pixels:
             marks = _thickened(marks, axis)
     picture = PIL.Image.fromarray(_marked(colours, marks, counts))
-    picture = picture.resize((picture.width * zoom[0], picture.height * zoom[1]), PIL.Image.Resampling.NEAREST)
+    picture = picture.resize(
+        (picture.width * zoom[0], picture.height * zoom[1]), PIL.Image.Resampling.NEAREST
+    )
 
     left = "     ".join([heading, status.form_text(values.shape, values.dtype), *values.omissions])
     right = status.colours_text(grid, value_range, bool(look.fixed_range(values.dtype)), look.colormap)

@@ -35,7 +35,9 @@ class Counts(NamedTuple):
     negative: int = 0
 
     def labels(self) -> list[tuple[str, tuple[int, int, int]]]:
-        return [(f"{count:,} {kind.name}", kind.colour) for count, kind in zip(self, KINDS, strict=True) if count]
+        return [
+            (f"{count:,} {kind.name}", kind.colour) for count, kind in zip(self, KINDS, strict=True) if count
+        ]
 
     def winners(self) -> list[Kind]:
         """For each mark from 0 to 7, the kind that is drawn. It is the rarest, so that a lone one shows."""
@@ -76,7 +78,10 @@ def _survey_plane(plane: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.
     low, high, counts = plane.min((1, 2)), plane.max((1, 2)), Counts()
     if not (np.isfinite(low).all() and np.isfinite(high).all()):
         finite = np.isfinite(plane)
-        low, high = plane.min((1, 2), where=finite, initial=np.inf), plane.max((1, 2), where=finite, initial=-np.inf)
+        low, high = (
+            plane.min((1, 2), where=finite, initial=np.inf),
+            plane.max((1, 2), where=finite, initial=-np.inf),
+        )
         counts = Counts(*(int(np.count_nonzero(found)) for found in _kinds_in(plane)))
     return low.astype(np.float64), high.astype(np.float64), counts
 

@@ -28,7 +28,7 @@ class Values(ABC):
 
     @abstractmethod
     def paint(self, ranges: Ranges, colormap: str, block: tuple[int, int]) -> tuple[Bytes, Bytes | None]:
-        """The mean colour, and the mark, of each block of the whole grid. The marks may be `None` if all 0."""
+        """The mean colour, and the mark, of each block of the whole grid. The marks are `None` if all 0."""
 
     @property
     def counts(self) -> Counts:

@@ -109,7 +109,7 @@ class View:
 
     def png(self) -> bytes | None:
         picture = self._picture
-        return picture and full_png(picture, self._range(picture), self.controls.colormap)
+        return full_png(picture, self._range(picture), self.controls.colormap) if picture else None
 
     def _save_here(self) -> None:
         stem = re.sub(r"[^\w-]+", "_", self._name).strip("_-")[:50] or "frame"
@@ -181,7 +181,9 @@ class View:
             value_range, counts, grid = self._range(picture), picture.counts, picture.grid
             texture, sampled = picture.texture(value_range)
             renderer.picture(texture, sampled, controls.colormap, grid, counts, controls.camera, height)
-            settings = status.colours_text(grid, value_range, bool(self._fixed_range(picture)), controls.colormap)
+            settings = status.colours_text(
+                grid, value_range, bool(self._fixed_range(picture)), controls.colormap
+            )
             settings += f"     {status.zoom_text(min(controls.camera.scale()))}"
             omitted = "     ".join(picture.omissions)
         else:

@@ -1,5 +1,6 @@
 """A feed, in a window or in a file."""
 
+import os
 import threading
 import time
 from concurrent.futures import Future
@@ -20,6 +21,10 @@ _FRAME_SECONDS = 1 / 60
 _RETRY_SECONDS = 0.25
 # The window takes its size from the first frame, if that comes in time.
 _FIRST_FRAME_SECONDS = 0.5
+# Drawing in software, or laying out a large batch, could take the processor away from the publisher. So the
+# window skips frames to stay within this share of it.
+_SHARE_OF_CORES = 1 / 6
+_LONGEST_PAUSE = 1.0
 
 
 class NoWindow(crossbuf.Unsupported):
@@ -56,13 +61,14 @@ def save_frame(request: Request, path: Path, timeout: float) -> list[str]:
 
 
 def _knock(name: str, delay: float) -> "Future[None]":
-    """Done once the feed's publisher has answered, or failed to. `subscribe` would freeze the window so long."""
+    """Done once the publisher has answered, or failed to. `subscribe` would freeze the window so long."""
     answer: Future[None] = Future()
 
     def ask() -> None:
         time.sleep(delay)
         try:
-            answer.set_result(Connection(name, Deadline(0)).close())
+            Connection(name, Deadline(0)).close()
+            answer.set_result(None)
         except Exception as error:
             answer.set_exception(error)
 
@@ -157,12 +163,16 @@ def watch(request: Request, *, outlast_publisher: bool) -> None:
     except crossbuf.Unsupported as error:
         raise NoWindow(str(error)) from None
     view, reveal_at = watcher.view, time.monotonic() + _FIRST_FRAME_SECONDS
+    fetch_at, cores = 0.0, (os.cpu_count() or 1) * _SHARE_OF_CORES
     with closing(view), view.screen.current(), closing(watcher):
         while not view.screen.dismissed:
             started = time.monotonic()
-            if not view.controls.paused:
+            fetching, used = started >= fetch_at and not view.controls.paused, time.process_time()
+            if fetching:
                 watcher.fetch()
             if watcher.has_frame or started > reveal_at:
                 view.refresh()
+            if fetching:
+                fetch_at = started + min((time.process_time() - used) / cores, _LONGEST_PAUSE)
             time.sleep(max(started + _FRAME_SECONDS - time.monotonic(), 0))
             view.screen.take_events()
