@@ -18,7 +18,8 @@ import numpy as np
 import crossbuf
 from crossbuf._cli.bench.measure import figures, resident, seconds_each, take_turns
 from crossbuf._cli.clients.base import pattern
-from crossbuf._cli.worker import Mismatch, Worker
+from crossbuf._cli.machine import BROKEN
+from crossbuf._cli.worker import Mismatch, Setback, Worker
 
 _ROUNDS = 3
 # A viewer draws a few times a second, so a batch is this many times as long as other benchmarks' are.
@@ -77,7 +78,10 @@ def _alternate(run, count, effort):
 def _with_display(function, *arguments):
     """Xlib ends a process whose display goes, so `function` runs in one that ends first."""
     with _display(), Worker(_LONGEST) as worker:
-        return worker.call(function, *arguments)
+        try:
+            return worker.call(function, *arguments)
+        except Setback as setback:
+            raise (Mismatch if setback.status in BROKEN else crossbuf.Unsupported)(setback.detail) from None
 
 
 def _await_colour(colour):

@@ -18,7 +18,7 @@ def xdotool(*words):
 
 class Desktop:
     def __init__(self, display):
-        self._display = display
+        self.display = display
 
     def windows(self, title):
         return xdotool("search", "--onlyvisible", "--name", f"^{title}").split()
@@ -38,7 +38,7 @@ class Desktop:
         assert text in self.title()
 
     def grab(self, top=0, bottom=HEIGHT):
-        return np.asarray(ImageGrab.grab((0, top, WIDTH, bottom), xdisplay=self._display).convert("RGB"), int)
+        return np.asarray(ImageGrab.grab((0, top, WIDTH, bottom), xdisplay=self.display).convert("RGB"), int)
 
     def shows(self, colours):
         """Wait until the picture's part is a grid of these colours, going by the middle of each."""
