@@ -16,7 +16,8 @@ nav:
   - HIP: hip.md
   - Windows: windows.md
   - Handles: handles.md
-  - Feeds and the viewer: feeds.md
+  - Feeds: feeds.md
+  - The viewer: viewer.md
   - Performance: performance.md
   - Limits: limits.md
   - Troubleshooting: troubleshooting.md

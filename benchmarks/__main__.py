@@ -80,7 +80,13 @@ def main():
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (str(ROOT), os.environ.get("PYTHONPATH"))))
 
     conditions = {"cores": os.cpu_count(), "load": round(os.getloadavg()[0], 1)}
-    listings = (catalogue.by_hand, catalogue.conversions, *bench.CATALOGUES, catalogue.nvidia)
+    listings = (
+        catalogue.by_hand,
+        catalogue.conversions,
+        *bench.CATALOGUES,
+        catalogue.viewer,
+        catalogue.nvidia,
+    )
     limited = [partial(_limited, listing, arguments.without, deadline) for listing in listings]
     report = conditions | bench.gather(arguments, limited)
     report["out_of_time"] = any(result.get("detail") == catalogue.LATE for result in report["results"])

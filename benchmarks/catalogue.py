@@ -11,6 +11,7 @@ from crossbuf._cli.bench.transfers import GROUP, HOST_GOAL
 from crossbuf._cli.machine import api_of
 
 BY_HAND, NVIDIA = "Beside the same calls by hand", "NVIDIA"
+VIEWER = "The viewer"
 LATE = "the time allowed ran out before its turn"
 
 
@@ -60,6 +61,20 @@ def conversions(machine, effort):
             yield Benchmark(
                 "convert-torch/small", GROUP, f"64x64 {planes} `write` from torch", measure, Goal(1)
             )
+
+
+def viewer(machine, effort):
+    if not machine.pairs:
+        return
+    frame = effort.frames[0]
+    for place in ("window", "notebook"):
+        measure, work = partial(_measure, f"viewer:{place}", frame), f"`show` {frame} in a {place}, in a loop"
+        yield Benchmark(f"viewer/{place}", VIEWER, work, measure, Goal(1.2))
+    for what, bound in (("memory", 1.02), ("descriptors", 1)):
+        work = f"{what.capitalize()} after {effort.many:,} dropped windows, with the collector off"
+        yield Benchmark(
+            f"viewer/{what}", VIEWER, work, partial(_measure, "viewer:dropped", what), Goal(bound)
+        )
 
 
 def nvidia(machine, effort):

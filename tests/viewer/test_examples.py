@@ -40,9 +40,9 @@ def test_the_cloud_grows_and_its_viewer_turns_while_the_trainer_is_stopped(deskt
     trainer.send_signal(signal.SIGSTOP)
     first = grab()
     eventually(lambda: (grab() != first).any())
-    # A knot in all the colours, with a hole in its middle.
+    # The points have left their grey ball for a ring in all the colours.
     lit = first[first.any(-1)]
     assert len(lit) > 5000 and np.bincount(lit.argmax(-1)).min() > 1000
-    assert first[230:250, 230:250].any(-1).mean() < 0.1
+    assert 100 < np.median(np.hypot(*(np.argwhere(first.any(-1)) - 240).T)) < 170
     assert viewer.poll() is None
     Image.fromarray(first).save(tmp_path / "point_cloud.png")

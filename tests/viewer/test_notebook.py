@@ -3,17 +3,15 @@
 import base64
 import io
 import os
-import queue
 import sys
 import textwrap
-from contextlib import suppress
 
 import numpy as np
 import pytest
 from jupyter_client import KernelManager
 
 from tests.feeds.rig import PATIENCE
-from tests.standins import cuda
+from tests.standins import cuda, opencl
 
 from .pictures import HIGH, LOW, MINUS_INF, NAN, PLUS_INF, centre_of, pixels_of, places_of
 
@@ -71,7 +69,8 @@ def manager(tmp_path_factory):
     folder = str(tmp_path_factory.mktemp("kernel"))
     manager = KernelManager(transport="ipc", ip=f"{folder}/k", connection_file=f"{folder}/kernel.json")
     manager.kernel_spec.argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-    variables = cuda.environment() | {"XDG_RUNTIME_DIR": folder, "IPYTHONDIR": folder, "DISPLAY": "none"}
+    variables = cuda.environment() | opencl.environment(hidden=True)
+    variables |= {"XDG_RUNTIME_DIR": folder, "IPYTHONDIR": folder, "DISPLAY": "none"}
     manager.start_kernel(env=os.environ | variables)
     yield manager
     manager.shutdown_kernel(now=True)

@@ -62,7 +62,9 @@ def test_nan_in_a_channel_that_is_not_drawn_shows_and_is_counted():
 
 
 def test_the_rarest_kind_in_a_pixel_is_drawn():
-    pixels, description = saved([[[np.nan, np.inf, 0], [np.nan, 0, 0], [np.nan, -np.inf, 1]]], value_range=(0, 1))
+    pixels, description = saved(
+        [[[np.nan, np.inf, 0], [np.nan, 0, 0], [np.nan, -np.inf, 1]]], value_range=(0, 1)
+    )
     assert pixels.tolist() == [[list(PLUS_INF), list(NAN), list(MINUS_INF)]]
     assert description.endswith("3 NaN, 1 +inf, 1 -inf")
 
@@ -73,7 +75,7 @@ def test_four_masks_are_not_taken_for_colours_unsaid():
     with pytest.warns(UserWarning, match='axes="NHW"') as caught:
         crossbuf.show(masks, out=io.BytesIO())
     assert caught[0].filename == __file__
-    assert len(places_of(saved(masks, axes="NHW", colormap="gray")[0], (255, 255, 255))) == 64
+    assert len(places_of(saved(masks, axes="dhw", colormap="gray")[0], (255, 255, 255))) == 64
 
 
 def test_arrays_as_users_bring_them():
@@ -97,7 +99,7 @@ def test_arrays_as_users_bring_them():
     ("options", "error", "message"),
     [
         ({"axes": "NCHW"}, ValueError, r"names 4 axes.*\(2, 2\)"),
-        ({"axes": "hw"}, ValueError, "a letter for each axis"),
+        ({"axes": "YX"}, ValueError, "a letter for each axis"),
         ({"axes": (0, 1)}, TypeError, "axes is a str"),
         ({"value_range": 1}, TypeError, "two numbers"),
         ({"value_range": (0, 1, 2)}, ValueError, "two numbers"),

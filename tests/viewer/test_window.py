@@ -190,7 +190,9 @@ def test_one_nan_or_inf_shows_at_any_zoom_and_is_counted(desktop, children):
     def marks_are(**places):
         def found():
             screen = desktop.grab()
-            return all(centre_of(screen, KINDS[kind]) == pytest.approx(at, abs=1.6) for kind, at in places.items())
+            return all(
+                centre_of(screen, KINDS[kind]) == pytest.approx(at, abs=1.6) for kind, at in places.items()
+            )
 
         eventually(found)
 

@@ -10,13 +10,15 @@ _ASPECT = 1.5
 _MOST_CHANNELS = 4
 
 
-def check_axes(axes: object) -> None:
+def checked_axes(axes: object) -> str:
     if not isinstance(axes, str):
         raise TypeError(f'axes is a str such as "NCHW", not {type(axes).__name__}.')
-    if not set(axes) <= set("NDCHW") or any(axes.count(letter) > 1 for letter in "CHW"):
+    letters = axes.upper()
+    if not set(letters) <= set("NDCHW") or any(letters.count(letter) > 1 for letter in "CHW"):
         raise ValueError(
             f"axes has a letter for each axis: N or D for a batch, and C, H and W once at most; not {axes!r}."
         )
+    return letters
 
 
 def _guess_axes(shape: tuple[int, ...]) -> str:

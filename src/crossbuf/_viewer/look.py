@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .colours import COLORMAPS, Range
-from .grid import check_axes
+from .grid import checked_axes
 
 _NOTE_VERSION = 1
 
@@ -27,7 +27,7 @@ class Look:
         if not isinstance(self.colormap, str) or self.colormap not in COLORMAPS:
             raise ValueError(f"colormap is one of {', '.join(COLORMAPS)}; not {self.colormap!r}.")
         if self.axes is not None:
-            check_axes(self.axes)
+            object.__setattr__(self, "axes", checked_axes(self.axes))
         if self.normalize not in (None, "tile"):
             raise ValueError(f'normalize is "tile" or None, not {self.normalize!r}.')
         if self.value_range is not None:

@@ -45,6 +45,7 @@ class Inline:
         self._shrinker = Shrinker(self._subscriber.home)
         # A frame that could not be drawn is kept for the next attempt.
         self._undrawn: Frame | None = None
+        self._drawn = -1
 
     def _values(self, frame: Frame, axes: str | None) -> Values:
         from .stills import inline_scale
@@ -77,8 +78,16 @@ class Inline:
             transient={"display_id": display_id},
             update=display_id == self.display_id,
         )
-        self.display_id, self._undrawn = display_id, None
+        self.display_id, self._undrawn, self._drawn = display_id, None, frame.index
         frame.close()
+
+    def draw_last(self) -> None:
+        """Wait for the frame that was written last, and send it. Nothing may write meanwhile."""
+        self.feed.flush()
+        last = self.feed._ring.notice
+        # The subscriber may first get an older frame, whose memory it had asked for.
+        while last.slot and self._drawn < last.frame:
+            self.draw()
 
     def close(self) -> None:
         self._subscriber.close()
@@ -116,7 +125,7 @@ class Notebook:
         """Each cell has its own pictures. Other threads belong to no cell, and update the last ones."""
         with self._drawing:
             if picture.display_id and picture in self._live:
-                self._catch_up(picture)
+                picture.draw_last()
             picture.display_id = None
         self._in_cell.add(picture)
         if not self._watches_clearing:
@@ -134,11 +143,7 @@ class Notebook:
         picture = self._pictures[feed]
         if picture.display_id is None:
             with self._drawing:
-                self._catch_up(picture)
-
-    def _catch_up(self, picture: Inline) -> None:
-        picture.feed.flush()
-        picture.draw()
+                picture.draw_last()
 
     def forget(self, feed: Publisher) -> None:
         with self._drawing:
@@ -150,7 +155,7 @@ class Notebook:
         with self._writing, self._drawing:
             self._in_cell.clear()
             while self._live:
-                self._catch_up(self._live.pop())
+                self._live.pop().draw_last()
 
     def _redraw(self) -> None:
         rest = _SHORTEST_REST

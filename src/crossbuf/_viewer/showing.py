@@ -205,11 +205,11 @@ def show(
         block: Wait until the window is closed. It opens again if it was closed before.
     """
     look = Look(value_range, colormap, axes, normalize)
-    source = Source.of(array, axes)
+    source = Source.of(array, look.axes)
     if out is not None:
         _save(source, look, out)
         return
-    if source.axes != axes:
+    if source.axes != look.axes:
         look = look.changed(axes=source.axes)
     showings = _showings.get(os.getpid()) or _showings.setdefault(os.getpid(), _Showings())
     with showings.mutex:

@@ -145,6 +145,8 @@ class _Watcher:
 
     def _detach(self, status: str) -> None:
         feed, self._feed = self._feed, None
+        if self._shown and self._shown[1].closed:
+            self.view.set_picture(None)
         if feed is not None and not (self._shown and self._shown[0] is feed):
             feed.close()
         self._answer = _knock(self._request.name, _RETRY_SECONDS)
