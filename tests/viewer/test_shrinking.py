@@ -7,6 +7,7 @@ import crossbuf
 from crossbuf._viewer.look import Look
 from crossbuf._viewer.shrinking import DeviceValues, Shrinker
 from crossbuf._viewer.values import HostValues
+from tests.arrays.test_nvrtc import with_real_nvrtc
 
 pytestmark = pytest.mark.slow
 
@@ -44,3 +45,15 @@ def test_the_device_agrees_with_the_host(api, shape, axes, dtype, look, request)
             shrinker.close()
     np.testing.assert_array_equal(our_marks, their_marks)
     np.testing.assert_allclose(ours.astype(int), theirs, atol=1)
+
+
+def test_nvidias_own_compiler_builds_both_kernels():
+    script = """
+import numpy as np
+from crossbuf._apis.cuda.compiler import code_for
+from crossbuf._viewer.grid import Grid
+from crossbuf._viewer.shrinking import source_code
+for dtype, painting in (("float16", True), ("complex128", False)):
+    print(code_for(source_code(False, np.dtype(dtype), Grid.of((2, 8, 8, 3)), painting), 86)[1:4].decode())
+"""
+    assert with_real_nvrtc("-c", script).split() == ["ELF"] * 2

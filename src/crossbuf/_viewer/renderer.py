@@ -42,7 +42,7 @@ uvec4 marks_of(vec4 value) {
 _PICTURE = """
 uniform sampler2D palette;
 uniform usampler2D survey;
-uniform vec2 range, corner, scale, size, cell, tile, reach;
+uniform vec2 range, corner, scale, size, cell, tile, reach, outline;
 uniform int columns, tiles, taps;
 uniform bool marked;
 uniform vec3 background, mark_colours[8];
@@ -68,7 +68,7 @@ vec3 colour_at(vec2 point) {
 }
 
 // Every element within reach counts, however far out the view is.
-uint mark_around(vec2 point) {
+uint mark_around(vec2 point, vec2 reach) {
     if (any(lessThan(point + reach, vec2(0.0))) || any(greaterThanEqual(point - reach, size))) return 0u;
     ivec2 first = texel_at(point - reach), last = texel_at(point + reach), span = last - first + 1;
     uint mark = 0u;
@@ -91,9 +91,10 @@ void main() {
         vec2 offset = (vec2(tap % taps, tap / taps) + 0.5) / float(taps);
         sum += colour_at(point_at(floor(gl_FragCoord.xy) + offset));
     }
-    uint mark = 0u;
-    if (marked) mark = mark_around(point_at(gl_FragCoord.xy));
-    colour = vec4(mark == 0u ? sum / float(taps * taps) : mark_colours[mark], 1.0);
+    colour = vec4(sum / float(taps * taps), 1.0);
+    vec2 point = point_at(gl_FragCoord.xy);
+    if (marked && mark_around(point, reach + outline) != 0u)
+        colour.rgb = mark_colours[mark_around(point, reach)];
 }
 """
 # For each block: the bits of its least and its greatest finite value, its count of NaN, and in the two halves
@@ -221,12 +222,13 @@ class Renderer:
             cell=grid.cell,
             tile=(grid.width, grid.height),
             reach=(spread[0] / scale[0], spread[1] / scale[1]),
+            outline=tuple(counts.needs_outline(min(scale)) / pixels for pixels in scale),
             columns=grid.columns,
             tiles=grid.tiles,
             taps=taps,
             marked=any(counts),
             background=_fractions(BACKGROUND),
-            mark_colours=[_fractions(kind.colour) for kind in counts.winners()],
+            mark_colours=[_fractions(colour) for colour in counts.mark_colours()],
         )
 
     def bar(self, size: tuple[int, int], counts: Counts, left: str, right: str) -> None:

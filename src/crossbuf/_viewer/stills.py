@@ -23,7 +23,7 @@ _LARGEST, _ENLARGED = (1024, 768), (640, 480)
 def _marked(colours: Bytes, marks: Bytes | None, counts: Counts) -> Bytes:
     if marks is None:
         return colours
-    table = np.array([kind.colour for kind in counts.winners()], np.uint8)
+    table = np.array(counts.mark_colours(), np.uint8)
     return np.where(marks[..., None], table.take(marks, axis=0), colours)
 
 
@@ -69,6 +69,8 @@ def inline_png(values: Values, look: Look, heading: str) -> tuple[bytes, str]:
         # A browser may shrink the picture further, and would blur a single pixel away.
         if marks is not None and pixels < counts.mark_pixels:
             marks = _thickened(marks, axis)
+    if marks is not None and counts.needs_outline(min(zoom)):
+        colours = colours * (_thickened(_thickened(marks, 0), 1) == 0)[..., None]
     picture = PIL.Image.fromarray(_marked(colours, marks, counts))
     picture = picture.resize(
         (picture.width * zoom[0], picture.height * zoom[1]), PIL.Image.Resampling.NEAREST

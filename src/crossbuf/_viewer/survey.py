@@ -44,6 +44,14 @@ class Counts(NamedTuple):
         rarest_first = sorted(range(3), key=self.__getitem__)
         return [KINDS[next((bit for bit in rarest_first if mark >> bit & 1), 0)] for mark in range(8)]
 
+    def mark_colours(self) -> list[tuple[int, int, int]]:
+        """For each mark. That of 0 is the outline's."""
+        return [(0, 0, 0), *(kind.colour for kind in self.winners()[1:])]
+
+    def needs_outline(self, element_pixels: float) -> bool:
+        """Whether marks are enlarged, and get a black line around them to stand out from similar colours."""
+        return element_pixels < self.mark_pixels and self.mark_pixels > 1
+
     @property
     def mark_pixels(self) -> int:
         """The least side of a mark on screen."""
