@@ -134,15 +134,22 @@ def test_halves_have_numpys_bits(offered, without_numpy):
 
 
 H, W = 6, 40
+NORMAL = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 EVERYDAY = [
     *(
         (4, "u1", shape, dtype, {"flip": True})
         for shape in ((H, W, 4), (H, W, 3), (3, H, W), (4, H, W))
         for dtype in ("u1", "f4", "f2")
     ),
+    *((4, "u1", (H, W, len(order)), dtype, {"order": order}) for order in ("bgr", "bgra") for dtype in "Bf"),
+    *((4, "u1", (3, H, W), dtype, {"order": "bgr", **NORMAL}) for dtype in ("f4", "f2")),
+    (4, "u1", (H, W, 3), "f4", NORMAL),
     (4, "u1", (3, 2, 30), "f4", {"region": np.s_[1:3, 5:35], "value_range": (-1, 1)}),
+    (4, "u1", (4, 3, H // 2, W // 2), "f4", {"tiles": (2, 2)}),
     (3, "u1", (3, H, W), "f4", {}),
+    (3, "u1", (H, W, 3), "u1", {"order": "bgr"}),
     (4, "f4", (3, H, W), "f4", {}),
+    (4, "f4", (3, H, W), "f4", NORMAL),
     (4, "f2", (3, H, W), "f4", {}),
 ]
 
