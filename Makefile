@@ -2,7 +2,7 @@
 # make test      set up, and run the linters and every test (ARGS goes to pytest)
 # make quick     the same without the slow tests
 # make native    compile the extension in place, as the targets above do when its source changes
-# make soak      the long runs: leaks, every fault on every route, AddressSanitizer
+# make soak      the long runs: leaks, every fault on every route, the sanitizers
 # make vm        dma-bufs and rusticl's sharing with OpenGL, in an emulated machine
 # make hardware  on a machine with a GPU: offline, in under 10 minutes, leaving one report
 # make lock      update requirements/lock.txt after a change of dependencies

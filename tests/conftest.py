@@ -1,8 +1,7 @@
-"""Builds the extension, loads the stand-ins, and checks that no test leaks or breaks a driver's contract."""
+"""Loads the stand-ins, and checks after every test that nothing leaked or broke a driver's contract."""
 
 import pytest
 
-import tests.preparation  # noqa: F401
 from tests.fixtures import no_leaks, scene, stage  # noqa: F401
 from tests.support import interception
 from tests.support.drivers import CUDA_STANDIN, OPENCL_STANDIN, VULKAN_STANDIN

@@ -1,4 +1,4 @@
-"""What has to happen before the tests import crossbuf."""
+"""A plugin of every run of pytest, for what has to happen before crossbuf is imported."""
 
 import os
 import sys
@@ -9,6 +9,11 @@ from tools import native
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 
-# `make hardware` sets this, and may have no compiler.
-if "TEST_DEVICES" not in os.environ:
+# The Windows lane brings its own build. `make hardware` sets the variable, and may have no compiler.
+if sys.platform != "win32" and "TEST_DEVICES" not in os.environ:
     native.build_if_stale()
+
+
+def pytest_configure(config):
+    # In pyproject.toml this would import crossbuf before the extension was built.
+    config.addinivalue_line("filterwarnings", "error::crossbuf.FallbackWarning")

@@ -14,6 +14,8 @@ import pytest
 from packaging.requirements import Requirement
 from PIL import Image
 
+from .fixtures import left_out_unless
+from .pythons import environments
 from .test_demo import SMALL, is_a_galaxy
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -119,6 +121,24 @@ def sources():
 )
 def test_an_extension_that_does_not_compile_is_left_out(sdist, tmp_path, variables):
     assert wheel_from(sdist, tmp_path, **variables)[1] == sources()
+
+
+@pytest.mark.slow
+def test_a_free_threaded_python_gets_the_python_executor(sdist, tmp_path):
+    left_out_unless(environments.available(), "needs micromamba")
+    python = environments.bare_free_threaded(tmp_path / "python")
+    environment = {name: value for name, value in os.environ.items() if name not in NOT_INHERITED}
+    run(sys.executable, "-m", "uv", "pip", "install", "--python", python, sdist, env=environment)
+    script = """
+import sys, numpy, crossbuf._core.native
+with crossbuf.image((1, 1, 4), "uint8", home="cpu") as image:
+    image.write(numpy.array([[[0, 1, 0, 1]]], "float32"))
+    print(image.read().tolist(), sys._is_gil_enabled(), crossbuf._core.native.absence)
+"""
+    # The clone has a binary for the stable ABI, which this Python must leave alone.
+    for path in ("", str(ROOT / "src")):
+        printed = run(python, "-c", script, env=environment | {"PYTHONPATH": path})
+        assert printed == "[[[0, 255, 0, 255]]] False this Python is free-threaded\n"
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Two Pythons from conda-forge, each with crossbuf's dependencies, installed under `build/` on first use.
+"""Pythons from conda-forge. Two have crossbuf's dependencies, and go under `build/` on first use.
 
 They are installed anew when the requirements or this file change. crossbuf itself comes by `PYTHONPATH`.
 """
@@ -34,6 +34,16 @@ def oldest() -> Path:
     return _python("oldest", f"python={PROJECT['requires-python'].removeprefix('>=')}", "lowest-direct")
 
 
+def bare_free_threaded(prefix: Path) -> Path:
+    """A free-threaded Python with no packages, installed anew."""
+    _create(prefix, "python-freethreading")
+    return prefix / "bin" / "python"
+
+
+def _create(prefix: Path, interpreter: str) -> None:
+    _run("micromamba", "create", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge", interpreter)
+
+
 def _python(name: str, interpreter: str, resolution: str) -> Path:
     prefix = ROOT / "build" / "pythons" / name
     python, stamp = prefix / "bin" / "python", prefix / "complete"
@@ -43,17 +53,7 @@ def _python(name: str, interpreter: str, resolution: str) -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (stamp.exists() and stamp.read_text() == digest):
             shutil.rmtree(prefix, ignore_errors=True)
-            _run(
-                "micromamba",
-                "create",
-                "-y",
-                "-p",
-                prefix,
-                "--override-channels",
-                "-c",
-                "conda-forge",
-                interpreter,
-            )
+            _create(prefix, interpreter)
             install = sys.executable, "-m", "uv", "pip", "install", "--python", python
             extras = [f"--extra={extra}" for extra in EXTRAS]
             _run(*install, "--resolution", resolution, "--requirement", PYPROJECT, *extras)

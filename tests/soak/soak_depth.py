@@ -1,11 +1,11 @@
-"""The reliability suite's checks, for longer, on more pairs, and under AddressSanitizer."""
+"""The reliability suite's checks, for longer, on more pairs, and under the sanitizers."""
 
 import re
-import subprocess
 
 import pytest
 
 from tests.conformance.checks import any_route
+from tests.executors import sanitizers
 from tests.reliability.apart import passes_apart
 from tests.reliability.model import CASTS, explore
 
@@ -28,21 +28,28 @@ def test_faults_on_every_route_of_every_api(file, hip):
 
 @pytest.mark.parametrize("hip", [False, True])
 def test_the_stand_ins_under_address_sanitizer(hip):
-    # The sanitizer must come first, and must find C++'s exception functions when it starts.
-    libraries = [
-        subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip()
-        for name in ("libasan.so", "libstdc++.so")
-    ]
     output = passes_apart(
-        *("-p", "tests.soak.sanitized", "--capture=sys"),
+        *("-p", "tests.soak.sanitized", *sanitizers.PYTEST_ARGUMENTS),
         "tests/conformance/test_every_pair.py::test_parties_take_turns",
         "tests/reliability/test_failing_calls.py",
         "tests/reliability/test_model.py",
         "tests/cuda/test_waits.py",
         *["tests/hip/cases.py"] * hip,
         hip=hip,
-        LD_PRELOAD=":".join(libraries),
-        # Python and the drivers free little at exit.
-        ASAN_OPTIONS="detect_leaks=0:allocator_may_return_null=1",
+        **sanitizers.runtime(),
     )
     print(f"\nAddressSanitizer: {output.splitlines()[-1]}")
+
+
+def test_the_extension_under_the_sanitizers(tmp_path):
+    output = passes_apart(
+        *sanitizers.PYTEST_ARGUMENTS,
+        *sanitizers.TESTS,
+        *(f"tests/{folder}" for folder in ("conformance", "ordering", "arrays")),
+        *(f"tests/reliability/test_{name}.py" for name in ("failing_calls", "model", "untidy_hosts")),
+        *(f"tests/reliability/cases_{name}.py" for name in ("interrupts", "lost_devices")),
+        # The sanitizer holds freed memory back, so the process's size shows nothing.
+        "--ignore=tests/conformance/test_memory.py",
+        **sanitizers.environment(tmp_path, "-O3"),
+    )
+    print(f"\nThe extension under the sanitizers: {output.splitlines()[-1]}")

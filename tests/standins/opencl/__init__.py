@@ -30,6 +30,9 @@ LIVE_KINDS = (
     "semaphores",
 )
 
+# The process's own, which under AddressSanitizer is not the C library's.
+_free = ctypes.CDLL(None).free
+
 
 class Standin:
     """Controls the stand-in of this process."""
@@ -99,7 +102,7 @@ class Standin:
 
     def _lines(self, address: int) -> list[str]:
         text = ctypes.string_at(address).decode()
-        self._library.free(ctypes.c_void_p(address))
+        _free(ctypes.c_void_p(address))
         return text.splitlines()
 
 
