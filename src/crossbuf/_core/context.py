@@ -275,6 +275,13 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_disown_drivers)
 
 
+def collect_lost() -> None:
+    """Let go of what was retired in destroyed contexts, which will have no next call to do that."""
+    for context in list(_untidy):
+        if context.lost:
+            context.collect()
+
+
 def collect_everywhere() -> None:
     """Free what was retired in every context that this thread can use."""
     for context in _contexts.copy():

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from operator import contains
 
-from ..._core.context import Context, GLHandles, Queue, copy_text, refuse_if_inherited
+from ..._core.context import Context, GLHandles, Queue, collect_lost, copy_text, refuse_if_inherited
 from ..._core.errors import ContextError, Unsupported
 from ..._core.layout import Box, Layout
 from ..._core.memory import Memory
@@ -242,8 +242,17 @@ def current_context(*, osmesa: bool = True) -> GLContext | None:
     key = (system.name, system.current_context())
     context = _known.get(key)
     if context is None or not context.usable():
+        _forget_destroyed()
         context = _known[key] = GLContext(system)
     return context
+
+
+def _forget_destroyed() -> None:
+    """A program that makes context after context would otherwise keep the staging memory of each."""
+    for key, context in list(_known.items()):
+        if not context.usable() and context.lost:
+            _known.pop(key, None)
+    collect_lost()
 
 
 def current() -> GLContext:
