@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from ._adapters import register_adapter
+from ._adapters.yuv import YUV
 from ._core.errors import (
     ContextError,
     DriverError,
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "YUV",
     "Buffer",
     "ContextError",
     "D3D12Device",

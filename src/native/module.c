@@ -37,10 +37,13 @@ static int add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **type) {
 static int add_conversions(PyObject *module) {
     PyObject *table = PyDict_New();
     int status = PyModule_AddObjectRef(module, "conversions", table);
-    for (const struct conversion *each = crossbuf_conversions(); !status && each->name; each++) {
-        PyObject *address = PyLong_FromVoidPtr(each->function);
-        status = address ? PyDict_SetItemString(table, each->name, address) : -1;
-        Py_XDECREF(address);
+    const struct conversion *kernels[] = {crossbuf_conversions(), crossbuf_samplings()};
+    for (int kernel = 0; kernel < 2; kernel++) {
+        for (const struct conversion *each = kernels[kernel]; !status && each->name; each++) {
+            PyObject *address = PyLong_FromVoidPtr(each->function);
+            status = address ? PyDict_SetItemString(table, each->name, address) : -1;
+            Py_XDECREF(address);
+        }
     }
     Py_XDECREF(table);
     return status;

@@ -9,7 +9,8 @@ struct conversion {
     void *function;
 };
 
-/* The variants for this processor. The last has no name. */
+/* The variants of convert.c and of sample.c for this processor. The last of each has no name. */
 const struct conversion *crossbuf_conversions(void);
+const struct conversion *crossbuf_samplings(void);
 
 #endif

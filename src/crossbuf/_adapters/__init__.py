@@ -152,6 +152,8 @@ for _package, _module, _shares in (
     ("wgpu", "wgpu", "buffers, textures"),
     ("pygfx", "pygfx", "buffers, textures"),
     ("arrayfire", "arrayfire", ""),
+    ("av", "av", ""),
+    ("crossbuf", "yuv", ""),
     ("cuda.core", "cuda_core", ""),
     ("cupy", "cupy", ""),
     ("jax", "jax", ""),

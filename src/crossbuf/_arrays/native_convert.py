@@ -17,7 +17,7 @@ _KERNEL = ffi.typeof("void (*)(uintptr_t, int64_t, uintptr_t, int64_t, void *)")
 def converting(step: Pass, array: Slot, resource: Slot) -> Call | None:
     """The call that runs `step` on the addresses in the two slots."""
     step = flattened(step)
-    for form in (step, _with_array_channels_reversed(step)):
+    for form in (step, with_array_channels_reversed(step)):
         if address := find_variant(_variant_name(form)):
             parameters = pack_parameters(form, form.extents[-1], form.extents[:-1], _OUTER_AXES)
             theirs, ours = (array, form.array.offset), (resource, form.resource.offset)
@@ -63,7 +63,7 @@ def _arithmetic(step: Pass) -> str | None:
     return "normalized" if step.normalizes else "scaled" if scaling.divide == 1 else "divided"
 
 
-def _with_array_channels_reversed(step: Pass) -> Pass:
+def with_array_channels_reversed(step: Pass) -> Pass:
     """The same pass. Planes in BGR order, and a view such as `image[..., ::-1]`, become a plainer one."""
     array, lanes, scaling = step.array, step.lanes, step.scaling
     last = array.channels - 1

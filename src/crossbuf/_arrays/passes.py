@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from .colour import Colour
 from .scalars import Scalar, Scaling
 
 OPAQUE = -1
@@ -23,6 +24,23 @@ class Side(NamedTuple):
         return self.channels == 1 or self.channel_stride == self.scalar.size
 
 
+class ChromaSides(NamedTuple):
+    """The planes of U and V, which have `size` rows and columns."""
+
+    u: Side
+    v: Side
+    size: tuple[int, int]
+    colour: Colour
+
+
+class Sampling(NamedTuple):
+    """For an array whose pictures have a `size` of their own, or which is the luma for `chroma`."""
+
+    size: tuple[int, int]
+    resize: str | None
+    chroma: ChromaSides | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Pass:
     """`lanes[c]` is the source channel that target channel `c` takes, or `OPAQUE`.
@@ -40,6 +58,8 @@ class Pass:
     opaque: int = 0
     # The texel (x, y, z) of an image at which the extents (z, y, x) start.
     origin: tuple[int, int, int] = (0, 0, 0)
+    # If it is set, the extents are the resource's only, and the sampling kernel runs the pass.
+    sampling: Sampling | None = None
 
     @property
     def source(self) -> Side:
@@ -113,7 +133,7 @@ def flattened(step: Pass) -> Pass:
 
 def is_plain(step: Pass) -> bool:
     """Whether a pass reads the array from its first byte to its last, and changes nothing."""
-    if not (step.moves_bits and step.keeps_channels and step.array.dense_channels):
+    if step.sampling or not (step.moves_bits and step.keeps_channels and step.array.dense_channels):
         return False
     expected = step.array.channels * step.array.scalar.size
     for extent, stride in zip(reversed(step.extents), reversed(step.array.strides), strict=True):

@@ -13,12 +13,14 @@ from . import pictures
 from .numpy_convert import opaque_bits
 from .options import Options, check_options, ranges_of, select
 from .passes import OPAQUE, Pass, Side, is_plain
+from .sampling import resized
 from .scalars import Scalar, Statistics, choose_scaling
 from .views import Shape, View
 
 __all__ = [
     "Options",
     "Plan",
+    "check_distinct_elements",
     "check_options",
     "identity_pass",
     "picture_pass",
@@ -71,7 +73,7 @@ def plan_transfer(
 ) -> Plan:
     array, warning = View(shape, strides, dtype), None
     if not writing:
-        _check_distinct_elements(array)
+        check_distinct_elements(array)
     if contents := _as_contents(array, layout, options):
         array = contents
     if layout.image:
@@ -81,7 +83,7 @@ def plan_transfer(
         array, resource = _fit_buffer(array, _buffer_elements(layout, options))
         array = array.flipped(int(options.batch is not None)) if options.flip else array
         passes = tuple(_buffer_passes(layout, options, writing, array, resource, bfloat16))
-    if 0 in resource.shape:
+    if 0 in resource.shape or not passes:
         return Plan((), Box(0, 0, 0, 0, 1, 1), False, False)
 
     box = _bounding_box(layout, options)
@@ -103,7 +105,7 @@ def identity_pass(layout: Layout, box: Box, writing: bool) -> Pass:
     return Pass(extents, side, side, writing, tuple(range(layout.channels)), origin=box[:3])
 
 
-def _check_distinct_elements(array: View) -> None:
+def check_distinct_elements(array: View) -> None:
     """Refuse any set of axes, taken by rising stride, that has more bytes of elements than it spans."""
     span = filled = array.dtype.itemsize
     for stride, extent in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
@@ -204,7 +206,9 @@ def _image_passes(
     array, warning = pictures.array_pictures(array, layout, options, writing)
     step = picture_pass(layout, options, writing, array, resource, bfloat16)
     if array.shape[-3:-1] != resource.shape[-3:-1]:
-        raise ValueError(f"An array of {array.shape[-3:-1]} pixels does not fit {resource.shape[-3:-1]}.")
+        step = resized(step, array.shape[-3:-1], options.resize, options.flip)
+        if 0 in array.shape:
+            return (), warning
     if _looks_packed(step, layout) and options.value_range is None:
         warning = (
             f"An array of {array.dtype} with one channel is written as levels of grey, clamped to 255. "

@@ -9,6 +9,28 @@ import numpy as np
 from .._core.context import Context, Queue
 from .._core.memory import Memory
 from .._core.operations import new_slot
+from .colour import Colour
+from .views import View
+
+
+class Planes(NamedTuple):
+    """A YUV picture: luma, and then U and V, in two planes or interleaved in one."""
+
+    planes: tuple["Strided", ...]
+    colour: Colour
+
+    @property
+    def chroma(self) -> tuple["Strided", "Strided"]:
+        """The planes that hold U and V."""
+        return self.planes[1], self.planes[-1]
+
+    def views(self) -> tuple[View, ...]:
+        return tuple(View(plane.shape, plane.strides, plane.dtype) for plane in self.planes)
+
+    def form(self) -> object:
+        """What a compiled program depends on."""
+        forms = [(p.shape, p.strides, p.offset % 2, type(p.data), p.queue) for p in self.planes[1:]]
+        return self.colour, *forms
 
 
 class Recogniser(NamedTuple):
@@ -44,6 +66,12 @@ class Strided:
     parent: tuple[Any, int] | None = None
     # Given the user's array and this description, it makes what lets later calls skip `describe`.
     recogniser: "Callable[[Any, Strided], Recogniser | None] | None" = None
+    # If this is a YUV picture's luma, standing for all of its planes.
+    yuv: Planes | None = None
+
+    @property
+    def planes(self) -> tuple["Strided", ...]:
+        return self.yuv.planes if self.yuv else (self,)
 
     def extent(self) -> tuple[int, int]:
         """The offsets of the lowest byte, and of the one after the highest."""
@@ -58,6 +86,8 @@ class Strided:
         return low, high + self.dtype.itemsize
 
     def overlaps(self, memory: Memory) -> bool:
+        if self.yuv:
+            return any(plane.overlaps(memory) for plane in self.yuv.planes)
         data, start = self.parent or (self.data, 0)
         if memory.image or not memory.stable or data != memory.data:
             return False
@@ -73,11 +103,17 @@ class Operand:
             streams use it only while they are emitted.
         address: Its `offset`, for driver calls.
         owner: What keeps its memory allocated. Like `array`, it is `None` between calls.
+        chroma: For YUV, the offsets of the planes that hold U and V.
     """
 
-    __slots__ = ("address", "array", "owner")
+    __slots__ = ("address", "array", "chroma", "owner")
 
     def __init__(self, array: Any = None, address: int = 0, owner: object = None) -> None:
         self.array = array
         self.address = new_slot(address)
         self.owner = owner
+        self.chroma = (new_slot(), new_slot()) if getattr(array, "yuv", None) else ()
+
+    def set_chroma(self, yuv: Planes) -> None:
+        for slot, plane in zip(self.chroma, yuv.chroma, strict=True):
+            slot[()] = plane.offset

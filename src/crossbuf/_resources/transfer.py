@@ -5,6 +5,7 @@ from typing import Any
 from .. import _adapters
 from .._arrays.plan import Options, Plan, plan_transfer
 from .._arrays.strided import Operand, Strided
+from .._arrays.yuv_plan import plan_yuv
 from .._core.context import Queue
 from .._core.errors import Unsupported
 from .._core.hostmem import address_of
@@ -49,7 +50,9 @@ def find_program(
         state.links.warn_or_refuse_unreachable(described.copied_from)
     context, queue, memory = described.context, described.queue, state.memory
     if context.is_host:
-        overlaps = memory.host is not None and _inside_mapping(described.offset, memory)
+        overlaps = memory.host is not None and any(
+            _inside_mapping(p.offset, memory) for p in described.planes
+        )
     else:
         queue = queue if stream is None else context.queue_for(stream)
         link = state.links.planned.get(context)
@@ -57,13 +60,16 @@ def find_program(
     # The host must wait, unless the user named a stream or the array's library keeps using this queue.
     host_waits = stream is None and not described.ordered
     form = described.shape, described.strides, described.dtype, described.bfloat16, described.offset % 16
-    key = (context, type(described.data), described.queue, queue, form, options, writing, host_waits)
+    yuv = described.yuv and described.yuv.form()
+    key = (context, type(described.data), described.queue, queue, form, yuv, options, writing, host_waits)
     program: TransferProgram | None = state.programs.get((key, overlaps))
     if program is None:
         program, overlaps = _compile(state, described, options, queue, writing, host_waits)
         state.cache((key, overlaps), program)
     program.operand.array, program.operand.owner = described, described.owner
     program.operand.address[()] = described.offset
+    if described.yuv:
+        program.operand.set_chroma(described.yuv)
     return program
 
 
@@ -102,10 +108,13 @@ def _compile(
     """The program, and whether it is one for an array that lies in the resource's own memory."""
     memory, context, operand = state.memory, array.context, Operand(array)
     _check_writable(memory, writing)
-    plan = plan_transfer(
-        memory.layout, options, writing, array.shape, array.strides, array.dtype, array.bfloat16
-    )
-    overlaps = context.is_host and _inside_mapping(array.offset, memory)
+    if array.yuv:
+        plan = plan_yuv(memory.layout, options, writing, array.yuv.views(), array.yuv.colour)
+    else:
+        plan = plan_transfer(
+            memory.layout, options, writing, array.shape, array.strides, array.dtype, array.bfloat16
+        )
+    overlaps = context.is_host and any(_inside_mapping(plane.offset, memory) for plane in array.planes)
     link = None
     if not plan.passes:
         hand_over = HandOver([], [])

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._arrays import native_convert, numpy_convert
+from ..._arrays import native_convert, native_sample, numpy_convert
+from ..._arrays.numpy_sample import Sampler
 from ..._arrays.passes import Pass, conversion_text
 from ..._arrays.strided import Operand, Strided
 from ..._core.capabilities import Converter, HostSharing
@@ -14,7 +15,7 @@ from ..._core.context import Context, Queue
 from ..._core.hostmem import check_mapped, zeroed_pages
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.memory import Memory
-from ..._core.operations import Operation, python_operation
+from ..._core.operations import Operation, in_python, python_operation
 from .external import HostExternalSharing
 from .memory import HostMemory
 
@@ -35,6 +36,10 @@ class _Converter(Converter):
 
     def emit_pass(self, step: Pass, operand: Operand, memory: Memory, queue: Queue) -> list[Operation]:
         assert isinstance(memory, HostMemory)
+        if step.sampling:
+            slots = memory.slot, operand.address, *operand.chroma
+            sample = native_sample.sampling(step, *slots) or in_python(Sampler(step), *slots)
+            return [Operation(HOST, conversion_text(step, memory), [sample])]
         if call := native_convert.converting(step, operand.address, memory.slot):
             return [Operation(HOST, conversion_text(step, memory), [call])]
 

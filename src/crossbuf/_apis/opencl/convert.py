@@ -10,8 +10,9 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array
 
-from ..._arrays.kernel import Dialect, Macros, source_code, specialise
+from ..._arrays.kernel import Dialect, Macros, source_code
 from ..._arrays.passes import Pass, conversion_text
+from ..._arrays.sample_kernel import array_offsets, choose_launch
 from ..._arrays.strided import Operand, Strided
 from ..._core.capabilities import Converter
 from ..._core.errors import Unsupported
@@ -86,27 +87,30 @@ class CLConverter(Converter):
         return pyopencl.array.Array(queue.native, layout.shape, layout.dtype, data=data)
 
     def emit_pass(self, step: Pass, operand: Operand, memory: Memory, queue: Queue) -> list[Operation]:
-        launch = self.launcher(step, operand.array.offset, memory, queue)
+        launch = self.launcher(step, operand.array, memory, queue)
         return [python_operation(self._context, conversion_text(step, memory), lambda: launch(operand.array))]
 
     def launcher(
-        self, step: Pass, offset: int, memory: Memory, queue: Queue
+        self, step: Pass, like: Strided | Buffer, memory: Memory, queue: Queue
     ) -> Callable[[Strided | Buffer], None]:
-        """What enqueues the kernel for any array that is aligned as one at `offset` is."""
-        image = memory.layout if memory.image else None
-        launch = specialise(step, self._dialect, offset % 16, memory.offset % 16, image)
+        """What enqueues the kernel for any array that is aligned as `like` is."""
+        name, launch = choose_launch(step, self._dialect, like, memory)
+        array_offset, *chroma_offsets = array_offsets(step)
         items = tuple(groups * size for groups, size in zip(launch.groups, launch.group_size, strict=True))
         with self._lock, pyopencl_errors():
-            kernel = self._kernels.get(launch.macros) or self._compile(launch.macros)
+            kernel = self._kernels.get(launch.macros) or self._compile(name, launch.macros)
 
         def enqueue(array: Strided | Buffer) -> None:
-            theirs = (array.data, np.int64(array.offset + step.array.offset))
+            theirs = (array.data, np.int64(array.offset + array_offset))
             ours = (memory.data, np.int64(memory.offset + step.resource.offset))
+            arguments = [*(theirs + ours if step.writing else ours + theirs), launch.parameters]
+            if isinstance(array, Strided) and array.yuv:
+                for plane, offset in zip(array.yuv.chroma, chroma_offsets, strict=True):
+                    arguments += plane.data, np.int64(plane.offset + offset)
             try:
                 with self._lock:
-                    for index, argument in enumerate(theirs + ours if step.writing else ours + theirs):
+                    for index, argument in enumerate(arguments):
                         kernel.set_arg(index, argument)
-                    kernel.set_arg(4, launch.parameters)
                     queue.keep_order()
                     cl.enqueue_nd_range_kernel(queue.native, kernel, items, launch.group_size)
                     queue.keep_order()
@@ -115,34 +119,36 @@ class CLConverter(Converter):
 
         return enqueue
 
-    def _compile(self, macros: Macros) -> Any:
+    def _compile(self, name: str, macros: Macros) -> Any:
         context = self._context
         if dict(macros)["DOUBLES"] and "cl_khr_fp64" not in context.extensions:
             raise Unsupported(f"{context} cannot compute with float64. Use float32.")
         exact = context.cl_device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
         options = ["-w", "-cl-fp32-correctly-rounded-divide-sqrt"] if exact else ["-w"]
-        program = cl.Program(context.cl_context, source_code(macros)).build(options, [context.cl_device])
-        kernel = self._kernels[macros] = cl.Kernel(program, "convert")
+        program = cl.Program(context.cl_context, source_code(macros, f"{name}.c"))
+        kernel = self._kernels[macros] = cl.Kernel(program.build(options, [context.cl_device]), name)
         return kernel
 
     def emit_before(self, operand: Operand, queue: Queue) -> list[Operation]:
         def join() -> None:
-            if getattr(owner := operand.array.owner, "events", None):
-                try:
-                    join_events(owner, queue)
-                except cl.Error as error:
-                    raise translated(error) from error
+            for plane in operand.array.planes:
+                if getattr(plane.owner, "events", None):
+                    try:
+                        join_events(plane.owner, queue)
+                    except cl.Error as error:
+                        raise translated(error) from error
 
-        source = operand.array.queue
-        order = [] if source is queue else self._context.emit_order(source, queue)
+        sources = dict.fromkeys(plane.queue for plane in operand.array.planes if plane.queue is not queue)
+        order = [step for source in sources for step in self._context.emit_order(source, queue)]
         return [*order, python_operation(self._context, "join the array's events", join)]
 
     def emit_after(self, operand: Operand, memory: Memory, queue: Queue) -> list[Operation]:
         def hold() -> None:
-            event, owner = cl.Event.from_int_ptr(queue.marker(), False), operand.array.owner
-            if hasattr(owner, "add_event"):
-                owner.add_event(event)
-            self._in_flight.append((event, owner))
+            event = cl.Event.from_int_ptr(queue.marker(), False)
+            for plane in operand.array.planes:
+                if hasattr(plane.owner, "add_event"):
+                    plane.owner.add_event(event)
+            self._in_flight.append((event, operand.array.owner))
 
         return [python_operation(self._context, "keep the array until the work is done", hold)]
 

@@ -145,7 +145,7 @@ class Image(CLMemory):
         layout = self.layout
         if self.swizzled or (not layout.run_length(box) and self.context.converter.can_address(self)):
             step = identity_pass(layout, box, fill)
-            self.context.converter.launcher(step, buffer.offset, self, queue)(buffer)
+            self.context.converter.launcher(step, buffer, self, queue)(buffer)
             return
         # These calls take no pitch, so any other part goes row by row.
         parts = [box]

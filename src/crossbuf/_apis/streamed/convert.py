@@ -1,12 +1,14 @@
 """Runs the conversion kernel on device arrays."""
 
 import threading
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..._arrays.kernel import Dialect, Macros, source_code, specialise
+from ..._arrays.kernel import Dialect, Macros, source_code
 from ..._arrays.passes import Pass, conversion_text
+from ..._arrays.sample_kernel import array_offsets, choose_launch
 from ..._arrays.strided import Operand, Strided
 from ..._core.capabilities import Converter
 from ..._core.hostmem import address_of
@@ -45,28 +47,32 @@ class KernelConverter(Converter):
 
     def emit_pass(self, step: Pass, operand: Operand, memory: Memory, queue: int) -> list[Operation]:
         assert isinstance(memory, DeviceMemory)
-        context, image = self._context, memory.layout if memory.image else None
+        context = self._context
         # A later map may give another address, but the buffer keeps its place within a page.
-        launch = specialise(step, _DIALECT, operand.array.offset % 16, memory.offset % 16, image)
+        name, launch = choose_launch(step, _DIALECT, operand.array, memory)
         handle, preparation = self._emit_surface(memory) if isinstance(memory, Array) else (memory.slot, [])
-        theirs = operand.address, np.array(step.array.offset, np.int64)
+        theirs, *chroma = (
+            (address, np.array(offset, np.int64))
+            for address, offset in zip((operand.address, *operand.chroma), array_offsets(step), strict=True)
+        )
         ours = handle, np.array(step.resource.offset, np.int64)
         # The driver takes a pointer to each argument, so it finds what the slots hold at the launch.
         arguments = (
             *(theirs + ours if step.writing else ours + theirs),
             np.frombuffer(launch.parameters, np.uint8),
+            *chain(*chroma),
         )
         pointers = np.array([address_of(argument) for argument in arguments], np.uint64)
         call = context.calls.launching(
-            self._kernel(launch.macros), launch.groups, launch.group_size, queue, address_of(pointers)
+            self._kernel(name, launch.macros), launch.groups, launch.group_size, queue, address_of(pointers)
         )
         text = conversion_text(step, memory)
         return [*preparation, context.operation(text, call, keeps=(arguments, pointers))]
 
-    def _kernel(self, macros: Macros) -> int:
+    def _kernel(self, name: str, macros: Macros) -> int:
         with self._compiling:
             if macros not in self._kernels:
-                self._kernels[macros] = int(self._context.load_kernel(source_code(macros), "convert"))
+                self._kernels[macros] = int(self._context.load_kernel(source_code(macros, f"{name}.c"), name))
         return self._kernels[macros]
 
     def adopt_pointer(self, array: Strided) -> None:
@@ -77,7 +83,8 @@ class KernelConverter(Converter):
                 raise out_of_reach(pointer, self._context)
 
     def emit_before(self, operand: Operand, queue: int) -> list[Operation]:
-        return self._context.emit_order(operand.array.queue, queue)
+        sources = dict.fromkeys(plane.queue for plane in operand.array.planes)
+        return [step for source in sources for step in self._context.emit_order(source, queue)]
 
     def emit_after(self, operand: Operand, memory: Memory, queue: int) -> list[Operation]:
         surfaces = memory.spent_surfaces if isinstance(memory, Array) else []

@@ -1,0 +1,138 @@
+"""PyAV's video frames, on the host and on CUDA."""
+
+import re
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import av
+import numpy as np
+
+from .. import _apis
+from .._apis.cpu.context import HOST
+from .._arrays.colour import Colour
+from .._arrays.strided import Strided
+from .._core.context import Context
+from .._core.errors import Unsupported
+from .yuv import as_one
+
+# The matrix coefficients of ITU-T H.273, which FFmpeg's tags are.
+_MATRICES = {1: "bt709", 5: "bt601", 6: "bt601", 9: "bt2020"}
+_UNSPECIFIED = 2
+_FULL_RANGE = 2
+_UNTAGGED = (
+    "This PyAV frame has no colour tag, so its matrix is taken as BT.601, as FFmpeg takes it. Most HD video "
+    "is BT.709. Say which: frame.colorspace = 1 for BT.709, or 6 for BT.601."
+)
+
+
+class _Samples(NamedTuple):
+    """Where one kind of sample lies in a row of one of the frame's planes, counted in samples."""
+
+    plane: int
+    start: int = 0
+    step: int = 1
+
+
+class _Format(NamedTuple):
+    samples: tuple[_Samples, ...]
+    dtype: np.dtype[Any] = np.dtype(np.uint8)
+    bits: int = 8
+    shift: int = 0
+
+
+_PLANAR = _Samples(0), _Samples(1), _Samples(2)
+_PAIRS = _Samples(0), _Samples(1, 0, 2), _Samples(1, 1, 2)
+_YUV_FORMATS = {
+    **dict.fromkeys(("nv12", "nv16", "nv24"), _Format(_PAIRS)),
+    **dict.fromkeys(("nv21", "nv42"), _Format((_PAIRS[0], _PAIRS[2], _PAIRS[1]))),
+    "yuyv422": _Format((_Samples(0, 0, 2), _Samples(0, 1, 4), _Samples(0, 3, 4))),
+    "uyvy422": _Format((_Samples(0, 1, 2), _Samples(0, 0, 4), _Samples(0, 2, 4))),
+}
+# Those whose channels are evenly spaced: the dtype, the count, and the bytes to the first and to the next.
+_RGB_FORMATS = {
+    "gray": ("u1", 1, 0, 1),
+    "gray16le": ("<u2", 1, 0, 2),
+    "rgb24": ("u1", 3, 0, 1),
+    "bgr24": ("u1", 3, 2, -1),
+    "rgb0": ("u1", 3, 0, 1),
+    "bgr0": ("u1", 3, 2, -1),
+    "rgba": ("u1", 4, 0, 1),
+    "rgb48le": ("<u2", 3, 0, 2),
+    "rgba64le": ("<u2", 4, 0, 2),
+}
+
+
+@lru_cache(maxsize=64)
+def _yuv_format(name: str) -> _Format:
+    if name in _YUV_FORMATS:
+        return _YUV_FORMATS[name]
+    if re.fullmatch(r"yuvj?4(20|22|40|44)p", name):
+        return _Format(_PLANAR)
+    if found := re.fullmatch(r"(yuv4(?:20|22|40|44)p|p[024])(\d+)(le|be)", name):
+        bits, dtype = int(found[2]), np.dtype("<u2" if found[3] == "le" else ">u2")
+        return _Format(_PAIRS, dtype, bits, 16 - bits) if name[0] == "p" else _Format(_PLANAR, dtype, bits)
+    raise Unsupported(f'crossbuf does not take frames of {name}. Pass frame.reformat(format="rgba").')
+
+
+def _colour(frame: Any, name: str, format: _Format) -> Colour:
+    tag, jpeg = frame.colorspace, name.startswith("yuvj")
+    if tag != _UNSPECIFIED and tag not in _MATRICES:
+        raise Unsupported(
+            f"The frame's colorspace is {tag}; crossbuf knows BT.709 (1), BT.601 (5 and 6) and BT.2020 (9). "
+            'Pass frame.reformat(format="rgba") or, if the tag is wrong, set frame.colorspace.'
+        )
+    return Colour(
+        _MATRICES.get(tag, "bt601"),
+        "full" if jpeg or frame.color_range == _FULL_RANGE else "limited",
+        # PyAV does not show a frame's siting. These are the defaults of JPEG, and of MPEG-2 and later.
+        "center" if jpeg else "left",
+        format.bits,
+        format.shift,
+        _UNTAGGED if tag == _UNSPECIFIED else None,
+    )
+
+
+def describe(frame: Any, stream: object) -> Strided | None:
+    if not isinstance(frame, av.VideoFrame):
+        return None
+    planes, pixels, height, width = frame.planes, frame.format, frame.height, frame.width
+    context: Context = HOST
+    if pixels.name == "cuda":
+        context, pixels = _apis.load("cuda").numbered(planes[0].__dlpack_device__()[1]), frame.sw_format
+    if pixels.name in _RGB_FORMATS:
+        dtype, count, start, step = _RGB_FORMATS[pixels.name]
+        strides = (planes[0].line_size, pixels.padded_bits_per_pixel // 8, step)
+        return _array(frame, context, planes[0].buffer_ptr + start, (height, width, count), strides, dtype)
+
+    format = _yuv_format(pixels.name)
+    chroma_size, size = (pixels.chroma_height(height), pixels.chroma_width(width)), format.dtype.itemsize
+    arrays = [
+        _array(
+            frame,
+            context,
+            planes[index].buffer_ptr + start * size,
+            shape,
+            (planes[index].line_size, step * size),
+            format.dtype,
+        )
+        for (index, start, step), shape in zip(
+            format.samples, ((height, width), chroma_size, chroma_size), strict=True
+        )
+    ]
+    return as_one(arrays, _colour(frame, pixels.name, format))
+
+
+def _array(
+    frame: Any, context: Context, address: int, shape: tuple[int, ...], strides: tuple[int, ...], dtype: Any
+) -> Strided:
+    """FFmpeg works on CUDA's default stream, and may go on to use the frame there or on the host."""
+    array = Strided(context, None, address, shape, strides, np.dtype(dtype), frame, context.default_queue)
+    if not context.is_host and context.converter:
+        context.converter.adopt_pointer(array)
+    return array
+
+
+def unshare(frame: Any) -> None:
+    """A decoder or an encoder may still hold the frame's memory, to predict other frames from."""
+    if isinstance(frame, av.VideoFrame):
+        frame.make_writable()

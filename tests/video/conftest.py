@@ -1,0 +1,1 @@
+from tests.arrays.conftest import rig  # noqa: F401

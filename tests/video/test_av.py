@@ -1,0 +1,189 @@
+"""PyAV's frames as they are, and a clip through its encoder and decoder."""
+
+import io
+from types import SimpleNamespace
+
+import av
+import numpy as np
+import pytest
+
+import crossbuf
+from tests.arrays.rigs import on
+
+from . import zimg
+from .pictures import assert_close, noise, random_planes
+
+pytestmark = pytest.mark.filterwarnings("error")
+BT709, BT601, BT2020, FULL = 1, 6, 9, 2
+SIZE = HEIGHT, WIDTH = 18, 26
+# Each with the planar format that FFmpeg can repack it from without changing a sample.
+PLANAR_FORMS = {
+    **dict.fromkeys(["yuv420p", "nv12", "nv21"], "yuv420p"),
+    **dict.fromkeys(["yuv422p", "nv16", "yuyv422", "uyvy422"], "yuv422p"),
+    **dict.fromkeys(["yuv444p", "nv24", "nv42"], "yuv444p"),
+    **dict.fromkeys(["yuv420p10le", "yuv420p10be", "p010le"], "yuv420p10le"),
+    **dict.fromkeys(["yuv422p10le", "p210le"], "yuv422p10le"),
+    "yuv440p": "yuv440p",
+    "p016le": "yuv420p16le",
+    "yuv444p12le": "yuv444p12le",
+}
+
+
+def planes_of(frame):
+    dtype = np.dtype(np.uint8 if frame.format.components[0].bits == 8 else np.uint16)
+    return [np.ndarray((p.height, p.width), dtype, p, 0, (p.line_size, dtype.itemsize)) for p in frame.planes]
+
+
+def random_frame(name, size=SIZE, colorspace=BT709):
+    frame = av.VideoFrame(size[1], size[0], name)
+    frame.colorspace = colorspace
+    for seed, plane in enumerate(planes_of(frame)):
+        plane[...] = noise(plane.shape, plane.dtype, seed, 2 ** frame.format.components[0].bits - 1)
+    return frame
+
+
+def written(rig, frame, **options):
+    image = rig.image(np.zeros((frame.height, frame.width, 3), np.float32))
+    image.it.write(frame, **options)
+    return image.fetch()
+
+
+@pytest.mark.parametrize("name", PLANAR_FORMS)
+@on("numpy")
+def test_each_format_both_ways(rig, name):
+    planar = random_frame(PLANAR_FORMS[name])
+    bits, frame = planar.format.components[0].bits, planar.reformat(format=name)
+    assert_close(written(rig, frame), zimg.to_rgb(*planes_of(planar), matrix="bt709", bits=bits), 1e-5)
+
+    rgb = noise((*SIZE, 3), "float32")
+    assert rig.image(rgb).it.read(out=frame) is frame
+    got = planes_of(frame.reformat(format=planar.format.name))
+    for plane, wanted in zip(got, zimg.to_yuv(rgb, got[1].shape, bits, matrix="bt709"), strict=True):
+        assert_close(plane, wanted, 0.6)
+
+
+@pytest.mark.parametrize(
+    ("name", "colorspace", "color_range", "colour"),
+    [
+        ("yuv420p", BT601, 1, {"matrix": "bt601"}),
+        ("yuv420p", 5, 0, {"matrix": "bt601"}),
+        ("yuv420p", BT709, FULL, {"matrix": "bt709", "range": "full"}),
+        ("yuv420p", BT2020, 1, {"matrix": "bt2020"}),
+        ("yuvj420p", 5, 0, {"matrix": "bt601", "range": "full", "siting": "center"}),
+    ],
+)
+@on("numpy")
+def test_the_tags_are_followed_at_an_odd_size(rig, name, colorspace, color_range, colour):
+    frame = random_frame(name, (17, 25), colorspace)
+    frame.color_range = color_range
+    assert_close(written(rig, frame), zimg.to_rgb(*planes_of(frame), **colour), 1e-5)
+
+
+@on("numpy")
+def test_a_frame_whose_rows_run_backwards(rig):
+    frame, graph = random_frame("yuv420p"), av.filter.Graph()
+    source = graph.add_buffer(width=WIDTH, height=HEIGHT, format="yuv420p", time_base=1)
+    graph.link_nodes(source, graph.add("vflip"), graph.add("buffersink")).configure()
+    graph.push(frame)
+    flipped = graph.pull()
+    flipped.colorspace = BT709
+    assert flipped.planes[0].line_size < 0
+    assert_close(written(rig, flipped), written(rig, frame)[::-1], 1e-5)
+
+
+@pytest.mark.parametrize("name", ["rgb24", "bgr24", "rgb0", "bgr0", "rgba", "rgb48le", "rgba64le", "gray"])
+@on("numpy")
+def test_an_rgb_frame_is_an_array(rig, name):
+    deep = "48" in name or "64" in name
+    rgb = noise((*SIZE, 3), "uint16" if deep else "uint8")
+    frame = av.VideoFrame.from_ndarray(rgb, format="rgb48le" if deep else "rgb24").reformat(format=name)
+    image = rig.image(np.zeros_like(rgb))
+    image.it.write(frame)
+    assert np.array_equal(image.fetch(), np.dstack([frame.to_ndarray()] * 3) if name == "gray" else rgb)
+
+
+@pytest.mark.parametrize(
+    ("name", "colorspace", "message"),
+    [
+        ("yuva420p", BT709, "frames of yuva420p"),
+        ("pal8", 2, "frames of pal8"),
+        ("yuv420p", 8, "colorspace is 8"),
+    ],
+)
+@on("numpy")
+def test_what_cannot_be_converted_is_refused_with_a_way_out(rig, name, colorspace, message):
+    frame = av.VideoFrame(WIDTH, HEIGHT, name)
+    frame.colorspace = colorspace
+    with pytest.raises(crossbuf.Unsupported, match=f"{message}.*reformat"):
+        written(rig, frame)
+
+
+def clip_picture(index):
+    down, across = np.mgrid[:96, :128]
+    waves = [np.sin(across / 17 + index / 3), np.cos(down / 13 - index / 4), np.sin((across + down) / 23)]
+    return np.rint(127.5 + 100 * np.dstack(waves)).astype(np.uint8)
+
+
+def encoded(image, count, pix_fmt, **options):
+    """One frame serves for the whole clip, although the encoder still holds it."""
+    file, frame = io.BytesIO(), av.VideoFrame(128, 96, pix_fmt)
+    with av.open(file, "w", "matroska") as container:
+        stream = container.add_stream("libx264", 25, options, width=128, height=96, pix_fmt=pix_fmt)
+        frame.colorspace = stream.codec_context.colorspace = BT709
+        for frame.pts in range(count):
+            image.write(clip_picture(frame.pts))
+            container.mux(stream.encode(image.read(out=frame)))
+        container.mux(stream.encode())
+    file.seek(0)
+    return file
+
+
+@pytest.mark.parametrize(("pix_fmt", "tolerance"), [("yuv420p", 3), ("yuv444p10le", 1)])
+@on("numpy")
+def test_a_clip_goes_through_the_encoder_and_the_decoder(rig, pix_fmt, tolerance):
+    """The codec is lossless here. 8-bit YUV costs blue up to 1.6 levels, and halving the chroma about one."""
+    image = rig.image(np.zeros((96, 128, 3), np.uint8))
+    with av.open(encoded(image.it, 12, pix_fmt, qp="0")) as container:
+        for index, frame in enumerate(container.decode(video=0)):
+            image.it.write(frame)
+            # The outermost pixels lie past the last samples of chroma.
+            assert_close(image.fetch()[1:-1, 1:-1], clip_picture(index)[1:-1, 1:-1], tolerance)
+            # FFmpeg's own conversion is coarser, but a wrong matrix or range would be much further off.
+            assert np.abs(frame.to_ndarray(format="rgb24") - clip_picture(index).astype(int)).mean() < 3
+    assert index == 11
+
+
+@on("numpy")
+def test_reading_into_a_decoded_frame_leaves_the_decoders_copy_alone(rig):
+    image, black = rig.image(np.zeros((96, 128, 3), np.uint8)), rig.image(np.zeros((96, 128, 3), np.uint8))
+    file = encoded(image.it, 12, "yuv420p", crf="10")
+    with av.open(file) as container:
+        container.streams.video[0].thread_count = 1
+        for index, frame in enumerate(container.decode(video=0)):
+            image.it.write(frame)
+            assert_close(image.fetch(), clip_picture(index), 20)
+            assert (planes_of(black.it.read(out=frame))[0] == 16).all()
+
+
+@on("cuda")
+def test_a_frame_on_cuda_is_converted_there(rig, monkeypatch):
+    """FFmpeg needs more of the driver than the stand-in has, so the frame is a fake of PyAV's attributes."""
+    y, u, v = random_planes(SIZE, "420")
+    pitched = (np.pad(plane, ((0, 0), (0, 6))) for plane in (y, np.dstack([u, v]).reshape(-1, WIDTH)))
+    attributes = {
+        "__module__": "av.video.frame",
+        "planes": [
+            SimpleNamespace(buffer_ptr=rig.allocate(plane).it, line_size=32, __dlpack_device__=lambda: (2, 0))
+            for plane in pitched
+        ],
+        "format": av.VideoFormat("cuda"),
+        "sw_format": av.VideoFormat("nv12"),
+        "height": HEIGHT,
+        "width": WIDTH,
+        "colorspace": BT709,
+        "color_range": 1,
+    }
+    monkeypatch.setattr(av, "VideoFrame", type("VideoFrame", (), attributes))
+    image = rig.image(np.zeros((*SIZE, 4), np.uint8))
+    image.it.write(av.VideoFrame())
+    assert_close(image.fetch()[..., :3], zimg.to_rgb(y, u, v, matrix="bt709").clip(0, 1) * 255, 0.51)
