@@ -141,6 +141,19 @@ def test_a_thread_that_outlives_its_cell_updates_that_cells_picture(kernel):
     assert (last.new, last.id, last.middle) == (False, first.id, HIGH)
 
 
+def test_a_task_that_runs_between_cells_updates_its_picture_and_a_capture_takes_one(kernel):
+    (first,) = kernel.run("""
+        import asyncio
+        crossbuf.show([[0]], "task")
+        asyncio.get_running_loop().call_later(0.2, crossbuf.show, [[1]], "task");
+    """)
+    last = kernel.next_picture()
+    assert (last.new, last.id, last.middle) == (False, first.id, HIGH)
+    assert kernel.run("%%capture taken\ncrossbuf.show([[1]], 'task')") == []
+    kernel.run("print(*taken.outputs[0].data)")
+    assert "image/png" in kernel.printed
+
+
 @pytest.mark.parametrize("device", ["cpu", "cuda", "opencl"])
 def test_one_nan_or_inf_in_a_large_array_is_visible_and_counted(device, kernel):
     # All three have one name, so the feed has to follow them.

@@ -44,7 +44,7 @@ def read_frame(frame: Frame, field: str | None) -> tuple[NDArray[Any], list[str]
     if field is None:
         return frame.read(), []
     others = ", ".join(name for name in names if name != field)
-    return frame.read()[field], [f"field {field}, without {others}"] if others else []
+    return frame.read(field=field), [f"field {field}, without {others}"] if others else []
 
 
 class Form(NamedTuple):

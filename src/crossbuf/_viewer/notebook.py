@@ -16,6 +16,7 @@ from typing import Any
 import crossbuf
 
 from .._feeds import Frame, Publisher, subscribe
+from .grid import Grid
 from .look import Look
 from .shrinking import DeviceValues, Shrinker
 from .values import HostValues, Values
@@ -52,10 +53,10 @@ class Inline:
 
         if frame.home.api == "cpu":
             return HostValues(frame.native, axes)
-        if self._shrinker.takes(frame.dtype):
-            values = DeviceValues(frame, axes, self._shrinker)
-            if inline_scale(values.grid)[0] != (1, 1):
-                return values
+        if not frame.dtype.names:
+            grid = Grid.of(frame.shape, axes)
+            if inline_scale(grid)[0] != (1, 1) and self._shrinker.launchers(frame.dtype, grid):
+                return DeviceValues(frame, axes, self._shrinker)
         return HostValues(frame.read(), axes)
 
     def draw(self) -> None:
@@ -105,7 +106,8 @@ class Notebook:
         self._live: set[Inline] = set()
         self._in_cell: set[Inline] = set()
         self._awake = threading.Event()
-        self._watches_clearing = False
+        self._cell_runs = True
+        shell.events.register("pre_execute", self._start_cell)
         shell.events.register("post_execute", self._end_cell)
         threading.Thread(target=self._redraw, name="crossbuf notebook", daemon=True).start()
 
@@ -114,7 +116,8 @@ class Notebook:
         if feed not in self._pictures:
             self._pictures[feed] = Inline(feed, self._shell)
         picture = self._pictures[feed]
-        if picture not in self._in_cell and threading.current_thread() is threading.main_thread():
+        from_cell = self._cell_runs and threading.current_thread() is threading.main_thread()
+        if from_cell and picture not in self._in_cell:
             self._start_output(picture)
         picture.look = look
         if picture not in self._live:
@@ -122,16 +125,16 @@ class Notebook:
             self._awake.set()
 
     def _start_output(self, picture: Inline) -> None:
-        """Each cell has its own pictures. Other threads belong to no cell, and update the last ones."""
+        """Each cell has its own pictures. Background threads and tasks update the newest ones."""
         with self._drawing:
             if picture.display_id and picture in self._live:
                 picture.draw_last()
             picture.display_id = None
         self._in_cell.add(picture)
-        if not self._watches_clearing:
-            # Hooks apply to the thread that registers them.
-            self._shell.display_pub.register_hook(self._notice_clearing)
-            self._watches_clearing = True
+        # Under `%%capture` there are no hooks. They apply to the thread that registers them.
+        if hasattr(publisher := self._shell.display_pub, "register_hook"):
+            publisher.unregister_hook(self._notice_clearing)
+            publisher.register_hook(self._notice_clearing)
 
     def _notice_clearing(self, message: dict[str, Any]) -> dict[str, Any]:
         if message["header"]["msg_type"] == "clear_output":
@@ -151,7 +154,11 @@ class Notebook:
                 self._live.discard(picture)
                 picture.close()
 
+    def _start_cell(self) -> None:
+        self._cell_runs = True
+
     def _end_cell(self) -> None:
+        self._cell_runs = False
         with self._writing, self._drawing:
             self._in_cell.clear()
             while self._live:

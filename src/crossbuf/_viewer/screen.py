@@ -110,7 +110,8 @@ class Screen:
     def reset(self, title: str, size: tuple[int, int]) -> None:
         """Make a hidden window like a new one."""
         glfw.set_window_should_close(self.handle, False)
-        glfw.restore_window(self.handle)
+        if any(glfw.get_window_attrib(self.handle, state) for state in (glfw.MAXIMIZED, glfw.ICONIFIED)):
+            glfw.restore_window(self.handle)
         glfw.set_window_size(self.handle, *size)
         self.set_title(title)
 

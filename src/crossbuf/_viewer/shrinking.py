@@ -1,6 +1,7 @@
 """Runs shrink.c on a frame in the memory of CUDA, HIP or OpenCL."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from importlib.resources import files
 from typing import Any
@@ -86,16 +87,25 @@ class Shrinker:
     """One device's kernels, and their small buffers. Those are kept, since freeing one waits for the GPU."""
 
     def __init__(self, device: crossbuf.Device) -> None:
-        self._device = device
-        self._launchers: dict[object, Launcher] = {}
+        self._device, self._opencl = device, device.api == "opencl"
+        self._launchers: dict[object, list[Launcher]] = {}
         self._buffers: dict[object, crossbuf.Buffer] = {}
 
-    def takes(self, dtype: np.dtype[Any]) -> bool:
-        if self._device.api == "opencl" and _real(dtype) == np.float64:
-            extensions = self._device.native.device.extensions.split()
-            if "cl_khr_fp64" not in extensions:
-                return False
-        return dtype.kind in "biufc" and dtype.char not in "gG"
+    def launchers(self, dtype: np.dtype[Any], grid: Grid) -> list[Launcher]:
+        """Of the survey and of the painting. There are none if the device cannot compile them."""
+        key = dtype, grid.channels, grid.axes.count("N")
+        if key not in self._launchers:
+            make, launchers = _opencl_launcher if self._opencl else _streamed_launcher, []
+            if self._computes(dtype):
+                with suppress(crossbuf.Unsupported):
+                    sources = (source_code(self._opencl, dtype, grid, painting) for painting in (False, True))
+                    launchers = [make(self._device, source) for source in sources]
+            self._launchers[key] = launchers
+        return self._launchers[key]
+
+    def _computes(self, dtype: np.dtype[Any]) -> bool:
+        doubles = not self._opencl or "cl_khr_fp64" in self._device.native.device.extensions.split()
+        return dtype.char not in "gG" and (doubles or _real(dtype) == np.float32)
 
     def _buffer(self, role: object, shape: tuple[int, ...], dtype: np.dtype[Any]) -> crossbuf.Buffer:
         kept = self._buffers.get(role)
@@ -109,20 +119,17 @@ class Shrinker:
         self, frame: Frame, grid: Grid, numbers: list[int], tables: list[NDArray[Any]], out: NDArray[Any]
     ) -> None:
         """Fill `out`, which has a row for each work item. Only the painting kernel takes `tables`."""
-        painting, opencl = bool(tables), self._device.api == "opencl"
-        key = frame.dtype, grid.channels, grid.axes.count("N"), painting
-        if key not in self._launchers:
-            make = _opencl_launcher if opencl else _streamed_launcher
-            self._launchers[key] = make(self._device, source_code(opencl, frame.dtype, grid, painting))
+        painting = bool(tables)
+        launch = self.launchers(frame.dtype, grid)[painting]
         with frame.access(self._device) as array:
-            inputs = [np.array([len(out), array.offset if opencl else 0, *numbers], np.int64), *tables]
+            inputs = [np.array([len(out), array.offset if self._opencl else 0, *numbers], np.int64), *tables]
             buffers = [
                 self._buffer((painting, place), data.shape, data.dtype)
                 for place, data in enumerate([*inputs, out])
             ]
             for buffer, data in zip(buffers, inputs, strict=False):
                 buffer.write(data)
-            self._launchers[key](len(out), [array, *(buffer.native for buffer in buffers)])
+            launch(len(out), [array, *(buffer.native for buffer in buffers)])
             buffers[-1].read(out)
 
     def close(self) -> None:
