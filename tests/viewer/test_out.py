@@ -95,6 +95,18 @@ def test_arrays_as_users_bring_them():
         np.testing.assert_array_equal(saved(array, colormap="gray")[0], expected)
 
 
+def test_what_only_an_adapter_can_describe():
+    planes = np.full((8, 8), 63, np.uint8), np.full((4, 4, 2), (102, 240), np.uint8)
+    red = saved(crossbuf.YUV(*planes, matrix="bt709"))[0]
+    np.testing.assert_allclose(red, np.full((8, 8, 3), (255, 0, 0)), atol=1)
+
+
+def test_a_small_picture_is_read_the_same_way_whatever_else_would_fit():
+    for shape in ((3, 3, 3), (1, 3, 3, 3), (3, 4, 3), (4, 4, 4), (1, 1, 3)):
+        values = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+        np.testing.assert_array_equal(saved(values)[0], values.reshape(shape[-3:])[..., :3])
+
+
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [

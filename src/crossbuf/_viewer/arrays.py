@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 
 import crossbuf
 
+from .. import _adapters
 from .._feeds import Frame
 from .._feeds.routes import staging_expected
+from .._resources.devices import default_device
 from .grid import Grid
 
 # What every OpenGL 3.3 GPU takes as a texture's side.
@@ -29,7 +31,9 @@ def real_values(array: NDArray[Any]) -> NDArray[Any]:
     if array.dtype.names:
         array = structured_to_unstructured(array)
     if array.dtype.kind not in "biufc":
-        raise TypeError(f"The viewer shows numbers, not {array.dtype}.")
+        raise TypeError(
+            f"The viewer shows booleans, integers and floats of 16 bits or more, not {array.dtype}."
+        )
     return np.asarray(np.abs(array)) if array.dtype.kind == "c" else array
 
 
@@ -64,6 +68,8 @@ class Source(NamedTuple):
     options: dict[str, Any]
     # The copy's axes. An image has its own order.
     axes: str | None = None
+    # Its device, if only an adapter could tell.
+    home: crossbuf.Device | None = None
 
     @classmethod
     def of(cls, array: Any, axes: str | None) -> "Source":
@@ -72,16 +78,20 @@ class Source(NamedTuple):
             array = array.read()
         elif isinstance(array, np.ma.MaskedArray):
             array = real_values(array).astype(float).filled(np.nan)  # type: ignore[attr-defined]
-        elif not (hasattr(array, "shape") and hasattr(array, "dtype")) or isinstance(array, np.generic):
+        elif isinstance(array, np.generic):
             array = np.asarray(array)
-        form, options, grid = _plan(tuple(map(int, array.shape)), _dtype_of(array), axes)
+        declared = _declared(array)
+        array, shape, dtype, home = (array, *declared, None) if declared else _described(array)
+        form, options, grid = _plan(shape, dtype, axes)
         if axes is None and grid.channels == 4 and grid.axes.endswith("CHW"):
             warnings.warn(_FOURTH_PLANE, stacklevel=3)
-        return cls(array, form, options, axes if form.kind == "buffer" else None)
+        return cls(array, form, options, axes if form.kind == "buffer" else None, home)
 
     def device(self) -> Any:
         """Where the array is, as a spec."""
         array = self.array
+        if self.home:
+            return self.home
         if hasattr(array, "__dlpack_device__"):
             kind, number = array.__dlpack_device__()
             return f"{_DLPACK_APIS[kind]}:{number}" if kind in _DLPACK_APIS else "cpu"
@@ -112,18 +122,33 @@ def _plan(
         return Form("buffer", shape, dtype), {}, grid
     if grid.channels == 1 and order != "HWC":
         return Form("image", shape[-2:], dtype), {}, grid
-    return Form("image", grid[1:4], dtype), {"channels": "first" if order == "CHW" else "last"}, grid
+    return Form("image", grid[1:4], dtype), {"channels": "first"} if order == "CHW" else {}, grid
 
 
-def _dtype_of(array: Any) -> np.dtype[Any]:
-    dtype = array.dtype
-    if isinstance(dtype, np.dtype) and dtype.kind != "V":
-        return dtype if dtype.isnative else dtype.newbyteorder("=")
-    name = getattr(dtype, "__name__", None) or str(dtype).rpartition(".")[2]
-    if name == "bfloat16":
-        return np.dtype(np.float32)
-    try:
-        found: np.dtype[Any] = dtype if isinstance(dtype, np.dtype) else np.dtype(name)
-    except TypeError:
-        raise TypeError(f"The viewer cannot show elements of {dtype}.") from None
-    return found.newbyteorder("=")
+def _declared(array: Any) -> tuple[tuple[int, ...], np.dtype[Any]] | None:
+    """The shape and dtype, if the array's own attributes give them. That is quicker than an adapter."""
+    dtype = getattr(array, "dtype", None)
+    if dtype is None or not hasattr(array, "shape"):
+        return None
+    if not isinstance(dtype, np.dtype) or dtype.kind == "V":
+        name = getattr(dtype, "__name__", None) or str(dtype).rpartition(".")[2]
+        try:
+            dtype = np.dtype(
+                np.float32 if name == "bfloat16" else dtype if isinstance(dtype, np.dtype) else name
+            )
+        except TypeError:
+            return None
+    return tuple(map(int, array.shape)), dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
+def _described(array: Any) -> tuple[Any, tuple[int, ...], np.dtype[Any], crossbuf.Device | None]:
+    """For what only `write` understands, such as a video frame, and for lists and numbers."""
+    if (found := _adapters.describe(array, None)) is None:
+        values = np.asarray(array)
+        if values.dtype == object:
+            raise TypeError(f"The viewer shows an array of numbers, and this {type(array).__name__} is none.")
+        return values, values.shape, values.dtype, None
+    home = None if found.context.is_host else default_device(found.context)
+    if found.yuv:
+        return array, (*found.shape, 3), np.dtype(np.uint8), home
+    return array, found.shape, found.dtype.newbyteorder("="), home
