@@ -9,6 +9,7 @@ nav:
   - Installing: install.md
   - Toolkits: toolkits.md
   - Array libraries: arrays.md
+  - Frames and batches: frames.md
   - Video and resizing: video.md
   - Ordering and lifetimes: ordering.md
   - Routes: routes.md

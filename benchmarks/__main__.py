@@ -83,6 +83,7 @@ def main():
     listings = (
         catalogue.by_hand,
         catalogue.conversions,
+        catalogue.batches,
         *bench.CATALOGUES,
         catalogue.viewer,
         catalogue.nvidia,

@@ -77,6 +77,19 @@ def viewer(machine, effort):
         )
 
 
+def _cameras(case, name, group):
+    for kind, converted in (("RGBA8", False), ("channels-first float32", True)):
+        measure = partial(_measure, "batches:cameras", case, converted) if case else _no_cuda
+        work = f"64 textures of 84x84 into one {kind} batch on {api_of(case.guest) if case else 'cuda'}"
+        yield Benchmark(f"{name}/{'converted' if converted else 'plain'}", group, work, measure, Goal(2))
+
+
+def batches(machine, effort):
+    for case in machine.pairs:
+        if api_of(case.home) == "opengl" and api_of(case.guest) in ("cpu", "opencl"):
+            yield from _cameras(case, f"cameras/{case.guest}", GROUP)
+
+
 def nvidia(machine, effort):
     """Listed on any machine, so that a report says what it lacks."""
     found = (case for case in machine.pairs if (api_of(case.home), api_of(case.guest)) == ("opengl", "cuda"))
@@ -111,6 +124,7 @@ def nvidia(machine, effort):
         )
     work = "Host time of a converting `write`, beside its driver calls through `cuda-bindings`"
     yield Benchmark("nvidia/host-time", NVIDIA, work, kernels("host_time", Frame(64, 64)), Goal(1))
+    yield from _cameras(case, "nvidia/cameras", NVIDIA)
 
 
 def _no_cuda(effort):

@@ -31,8 +31,9 @@ def output_of(code):
     return done.stdout
 
 
-def test_the_guide_runs():
-    output_of(code_of("docs/index.md"))
+@pytest.mark.parametrize("page", ["index", pytest.param("frames", marks=pytest.mark.slow)])
+def test_the_guide_runs(page):
+    output_of(code_of(f"docs/{page}.md"))
 
 
 def test_the_routes_page_runs_and_its_sample_of_explain_is_true():

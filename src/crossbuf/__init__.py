@@ -20,6 +20,7 @@ from ._core.errors import (
 from ._core.handles import Handle
 from ._core.natives import GLBuffer, GLFramebuffer, GLRenderbuffer, GLTexture
 from ._core.untraced import hide_from_tracer as _hide_from_tracer
+from ._resources.batches import read, write
 from ._resources.create import buffer, image, stats
 from ._resources.device import Device
 from ._resources.devices import device, devices, egl_index
@@ -78,11 +79,13 @@ __all__ = [
     "from_pointer",
     "image",
     "publish",
+    "read",
     "register_adapter",
     "share",
     "show",
     "stats",
     "subscribe",
+    "write",
 ]
 
 # These load on first use, to keep the import short.

@@ -10,7 +10,8 @@ import numpy as np
 from cuda.bindings import nvrtc
 
 from crossbuf._arrays.kernel import Dialect, source_code, specialise
-from crossbuf._arrays.plan import Options, plan_transfer
+from crossbuf._arrays.options import Options
+from crossbuf._arrays.plan import plan_transfer
 from crossbuf._core.layout import buffer_layout, c_strides, image_layout
 from tests.standins.cuda.testing import ok
 

@@ -11,6 +11,7 @@ pytestmark = on("numpy")
 RESOURCES = {
     "rgba": ("image", np.full((3, 3, 4), 7, "u1")),
     "rg": ("image", np.full((2, 5, 2), 7, "u1")),
+    "layers": ("image", np.full((2, 3, 3, 4), 7, "u1")),
     "integer image": ("image", np.full((2, 5), 7, "i4")),
     "floats": ("buffer", np.full((2, 5), 7, "f4")),
     "integers": ("buffer", np.full((2, 5), 7, "i4")),
@@ -47,6 +48,35 @@ BOTH_WAYS = [
     ("rgba", RGBA, {"value_range": (1e39, 1e39 + 1e29)}, ValueError, "within"),
     ("rgba", RGBA.astype("u2"), {}, TypeError, r"value_range=\(0, 255\) or value_range=\(0, 65535\)"),
     ("rgba", RGBA.astype("c8"), {}, TypeError, "cannot convert complex64"),
+    ("rgba", np.zeros((8, 8, 3)), {}, ValueError, r"could be \(3, 3, 4\) or \(4, 3, 3\).*resize="),
+    ("rg", np.zeros((5, 2, 2)), {}, ValueError, 'axes="WHC"'),
+    ("floats", np.zeros(10), {}, ValueError, "Reshape it"),
+    ("floats", np.zeros(39, "u1"), {}, ValueError, "40 flat bytes"),
+    *(
+        ("rgba", RGBA, {"order": bad}, ValueError, "four letters")
+        for bad in ("rgbr", "yuv", "x", "", "rgbax", 3)
+    ),
+    ("rgba", RGBA, {"order": "bgr"}, ValueError, 'does not fit .* with order="bgr"'),
+    ("rgba", RGBA, {"order": "bgr", "region": np.s_[..., :3]}, ValueError, "region that picks"),
+    ("rg", np.zeros((2, 5, 3)), {"order": "bgr"}, ValueError, 'whose channels are "rg"'),
+    *(("floats", FLOATS, {name: 1}, ValueError, "images only") for name in ("order", "std", "axes", "tiles")),
+    ("rgba", RGBA, {"std": (1, 0, 1, 1)}, ValueError, "cannot be zero"),
+    ("rgba", RGBA, {"mean": np.nan}, ValueError, "numbers within"),
+    *(("rgba", RGBA, {"mean": bad}, TypeError, "is a number") for bad in ("1", [], [1] * 5, [1, [2]], 1j)),
+    ("rgba", RGBA, {"mean": (1, 2, 3)}, ValueError, '3 values, and the array has 4 channels.*order="rgb"'),
+    ("rgba", RGBA.astype("u1"), {"mean": 1}, TypeError, "arrays of floats"),
+    *(("rgba", RGBA, {"axes": bad}, ValueError, "names each axis") for bad in ("HHC", "XYC", "", (0, 1, 2))),
+    ("rgba", RGBA, {"axes": "NWC"}, ValueError, "at least H, W"),
+    ("rgba", RGBA, {"axes": "CHW"}, ValueError, 'with axes="CHW"'),
+    ("rgba", np.zeros((2, 3, 3, 4)), {"axes": "NHWC"}, ValueError, r"could be \(1, 3, 3, 4\)"),
+    ("rgba", RGBA, {"axes": "HWC", "channels": "last"}, ValueError, "does not go with channels="),
+    *(
+        ("rgba", RGBA, {"tiles": bad}, ValueError, "does not divide 3 x 3")
+        for bad in ((2, 1), (0, 1), (1, -1))
+    ),
+    *(("rgba", RGBA, {"tiles": bad}, TypeError, "pair of integers") for bad in (3, (1, 1, 1), (1.0, 1))),
+    ("rgba", RGBA, {"tiles": (3, 1)}, ValueError, r"does not fit shape \(3, 1, 3, 4\)"),
+    ("layers", RGBA, {"tiles": (1, 1)}, ValueError, "one layer"),
     ("rg", FLOATS, {}, ValueError, "does not fit"),
     ("integer image", FLOATS, {"value_range": (0, 1)}, ValueError, "normalised and float images only"),
     ("floats", FLOATS, {"value_range": (0, 1)}, ValueError, "normalised and float images only"),

@@ -25,6 +25,16 @@ def _share(stage, application, home):
     return party, resource, theirs, timeline, crossbuf.Handle("timeline-fd", descriptor)
 
 
+@pytest.mark.parametrize("home", ["vulkan", "cuda"])
+def test_a_batch_is_read_after_its_wait_and_written_before_its_signal(stage, peer_with_additions, home):
+    _, first, _, timeline, counter = _share(stage, peer_with_additions, home)
+    _, second, theirs, *_ = _share(stage, peer_with_additions, home)
+    theirs.fill(pattern(1).tobytes(), signal=(timeline, 1))
+    same(crossbuf.read([first, second], wait=(counter, 1))[1], pattern(1))
+    crossbuf.write([first, second], pattern(2, (2, *SHAPE)), signal=(counter, 2))
+    same(as_array(theirs.read(wait=(timeline, 2))), pattern(2, (2, *SHAPE))[1])
+
+
 @pytest.mark.parametrize("home", ["vulkan", "cuda", "opengl", "opencl-external", "cpu"])
 def test_a_timeline_orders_turns_with_a_slow_foreign_program(stage, peer_with_additions, home):
     party, resource, theirs, timeline, counter = _share(stage, peer_with_additions, home)

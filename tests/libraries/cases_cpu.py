@@ -40,6 +40,15 @@ def test_jax_bfloat16_converts(vertices):
     assert_array_equal(target.values(), POINTS)
 
 
+@pytest.mark.parametrize("make", [jnp.zeros, lambda size: wp.zeros(size, device="cpu")], ids=["jax", "warp"])
+def test_like_gives_an_array_of_the_library(vertices, make):
+    source, like = vertices().shared, make(1)
+    source.write(POINTS)
+    made = source.read(like=like)
+    assert type(made) is type(like)
+    assert_array_equal(np.from_dlpack(made), POINTS)
+
+
 def test_a_jax_array_is_never_overwritten(vertices):
     array = jnp.asarray(POINTS)
     with pytest.raises(ValueError, match="immutable"):

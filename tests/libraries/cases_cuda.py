@@ -39,6 +39,14 @@ def test_numba_slices_on_the_default_stream(party, vertices, order):
     assert_array_equal(target.values(), POINTS[1::2])
 
 
+def test_like_gives_a_numba_array_on_the_same_stream(party, vertices):
+    source, like = vertices().shared, cuda.device_array(1, stream=cuda.external_stream(party.stream))
+    source.write(POINTS)
+    made = source.read(like=like)
+    assert made.stream is like.stream
+    assert_array_equal(made.copy_to_host(), POINTS)
+
+
 def test_numba_records_keep_their_fields(party, vertices):
     records = np.zeros(20, [("position", "f4", 3), ("kind", "i4")])
     records["position"], records["kind"] = POINTS, 7

@@ -30,7 +30,7 @@ def in_the_checkout(monkeypatch):
 @pytest.mark.slow
 def test_every_kind_of_benchmark_runs(benchmarks):
     kinds = "by-hand moderngl convert temporaries batch startup against-staged write-size live exports"
-    kinds += " convert-read convert-torch"
+    kinds += " convert-read convert-torch cameras"
     report = benchmarks.report(" ".join(["bench", *(f"{kind}/" for kind in kinds.split())]))
     assert report == stored(benchmarks)
     ran = [result["name"].partition("/")[0] for result in report["results"] if result["status"] == "ok"]
@@ -45,7 +45,7 @@ def test_the_nvidia_table_runs_on_the_stand_in_and_keeps_no_timing(benchmarks, c
     benchmarks.plant('import sys; sys.modules.update(dict.fromkeys(("warp", "torch")))')
     text = benchmarks.run("nvidia --home opengl --guest cuda:0").stdout
     report = stored(benchmarks)
-    assert [result["status"] for result in report["results"]] == ["ok"] * 23
+    assert [result["status"] for result in report["results"]] == ["ok"] * 25
     converted = [result for result in report["results"] if "/converted/" in result["name"]]
     assert [set(result["absent"]) for result in converted] == [{"Warp", "torchgl"}] * 4
     assert not re.search(r"median|ratio\b", json.dumps(report["results"]))

@@ -29,6 +29,38 @@ CALLS = {
 }
 
 
+@pytest.mark.parametrize("call", [crossbuf.write, crossbuf.read])
+@pytest.mark.parametrize(("home_name", "route"), HOMES)
+def test_a_warm_batch_is_one_hand_over_and_one_launch(
+    cuda_standin, vulkan_standin, stage, home_name, route, call
+):
+    home, guest = stage.parties(home_name, "cuda-stream")
+    data = pattern(1, (8, *SHAPE))
+    array = guest.new(data if call is crossbuf.write else np.zeros_like(data))
+    with planner.forcing(route):
+        made = (crossbuf.image(SHAPE, np.uint8, home=home.spec, guests=[guest.spec]) for _ in data)
+        images = list(map(stage.cleanup.enter_context, made))
+    for _ in range(2):
+        call(images, array, flip=True, stream=guest.spec)
+        guest.read(array, data.shape)
+    for image, one in zip(images, data, strict=True):
+        home.fill(image.native, one[::-1].copy() if call is crossbuf.read else pattern(2))
+    if call is crossbuf.write:
+        guest.fill(array, data)
+
+    cuda_standin.reset_counts()
+    vulkan_standin.reset_counts()
+    call(images, array, flip=True, stream=guest.spec)
+    calls = cuda_standin.calls() + vulkan_standin.calls()
+
+    assert cuda_standin.host_waits() == calls["host_waits"] == calls["idles"] == 0
+    assert [name for name in calls if any(word in name for word in MAKING)] == []
+    assert calls["cuLaunchKernel"] == 1
+    assert calls["cuGraphicsMapResources" if route == "registered" else "cuWaitExternalSemaphoresAsync"] == 1
+    assert np.array_equal(guest.read(array, data.shape), data)
+    assert np.array_equal([home.read(image.native) for image in images], data[:, ::-1])
+
+
 @pytest.mark.parametrize("call", CALLS)
 @pytest.mark.parametrize("kind", ["buffer", "image"])
 @pytest.mark.parametrize(("home_name", "route"), HOMES)

@@ -86,6 +86,20 @@ def test_an_example_shows_a_moving_picture(desktop, tmp_path, name, looks_right)
     Image.fromarray(frames[-1].astype(np.uint8)).save(tmp_path / f"{name}.png")
 
 
+def test_a_model_learns_from_many_cameras(desktop, tmp_path):
+    printed = run(desktop, tmp_path, ROOT / "examples" / "camera_batch.py")
+    before, after = map(float, re.findall(r"within (.*)", printed))
+    assert after < before / 2
+    with Image.open(tmp_path / "cameras.png") as sheet:
+        tiles = np.array(sheet, int).reshape(8, 84, 8, 84, 3).swapaxes(1, 2).reshape(64, 84, 84, 3)
+    assert (
+        np.abs(tiles[:, 0, 0] - (128, 178, 255)).max() <= 1
+        and np.abs(tiles[:, -1, 0] - (51, 128, 51)).max() <= 1
+    )
+    balls = tiles[..., 0] == 255
+    assert balls.sum(axis=(1, 2)).min() > 300 and len({ball.argmax() for ball in balls}) > 50
+
+
 def test_the_batch_shows_a_falling_box(desktop, tmp_path):
     assert "colours (6, 3, 96, 96)" in run(desktop, tmp_path, ROOT / "examples" / "mujoco_batch.py")
     with Image.open(tmp_path / "observations.png") as sheet:

@@ -2,7 +2,8 @@
 
 `register_adapter` describes the hooks. Our own array adapters may also use private forms, which say
 more than the public ones can: `describe(obj, stream)` gives a `Strided`, `device(obj)` may give a
-context and a queue, and `unshare(obj)` gives a copy-on-write `out` memory of its own.
+context and a queue, `unshare(obj)` gives a copy-on-write `out` memory of its own, `new_array(like, shape,
+dtype)` makes the result of `read(like=)`, and `colours(obj)` gives what to write to a colour image instead.
 """
 
 import importlib
@@ -160,6 +161,7 @@ for _package, _module, _shares in (
     ("jaxlib", "jax", ""),
     ("numba", "numba", ""),
     ("numba_cuda", "numba", ""),
+    ("PIL", "pillow", ""),
     ("pyopencl", "pyopencl", ""),
     ("torch", "torch", ""),
     ("warp", "warp", ""),

@@ -8,6 +8,7 @@ import numpy as np
 from .. import _apis
 from .._arrays.strided import Recogniser, Strided
 from .._core.context import Context, Queue
+from .._core.layout import as_dtype
 
 _API: _apis.StreamedName = "hip" if cupy.cuda.runtime.is_hip else "cuda"
 
@@ -22,6 +23,13 @@ def device(spec: Any) -> tuple[Context, Queue] | None:
     # CuPy knows no device for its default streams, nor for an external one unless it was told.
     ordinal = cupy.cuda.Device().id if spec.device_id < 0 else spec.device_id
     return _apis.load(_API).context_of_stream(spec.ptr, ordinal)
+
+
+def new_array(like: Any, shape: tuple[int, ...], dtype: Any) -> Any:
+    if not isinstance(like, cupy.ndarray):
+        return None
+    with like.device:
+        return cupy.empty(shape, as_dtype(dtype))
 
 
 def describe(array: Any, stream: object) -> Strided | None:

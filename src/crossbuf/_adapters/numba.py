@@ -1,5 +1,6 @@
 """Numba's CUDA arrays and devices. Its streams have `__cuda_stream__`."""
 
+from contextlib import nullcontext
 from typing import Any
 
 from numba import cuda
@@ -8,6 +9,7 @@ from numba.cuda.cudadrv import devicearray, devices, driver
 from .. import _apis
 from .._arrays.strided import Strided
 from .._core.context import Context, Queue
+from .._core.layout import as_dtype
 
 
 def device(spec: Any) -> tuple[Context, Queue] | None:
@@ -16,6 +18,16 @@ def device(spec: Any) -> tuple[Context, Queue] | None:
         return None
     context = _apis.load("cuda").numbered(int(spec.id))
     return context, context.queue_for(cuda.default_stream())
+
+
+def new_array(like: Any, shape: tuple[int, ...], dtype: Any) -> Any:
+    if not isinstance(like, devicearray.DeviceNDArray):
+        return None
+    context = (
+        _apis.load("cuda").context_of_pointer(like.__cuda_array_interface__["data"][0]) if like.size else None
+    )
+    with cuda.gpus[context.ordinal] if context else nullcontext():
+        return cuda.device_array(shape, as_dtype(dtype), stream=like.stream)
 
 
 def describe(array: Any, stream: object) -> Strided | None:

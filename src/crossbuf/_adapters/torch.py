@@ -11,6 +11,7 @@ from .._apis.cpu.context import HOST
 from .._arrays.strided import Recogniser, Strided
 from .._core.context import Context, Queue
 from .._core.errors import Unsupported
+from .._core.layout import as_dtype
 
 _NAMES = (
     *("bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64"),
@@ -40,6 +41,16 @@ def device(spec: Any) -> tuple[Context, Queue] | None:
     context = gpus.choose(None) if spec.index is None else gpus.numbered(spec.index)
     in_use = torch.cuda.is_initialized()
     return context, context.queue_for(torch.cuda.current_stream(context.ordinal) if in_use else 0)
+
+
+def new_array(like: Any, shape: tuple[int, ...], dtype: Any) -> Any:
+    if not isinstance(like, torch.Tensor):
+        return None
+    if not isinstance(dtype, torch.dtype):
+        wanted = as_dtype(dtype)
+        if (dtype := getattr(torch, wanted.name, None)) not in _DTYPES:
+            raise TypeError(f"torch has no tensors of {wanted}.")
+    return torch.empty(shape, dtype=dtype, device=like.device)
 
 
 def describe(tensor: Any, stream: object) -> Strided | None:

@@ -7,7 +7,7 @@ from .._core.hostmem import address_of
 from .._core.layout import Box, Bytes, Layout
 from . import numpy_convert
 from .passes import OPAQUE, Pass, Side
-from .scalars import Scalar
+from .scalars import Scalar, Scaling
 
 
 def _side(layout: Layout, offset: int, pitches: tuple[int, ...]) -> Side:
@@ -28,6 +28,21 @@ def padding_pass(layout: Layout, box: Box, pads: bool) -> Pass:
         _side(end, end.offset(box), (end.slice_pitch, end.row_pitch)) for end in (layout, layout.padded())
     )
     return _pass(box, *sides, pads)
+
+
+@lru_cache(maxsize=64)
+def on_padded(step: Pass) -> Pass:
+    """A pass over whole texels of three channels, for the same image stored as four."""
+    dense = step.resource
+    strides = tuple(stride // 3 * 4 for stride in dense.strides)
+    step = replace(step, resource=dense._replace(offset=dense.offset // 3 * 4, strides=strides, channels=4))
+    if not step.writing:
+        return step
+    scaling = step.scaling
+    if scaling and scaling.per_channel:
+        scaling = Scaling._make((*scaling.coefficients(4), scaling.floored))
+    step = replace(step, lanes=(*step.lanes, OPAQUE), scaling=scaling)
+    return replace(step, opaque=numpy_convert.opaque_bits(step))
 
 
 def move_rows(dense: Bytes, padded: Bytes, layout: Layout, box: Box, *, pads: bool) -> None:

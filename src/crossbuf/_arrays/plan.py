@@ -11,22 +11,11 @@ import numpy as np
 from .._core.layout import Box, Layout, c_strides
 from . import pictures
 from .numpy_convert import opaque_bits
-from .options import Options, check_options, ranges_of, select
+from .options import Options, ranges_of, select
 from .passes import OPAQUE, Pass, Side, is_plain
 from .sampling import resized
 from .scalars import Scalar, Statistics, choose_scaling
 from .views import Shape, View
-
-__all__ = [
-    "Options",
-    "Plan",
-    "check_distinct_elements",
-    "check_options",
-    "identity_pass",
-    "picture_pass",
-    "plan_transfer",
-    "result_form",
-]
 
 
 class Plan(NamedTuple):

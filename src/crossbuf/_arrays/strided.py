@@ -114,6 +114,12 @@ class Operand:
         self.owner = owner
         self.chroma = (new_slot(), new_slot()) if getattr(array, "yuv", None) else ()
 
-    def set_chroma(self, yuv: Planes) -> None:
-        for slot, plane in zip(self.chroma, yuv.chroma, strict=True):
-            slot[()] = plane.offset
+    def fill(self, array: Strided) -> None:
+        self.array, self.owner = array, array.owner
+        self.address[()] = array.offset
+        if array.yuv:
+            for slot, plane in zip(self.chroma, array.yuv.chroma, strict=True):
+                slot[()] = plane.offset
+
+    def clear(self) -> None:
+        self.array = self.owner = None

@@ -1,4 +1,4 @@
-"""The warning that data goes through the host."""
+"""Warnings for the user, above all that data goes through the host."""
 
 import os
 import sys
@@ -25,10 +25,13 @@ def staging_expected() -> Iterator[None]:
 
 
 def warn_of_fallback(message: str) -> None:
+    if not _expected.get():
+        warn_user(message, FallbackWarning)
+
+
+def warn_user(message: str, category: type[Warning] = UserWarning) -> None:
     """The warning points at the user's call, however deep in crossbuf it is given."""
-    if _expected.get():
-        return
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         level, frame = level + 1, frame.f_back
-    warnings.warn(message, FallbackWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)

@@ -23,7 +23,7 @@ class Links:
         self.require = require
         self.stable = stable
         self.planned: dict[Context, Link] = {}
-        # The guests, and the names of unreachable devices, that have had their `FallbackWarning`.
+        # The guests and unreachable devices that have had their warning, and the texts of other warnings.
         self.warned: set[Context | str] = set()
         self._memory = memory
         self._home_queue = home_queue
@@ -96,6 +96,15 @@ class Links:
                 f"crossbuf has no API for {device}, so its arrays are copied through host memory, which is "
                 'slow. Pass require="on-device" to make this an error.'
             )
+
+    def warn_or_refuse_host_copy(self, other: Context, reason: str) -> None:
+        """For a copy between the resource and one whose home is `other`."""
+        text = f"A copy between resources of {self._memory.context} and {other} goes through host memory"
+        if self.require:
+            raise Unsupported(f'{text}, which require="{self.require}" rules out: {reason}.')
+        if text not in self.warned:
+            self.warned.add(text)
+            warn_of_fallback(f"{text}, which is slow: {reason}.")
 
     def forget(self) -> None:
         self.planned, self._for_host_arrays = {}, None

@@ -9,25 +9,25 @@ from typing import Any, Literal, NoReturn, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .. import _adapters
-from .._arrays.plan import Options, check_options, result_form
+from .._arrays.options import Options, check_options
 from .._core.handles import Handle
-from .._core.layout import ShapeLike, buffer_layout
+from .._core.layout import ShapeLike
 from .._core.native import extension
 from .._core.stream_protocols import stream_handle
 from .._routes.handle_sharing import Timepoint
 from .._routes.route import Route
-from . import shortcuts
+from . import copies, shortcuts
 from .block import Batch, Block, Request, block_program, check_mode
 from .device import Device
 from .devices import DeviceSpec
 from .ownership import Claim
+from .results import Result
 from .state import State
-from .transfer import find_plain_program, find_program
+from .transfer import describe_transfer, find_plain_program, find_program
 
 Mode = Literal["read", "readwrite", "overwrite"]
 Channels = Literal["first", "last"] | None
-Region = slice | EllipsisType | Sequence[slice | EllipsisType] | None
+Region = int | slice | EllipsisType | Sequence[int | slice | EllipsisType] | None
 _NO_OPTIONS = (False, *[None] * 10)
 
 
@@ -110,6 +110,7 @@ class Resource:
         self,
         array: Any,
         *,
+        device: DeviceSpec = None,
         flip: bool = False,
         channels: Channels = None,
         region: Region = None,
@@ -128,20 +129,29 @@ class Resource:
         """Copy `array` in, converting it on its own device.
 
         Args:
-            array: Of any library, device, strides, dtype and byte order.
+            array: Of any library, device, strides, dtype and byte order; or a `YUV`, a resource or a `Frame`.
+            device: Upload a host array to this device as it is, and convert it there.
             flip: Reverse the rows, within the region.
             channels: Whether an image array has its channels `"first"` or `"last"`, if both fit.
-            region: Slices into the resource. The rest is preserved.
+            region: Slices and integers that index the resource. The rest is preserved.
             field: One field of a structured buffer.
             value_range: The array's values for an image's black and white; 0 to 1 for floats.
+            order: The array's channels, such as `"bgr"` or `"argb"`. `x` is padding.
+            mean: The array holds `(value - mean) / std`. One number, or one for each of its channels.
+            std: Likewise.
+            resize: How to scale an array whose height and width are not the region's.
+            axes: The array's axes, such as `"NCHW"`. N or D counts layers or tiles.
+            tiles: The rows and columns of a grid of equal tiles, over which the array's first axis runs.
             stream: Where a device array's copy runs, in place of its library's current stream.
             wait: As for `access`.
             signal: As for `access`.
         """
         options = (flip, channels, region, field, value_range, order, mean, std, resize, axes, tiles)
         known, handle = self._state.transfer_shortcuts, None if stream is None else stream_handle(stream)
-        if not (known and extension.repeat_transfer(known, array, True, handle, wait, signal, options)):
-            self._transfer(array, options, stream, wait, signal, True)
+        if device is not None or not (
+            known and extension.repeat_transfer(known, array, True, handle, wait, signal, options)
+        ):
+            self._transfer(array, options, stream, wait, signal, True, device)
 
     def read(
         self,
@@ -149,6 +159,7 @@ class Resource:
         *,
         device: DeviceSpec = None,
         dtype: DTypeLike | None = None,
+        like: Any = None,
         flip: bool = False,
         channels: Channels = None,
         region: Region = None,
@@ -167,18 +178,21 @@ class Resource:
         """Copy the contents out: the reverse of `write`, with the same options.
 
         Args:
-            out: The array to fill, of any library and device.
+            out: The array to fill, of any library and device; or a `YUV` or a resource.
             device: Without `out`, where to make the new array; NumPy by default.
-            dtype: The new array's type: the resource's by default, or float32 with a `value_range`.
+            dtype: The new array's type: the resource's, or float32 with `value_range`, `mean` or `std`.
+            like: An array, in whose library and on whose device to make the new one.
 
         Returns:
             `out`, or the new array.
         """
         options = (flip, channels, region, field, value_range, order, mean, std, resize, axes, tiles)
         if out is None:
-            return self._transfer(None, options, stream, wait, signal, False, (device, dtype))
-        if device is not None or dtype is not None:
-            raise ValueError("device= and dtype= describe a new array, so they do not go with out=.")
+            return self._transfer(
+                None, options, stream, wait, signal, False, result=Result(device, dtype, like)
+            )
+        if device is not None or dtype is not None or like is not None:
+            Result(device, dtype, like).refuse_with_out()
         known, handle = self._state.transfer_shortcuts, None if stream is None else stream_handle(stream)
         if known and extension.repeat_transfer(known, out, False, handle, wait, signal, options):
             return out
@@ -192,55 +206,67 @@ class Resource:
         wait: Any,
         signal: Any,
         writing: bool,
-        new: tuple[DeviceSpec, DTypeLike | None] | None = None,
+        device: DeviceSpec = None,
+        result: Result | None = None,
     ) -> Any:
-        """`given` has the user's unchecked options, and `new` the device and dtype of an array to make."""
-        state, program = self._state, None
+        """`given` has the user's unchecked options, and `result` describes an array to make."""
+        if isinstance(array, Resource) or hasattr(type(array), "_lend"):
+            self._copy(array, given, stream, wait, signal, writing, device)
+            return array
+        state, program, finish = self._state, None, None
         ownership = state.ownership
         claim: Claim = []
         try:
             ownership.claim(claim)
-            if not extension and type(array) is np.ndarray and all(map(is_, given, _NO_OPTIONS)):
+            if (
+                not (extension or device is not None)
+                and type(array) is np.ndarray
+                and all(map(is_, given, _NO_OPTIONS))
+            ):
                 program = find_plain_program(state, array, writing)
             if program is None:
                 options = check_options(state.memory.layout, *given)
-                if new:
-                    array = self._new_array(*new, options, stream)
-                elif not writing and type(array) is not np.ndarray:
-                    _adapters.ask("unshare", array)
-                program = find_program(state, array, options, stream, writing)
+                if result:
+                    array, finish = result.make(state, options, stream)
+                program = find_program(
+                    state, describe_transfer((state,), array, options, device, stream, writing)
+                )
             if state.handle_sharing or wait is not None or signal is not None:
                 state.set_wait_and_signal(wait, signal)
             ownership.program = program
             program.run(program.entry)
-            operand = program.operand
-            used, operand.array, operand.owner = operand.array, None, None
+            used = program.operand.array
+            program.operand.clear()
             if used and not writing and used.on_written:
                 used.on_written()
-            if extension and not new:
+            if extension and not result and device is None:
                 shortcuts.add_transfer(state, writing, stream, given, program, array, used)
             ownership.release(claim)
         except BaseException as error:
             try:
                 if program:
-                    program.operand.array = program.operand.owner = None
+                    program.operand.clear()
                     program.recover(error)
             finally:
                 ownership.release(claim)
             raise
-        return array
+        return finish(array) if finish else array
 
-    def _new_array(
-        self, device: DeviceSpec, dtype: DTypeLike | None, options: Options, stream: object
-    ) -> Any:
-        where = self._state.device("cpu" if device is None else device)
-        context = where._context
-        if context.converter is None:
-            raise ValueError(f"{where.api} has no arrays to read into. Use `access` instead.")
-        context.check()
-        shape, natural_dtype = result_form(self._state.memory.layout, options)
-        queue = where._queue if stream is None or context.is_host else context.queue_for(stream)
-        return context.converter.empty(buffer_layout(shape, natural_dtype if dtype is None else dtype), queue)
+    def _copy(
+        self,
+        other: Any,
+        given: tuple[Any, ...],
+        stream: object,
+        wait: Any,
+        signal: Any,
+        writing: bool,
+        device: DeviceSpec,
+    ) -> None:
+        if not (writing or isinstance(other, Resource)):
+            raise ValueError("out cannot be written: a feed's frame is read-only.")
+        options = dict(zip(Options._fields, given, strict=False))
+        with copies.lent(other) as resource:
+            copies.copy(copies.Request(self, resource, writing, options, stream, wait, signal), device)
 
     def route(self, device: DeviceSpec, *, raw: bool = False) -> Route:
         """How `access` shares the resource with `device`, and why not in a better way."""
@@ -275,9 +301,13 @@ class Resource:
         """
         return self._state.run(lambda: self._state.export(kind))
 
-    def resize(self, shape: ShapeLike) -> None:
-        """Wait for all work, and replace the memory, and `native`, with zeros of a new shape."""
-        self._state.run(lambda: self._state.resize(shape))
+    def resize(self, shape: ShapeLike, *, keep: bool = False) -> None:
+        """Wait for all work, and replace the memory, and `native`, with zeros of a new shape.
+
+        Args:
+            keep: Keep the elements whose indices the new shape has too.
+        """
+        self._state.run(lambda: self._state.resize(shape, keep))
 
     def close(self) -> None:
         """Wait for all work, and free what crossbuf made. Closing twice is harmless."""

@@ -1,13 +1,13 @@
 """All that a resource consists of, and its life from allocation to `close`."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from .._core.cleanup import Step, free_all
-from .._core.context import Context
+from .._core.context import Context, Queue
 from .._core.errors import ContextError, DriverError, StateError, Unsupported
 from .._core.handles import Handle
 from .._core.layout import Layout, ShapeLike
@@ -16,9 +16,9 @@ from .._core.operations import Operation, python_operation
 from .._core.program import Program, compile_operations, execute
 from .._routes import allocation
 from .._routes.handle_sharing import HandleSharing
-from .._routes.link import Link
 from .device import Device
 from .devices import DeviceSpec, resolve
+from .keeping import check_ranks, keep_contents
 from .links import Links
 from .ownership import Claim, Ownership
 
@@ -62,6 +62,9 @@ class State:
         self.preparations: Sequence[Step] = ()
         # The devices that names such as "cuda" have been found to mean.
         self.named: dict[str, Device] = {}
+        self._scratch: dict[tuple[Hashable, Context], Memory] = {}
+        # The queue of the last `write(device=)`.
+        self.upload_queue: Queue = None
         # What `close` has yet to do.
         self.remains: list[Step] = []
 
@@ -122,6 +125,26 @@ class State:
         for name in ("checks", "check"):
             vars(self).pop(name, None)
 
+    def scratch(self, purpose: Hashable, context: Context, queue: Queue, layout: Layout) -> Memory:
+        """Linear memory that is kept for later calls. If `layout` is a buffer's, it may be longer.
+
+        Work on it must lie within a hand-over of this resource, so that the home's queue is ordered after it.
+        """
+        held = self._scratch.get((purpose, context))
+        if held and (held.layout is layout if layout.image else held.layout.nbytes >= layout.nbytes):
+            return held
+        if held:
+            self.wait_for_home()
+            self.forget_programs()
+            self._scratch.pop((purpose, context)).close()
+        made = self._scratch[purpose, context] = context.allocate(layout, queue, image=False)
+        made.label = "scratch memory"
+        return made
+
+    def wait_for_home(self) -> None:
+        self.check()
+        self.context.wait(self.home._queue)
+
     def set_wait_and_signal(self, wait: Any, signal: Any) -> None:
         if self.handle_sharing:
             self.handle_sharing.set_wait_and_signal(wait, signal)
@@ -159,13 +182,15 @@ class State:
         for guest in guests:
             self.links.to(guest._context, guest._queue)
 
-    def resize(self, shape: ShapeLike) -> None:
+    def resize(self, shape: ShapeLike, keep: bool) -> None:
         """If the new memory or one of its routes cannot be had, the old memory stays as it was."""
         if self.handle_sharing:
             raise StateError("A resource that is shared by handle cannot be resized. Make a new one.")
         if self.adopted is not None:
             raise StateError("A shared object is its owner's to resize. Close this, resize, and share again.")
         layout, links = self.memory.layout.with_shape(shape), self.links
+        if keep:
+            check_ranks(self.memory.layout, layout)
         self.context.wait(self.home._queue)
         other = State(
             self.home,
@@ -176,6 +201,8 @@ class State:
         other.links.warned = links.warned
         try:
             other.plan_guests(self.guests)
+            if keep:
+                keep_contents(self.memory, other.memory, self.home._queue)
             self.forget_programs()
             # One statement, so that no interrupt finds half of each.
             self.memory, self.links, other.memory, other.links = other.memory, other.links, self.memory, links
@@ -187,8 +214,10 @@ class State:
         ownership = self.ownership
         if not ownership.closed:
             self._wait_until_idle()
-            involved = (self.context, *(link.guest for link in self.links), self.context)
-            remains: list[Step] = [partial(_close_link, link) for link in self.links]
+            parts = [(link.guest, link.close) for link in self.links]
+            parts += [(memory.context, memory.close) for memory in self._scratch.values()]
+            involved = (self.context, *(context for context, _ in parts), self.context)
+            remains: list[Step] = [partial(_free_on, *part) for part in parts]
             remains += [self.handle_sharing.close] if self.handle_sharing else []
             remains += [self.memory.dispose, *(partial(_collect, context) for context in involved)]
             ownership.closed, self.remains = True, remains
@@ -197,6 +226,7 @@ class State:
             ownership.program.give_up(undo=False)
         self.forget_programs()
         self.links.forget()
+        self._scratch = {}
         ownership.program, self.adopted, self.preparations = None, None, ()
         free_all(self.remains)
 
@@ -235,8 +265,8 @@ def _collect(context: Context) -> None:
         context.collect()
 
 
-def _close_link(link: Link) -> None:
-    if link.guest.can_free():
-        link.close()
+def _free_on(context: Context, free: Callable[[], None]) -> None:
+    if context.can_free():
+        free()
     else:
-        link.guest.retire(link.close)
+        context.retire(free)

@@ -1,22 +1,30 @@
 """`write` and `read`: one look-up by the array's form, and then one program with its address filled in."""
 
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from .. import _adapters
-from .._arrays.plan import Options, Plan, plan_transfer
+from .._arrays.options import Options, picks_channels
+from .._arrays.padding import on_padded
+from .._arrays.plan import Plan, plan_transfer
 from .._arrays.strided import Operand, Strided
 from .._arrays.yuv_plan import plan_yuv
 from .._core.context import Queue
 from .._core.errors import Unsupported
 from .._core.hostmem import address_of
-from .._core.layout import Box
+from .._core.layout import Box, Layout
 from .._core.memory import Memory
 from .._core.operations import HandOver
 from .._core.program import Program
 from .._routes.link import Link, emit_copy, emit_hand_over
 from .._routes.mechanism import Access
 from .._routes.staged import Staged
+from . import uploads
 from .checks import Checks
+from .devices import DeviceSpec
+from .fallback import warn_user
 from .state import State
 
 
@@ -33,10 +41,32 @@ class TransferProgram(Program):
         super().__init__(checks.at_entry, hand_over, checks.at_recovery)
 
 
-def find_program(
-    state: State, array: Any, options: Options, stream: object, writing: bool
-) -> TransferProgram:
-    """The program for this transfer, with `array` as its operand."""
+class Transfer(NamedTuple):
+    """One call's array and options, and the queue that converts it."""
+
+    array: Strided
+    options: Options
+    writing: bool
+    queue: Queue
+    # The host must wait, unless the user named a stream or the array's library keeps using the queue.
+    host_waits: bool
+
+    def key(self) -> Hashable:
+        """All that a program depends on."""
+        array = self.array
+        form = array.shape, array.strides, array.dtype, array.bfloat16, array.offset % 16
+        return array.context, type(array.data), array.queue, form, array.yuv and array.yuv.form(), self[1:]
+
+
+def describe_transfer(
+    states: Sequence[State], array: Any, options: Options, device: DeviceSpec, stream: object, writing: bool
+) -> Transfer:
+    """The resources are alike. With a `device`, the transfer's array is a copy that is uploaded to it now."""
+    if type(array) is not np.ndarray:
+        if not writing:
+            _adapters.ask("unshare", array)
+        elif _adapters.offers("colours", array) and _takes_colours(states[0].memory.layout, options):
+            array = _adapters.ask("colours", array) or array
     described = _adapters.describe(array, stream)
     if described is None:
         raise TypeError(
@@ -47,30 +77,57 @@ def find_program(
     if described.read_only and not writing:
         raise ValueError(f"out cannot be written: {described.read_only}.")
     if described.copied_from:
-        state.links.warn_or_refuse_unreachable(described.copied_from)
-    context, queue, memory = described.context, described.queue, state.memory
+        for state in states:
+            state.links.warn_or_refuse_unreachable(described.copied_from)
+    if device is not None:
+        described = uploads.on_device(states[0], described, device, stream)
+    context = described.context
     if context.is_host:
-        overlaps = memory.host is not None and any(
-            _inside_mapping(p.offset, memory) for p in described.planes
-        )
+        return Transfer(described, options, writing, None, False)
+    queue = described.queue if stream is None else context.queue_for(stream)
+    return Transfer(described, options, writing, queue, stream is None and not described.ordered)
+
+
+def _takes_colours(layout: Layout, options: Options) -> bool:
+    return layout.channels >= 3 and not picks_channels(layout, options)
+
+
+def plan_for(state: State, transfer: Transfer) -> Plan:
+    layout, warned = state.memory.layout, state.links.warned
+    array, options, writing, *_ = transfer
+    if array.yuv:
+        plan = plan_yuv(layout, options, writing, array.yuv.views(), array.yuv.colour)
     else:
-        queue = queue if stream is None else context.queue_for(stream)
-        link = state.links.planned.get(context)
-        overlaps = link is not None and described.overlaps(link.mechanism.view)
-    # The host must wait, unless the user named a stream or the array's library keeps using this queue.
-    host_waits = stream is None and not described.ordered
-    form = described.shape, described.strides, described.dtype, described.bfloat16, described.offset % 16
-    yuv = described.yuv and described.yuv.form()
-    key = (context, type(described.data), described.queue, queue, form, yuv, options, writing, host_waits)
-    program: TransferProgram | None = state.programs.get((key, overlaps))
+        plan = plan_transfer(
+            layout, options, writing, array.shape, array.strides, array.dtype, array.bfloat16
+        )
+    if plan.warning and plan.warning not in warned:
+        warn_user(plan.warning)
+        warned.add(plan.warning)
+    return plan
+
+
+def find_program(state: State, transfer: Transfer) -> TransferProgram:
+    """The program for this transfer, with its array as the operand."""
+    key = transfer.key()
+    program: TransferProgram | None = state.programs.get((key, _overlaps(state, transfer.array)))
     if program is None:
-        program, overlaps = _compile(state, described, options, queue, writing, host_waits)
-        state.cache((key, overlaps), program)
-    program.operand.array, program.operand.owner = described, described.owner
-    program.operand.address[()] = described.offset
-    if described.yuv:
-        program.operand.set_chroma(described.yuv)
+        program = _compile(state, transfer)
+        # Compiling may have planned the link through which the array's device sees the resource.
+        state.cache((key, _overlaps(state, transfer.array)), program)
+    program.operand.fill(transfer.array)
     return program
+
+
+def _overlaps(state: State, array: Strided) -> bool:
+    """Whether the array lies in the resource's own memory."""
+    memory = state.memory
+    if array.context.is_host:
+        return memory.host is not None and any(
+            _inside_mapping(plane.offset, memory) for plane in array.planes
+        )
+    link = state.links.planned.get(array.context)
+    return link is not None and array.overlaps(link.mechanism.view)
 
 
 def find_plain_program(state: State, array: Any, writing: bool) -> TransferProgram | None:
@@ -84,7 +141,7 @@ def find_plain_program(state: State, array: Any, writing: bool) -> TransferProgr
         return None
     program: TransferProgram | None = state.programs.get(writing)
     if program is None:
-        _check_writable(memory, writing)
+        check_writable(memory, writing)
         operand = Operand()
         copy = _emit_host_copy(state, operand, layout.whole, writing) if layout.nbytes else HandOver([], [])
         state.cache(writing, program := TransferProgram(state, operand, copy, None, None))
@@ -93,7 +150,7 @@ def find_plain_program(state: State, array: Any, writing: bool) -> TransferProgr
     return program
 
 
-def _check_writable(memory: Memory, writing: bool) -> None:
+def check_writable(memory: Memory, writing: bool) -> None:
     if writing and memory.read_only:
         raise Unsupported(f"This resource cannot be written: {memory.read_only}.")
 
@@ -102,33 +159,22 @@ def _inside_mapping(address: int, memory: Memory) -> bool:
     return memory.host is not None and 0 <= address - address_of(memory.host) < memory.layout.nbytes
 
 
-def _compile(
-    state: State, array: Strided, options: Options, queue: Queue, writing: bool, host_waits: bool
-) -> tuple[TransferProgram, bool]:
-    """The program, and whether it is one for an array that lies in the resource's own memory."""
-    memory, context, operand = state.memory, array.context, Operand(array)
-    _check_writable(memory, writing)
-    if array.yuv:
-        plan = plan_yuv(memory.layout, options, writing, array.yuv.views(), array.yuv.colour)
-    else:
-        plan = plan_transfer(
-            memory.layout, options, writing, array.shape, array.strides, array.dtype, array.bfloat16
-        )
-    overlaps = context.is_host and any(_inside_mapping(plane.offset, memory) for plane in array.planes)
+def _compile(state: State, transfer: Transfer) -> TransferProgram:
+    array, _, writing, queue, host_waits = transfer
+    context, operand = array.context, Operand(array)
+    check_writable(state.memory, writing)
+    plan = plan_for(state, transfer)
     link = None
     if not plan.passes:
         hand_over = HandOver([], [])
-    elif context.is_host and plan.plain and not overlaps:
+    elif context.is_host and plan.plain and not _overlaps(state, array):
         hand_over = _emit_host_copy(state, operand, plan.box, writing)
     else:
         state.check()
         link = state.links.for_host_arrays() if context.is_host else state.links.to(context, queue)
-        overlaps = overlaps or (not context.is_host and array.overlaps(link.mechanism.view))
         access = Access(state.home._queue, queue, not (writing and plan.covers_box), writing, plan.box)
-        hand_over = _emit_conversion(
-            link, operand, plan, access, overlaps, host_waits and not context.is_host
-        )
-    return TransferProgram(state, operand, hand_over, link, queue), overlaps
+        hand_over = _emit_conversion(link, operand, plan, access, _overlaps(state, array), host_waits)
+    return TransferProgram(state, operand, hand_over, link, queue)
 
 
 def _emit_host_copy(state: State, operand: Operand, box: Box, writing: bool) -> HandOver:
@@ -153,15 +199,17 @@ def _emit_conversion(
         moves = mechanism.emit_through_host(whole, access, to_guest=not writing)
         return HandOver(before + moves, link.memory.emit_written() if writing else [])
 
-    view = mechanism.view
-    as_image = view.image and (whole is not None or (plan.covers_box and converter.can_address(view)))
-    target = link.target(queue, image=as_image and not link.padded, copied=overlaps)
+    view, passes = mechanism.view, plan.passes
+    reaches_texels = view.image and plan.covers_box and plan.addresses_texels and converter.can_address(view)
+    if link.padded and (reaches_texels or (plan.covers_box and not (view.image or overlaps))):
+        whole, target, passes = None, view, tuple(map(on_padded, passes))
+    else:
+        as_image = view.image and not link.padded and (whole is not None or reaches_texels)
+        target = link.target(queue, image=as_image, copied=overlaps)
     if whole:
         work = emit_copy(*((whole, target) if writing else (target, whole)), plan.box, queue)
     else:
-        work = [
-            step for one_pass in plan.passes for step in converter.emit_pass(one_pass, operand, target, queue)
-        ]
+        work = [step for one_pass in passes for step in converter.emit_pass(one_pass, operand, target, queue)]
     return (
         HandOver(before, context.emit_wait(queue) if host_waits else [])
         .around(emit_hand_over([(link, target)], access))

@@ -1,6 +1,7 @@
 """Turns the name of a user's OpenGL object into memory, asking the driver what it is."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from numpy.typing import DTypeLike
@@ -9,6 +10,7 @@ from ..._core.errors import DriverError, StateError, Unsupported
 from ..._core.layout import Layout, ShapeLike, fit_buffer, fit_image
 from ..._core.memory import Memory
 from ..._core.natives import GLBuffer, GLFramebuffer, GLRenderbuffer, GLTexture
+from ..._core.operations import Call, expect_in_slot, in_python, new_slot, pointer_to
 from . import constants as c
 from . import formats
 from .buffers import MUTABLE, Buffer, buffer_parameter
@@ -22,6 +24,14 @@ from .textures import Storage, Texture, describe_texture
 
 _LAYERED = (c.TEXTURE_3D, c.TEXTURE_2D_ARRAY, c.TEXTURE_CUBE_MAP)
 _ATTACHABLE = (c.TEXTURE_2D, c.TEXTURE_2D_MULTISAMPLE, c.TEXTURE_RECTANGLE, *_LAYERED)
+# In the order of `_Attachment`'s fields. A renderbuffer has only the first two.
+_ATTACHMENT_KEYS = (
+    c.FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE,
+    c.FRAMEBUFFER_ATTACHMENT_OBJECT_NAME,
+    c.FRAMEBUFFER_ATTACHMENT_TEXTURE_LEVEL,
+    c.FRAMEBUFFER_ATTACHMENT_TEXTURE_LAYER,
+    c.FRAMEBUFFER_ATTACHMENT_TEXTURE_CUBE_MAP_FACE,
+)
 
 
 class _Claim(NamedTuple):
@@ -122,25 +132,37 @@ def _attachment_query(gl: Driver, point: int) -> Callable[[int], int]:
     return lambda key: gl.query(gl.GetFramebufferAttachmentParameteriv, c.READ_FRAMEBUFFER, point, key)
 
 
+def _point(native: GLFramebuffer) -> int:
+    if native.attachment == "depth":
+        return c.DEPTH_ATTACHMENT
+    return c.COLOR_ATTACHMENT0 + (native.attachment if isinstance(native.attachment, int) else 0)
+
+
+def _checking(
+    gl: Driver, native: GLFramebuffer, attached: _Attachment, check: Callable[[], None]
+) -> list[Call]:
+    """Queries that call `check` only if an answer differs."""
+    if not gl.has_named_calls:
+        return [in_python(check)]
+    slot, query = new_slot(), partial(expect_in_slot, otherwise=lambda _: check())
+    keys = _ATTACHMENT_KEYS[: 2 if attached.kind == c.RENDERBUFFER else None]
+    ask = (gl.GetNamedFramebufferAttachmentParameteriv, native.id, _point(native))
+    return [
+        query(value, slot, *ask, key, pointer_to(slot, "int *"))
+        for key, value in zip(keys, attached, strict=False)
+    ]
+
+
 def _attached(gl: Driver, native: GLFramebuffer) -> _Attachment | None:
     index = native.attachment if isinstance(native.attachment, int) else 0
     if not gl.IsFramebuffer(native.id) or index >= gl.integer(c.MAX_COLOR_ATTACHMENTS):
         return None
-    ask = _attachment_query(
-        gl, c.DEPTH_ATTACHMENT if native.attachment == "depth" else c.COLOR_ATTACHMENT0 + index
-    )
+    ask = _attachment_query(gl, _point(native))
     with Changes(gl, "glGetFramebufferAttachmentParameteriv") as changes:
         changes.bind(c.READ_FRAMEBUFFER, native.id)
         kind = ask(c.FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE)
-        if kind in (c.NONE, c.RENDERBUFFER):
-            return _Attachment(kind, ask(c.FRAMEBUFFER_ATTACHMENT_OBJECT_NAME)) if kind else None
-        return _Attachment(
-            kind,
-            ask(c.FRAMEBUFFER_ATTACHMENT_OBJECT_NAME),
-            ask(c.FRAMEBUFFER_ATTACHMENT_TEXTURE_LEVEL),
-            ask(c.FRAMEBUFFER_ATTACHMENT_TEXTURE_LAYER),
-            ask(c.FRAMEBUFFER_ATTACHMENT_TEXTURE_CUBE_MAP_FACE),
-        )
+        keys = _ATTACHMENT_KEYS[1 : 2 if kind == c.RENDERBUFFER else None]
+        return _Attachment(kind, *map(ask, keys)) if kind else None
 
 
 def _attachment(context: GLContext, native: GLFramebuffer, claim: _Claim) -> Image:
@@ -160,12 +182,14 @@ def _attachment(context: GLContext, native: GLFramebuffer, claim: _Claim) -> Ima
         image = _texture(context, GLTexture(attached.name, target), claim, attached.level, layer)
 
     def check_still_attached() -> None:
+        gl.take_error()
         if _attached(gl, native) != attached:
             raise StateError(
                 f"OpenGL framebuffer {native.id} was deleted, or has another attachment. Share it again."
             )
 
     image.shared_as, image.check_attached = native, check_still_attached
+    image.checking_attached = _checking(gl, native, attached, check_still_attached)
     return image
 
 

@@ -68,6 +68,8 @@ SIGNATURES = {
     "GenerateMipmap": _f("void", _U),
     "PixelStorei": _f("void", _U, _I),
     "PixelTransferf": _f("void", _U, "float"),
+    "GetNamedFramebufferAttachmentParameteriv": _f("void", _U, _U, _U, "int *"),
+    "GetNamedRenderbufferParameteriv": _f("void", _U, _U, "int *"),
     "ClampColor": _f("void", _U, _U),
     "ReadPixels": _f("void", *[_I] * 4, _U, _U, _P),
     "IsRenderbuffer": _f(_BOOL, _U),

@@ -1,6 +1,7 @@
 """An OpenGL context: its identity, allocation, copies and waits."""
 
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -82,6 +83,7 @@ class GLContext(Context):
                 Operation(self, "", [has_fingerprint]),
             ]
 
+        self._operations: dict[object, Operation] = {}
         self._barrier = [calling(gl.MemoryBarrier, c.ALL_BARRIER_BITS)] if gl.has_barrier else []
         calls = [*self._barrier, *waiting_for_a_fence(gl, self)]
         self._fence_wait = Operation(self, "barrier, host wait" if self._barrier else "host wait", calls)
@@ -188,16 +190,27 @@ class GLContext(Context):
             self.gl.MemoryBarrier(c.ALL_BARRIER_BITS)
 
     def emit_barrier(self, queue: Queue) -> list[Operation]:
-        return [Operation(self, "barrier", self._barrier)] if self._barrier else []
+        return (
+            [self.once("barrier", lambda: Operation(self, "barrier", self._barrier))] if self._barrier else []
+        )
+
+    def once(self, key: object, make: Callable[[], Operation]) -> Operation:
+        """The same object for the same `key` every time, so that a batch can drop duplicates."""
+        if key not in self._operations:
+            self._operations[key] = make()
+        return self._operations[key]
 
     def emit_wait(self, queue: Queue) -> list[Operation]:
+        return [self.once("wait", self._waiting)]
+
+    def _waiting(self) -> Operation:
         if self._fences_need_work:
-            return super().emit_wait(queue)
+            return super().emit_wait(None)[0]
         if not self.external.semaphore_imports:
-            return [self._fence_wait]
+            return self._fence_wait
         # While a semaphore's wait is pending, the fence needs work to follow, which only `wait` gives it.
         pending = expect_false(getattr, self, "semaphore_pending", otherwise=lambda _: self.wait())
-        return [replace(self._fence_wait, calls=[pending, *self._fence_wait.calls])]
+        return replace(self._fence_wait, calls=[pending, *self._fence_wait.calls])
 
     def emit_before_upload(self, awaited: set[int], name: int) -> list[Operation]:
         """A driver may upload from the host at once, ahead of a semaphore's wait that listed the object."""

@@ -11,7 +11,7 @@ from ..._core.errors import Unsupported
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
 from ..._core.memory import Memory
-from ..._core.operations import Operation, python_operation
+from ..._core.operations import Call, Operation, python_operation
 from . import constants as c
 from .buffers import Buffer
 from .changes import Changes
@@ -35,6 +35,8 @@ class Image(Memory):
         self.shared_as = native
         # For an image that was shared as a framebuffer's attachment.
         self.check_attached: Callable[[], None] | None = None
+        # The same check as a program's calls.
+        self.checking_attached: list[Call] = []
         self.leases: list[Lease] = []
         self._framebuffer = 0
         self._read_arguments: tuple[int, int] | None = None

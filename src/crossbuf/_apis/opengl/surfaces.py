@@ -1,36 +1,41 @@
 """Images that only a framebuffer reaches: renderbuffers, multisampled textures and the window."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from ..._core.context import Queue
 from ..._core.errors import StateError, Unsupported
 from ..._core.layout import Box, Layout
 from ..._core.memory import GLObject
 from ..._core.natives import GLFramebuffer, GLRenderbuffer, GLTexture
+from ..._core.operations import Operation, calling, expect_in_slot, new_slot, pointer_to
 from . import constants as c
-from .changes import Changes
+from .changes import Changes, binding, setting
 from .driver import Driver
 from .formats import Format
 from .pixels import Pixels
-from .textures import CarriedImage, Storage, check_storage, describe_texture
+from .textures import CarriedImage, Storage, check_storage, describe_texture, emit_packing
 
 if TYPE_CHECKING:
+    from ..._arrays.strided import Operand
     from .context import GLContext
+
+_STORAGE_KEYS = (
+    c.RENDERBUFFER_WIDTH,
+    c.RENDERBUFFER_HEIGHT,
+    c.RENDERBUFFER_INTERNAL_FORMAT,
+    c.RENDERBUFFER_SAMPLES,
+)
 
 
 def describe_renderbuffer(gl: Driver, name: int) -> tuple[Storage | None, int]:
     """Its storage, or `None` if there is no such renderbuffer, and its sample count."""
     if not gl.IsRenderbuffer(name):
         return None, 0
-    keys = (
-        c.RENDERBUFFER_WIDTH,
-        c.RENDERBUFFER_HEIGHT,
-        c.RENDERBUFFER_INTERNAL_FORMAT,
-        c.RENDERBUFFER_SAMPLES,
-    )
     with Changes(gl, "glGetRenderbufferParameteriv") as changes:
         changes.bind(c.RENDERBUFFER, name)
         width, height, internal, samples = (
-            gl.query(gl.GetRenderbufferParameteriv, c.RENDERBUFFER, key) for key in keys
+            gl.query(gl.GetRenderbufferParameteriv, c.RENDERBUFFER, key) for key in _STORAGE_KEYS
         )
     return Storage(width, height, 1, internal), samples
 
@@ -71,9 +76,59 @@ class Renderbuffer(Surface):
         self._storage, samples = describe_renderbuffer(context.gl, native.id)
         super().__init__(context, layout, format, native, samples > 0)
         self.label = f"renderbuffer {native.id}"
+        # Whether its checks and downloads are a program's own calls. sRGB would need a switch turned off.
+        self._simple = context.gl.has_named_calls and not (
+            context.gl.legacy or samples or format.oddity == "sRGB"
+        )
+
+    def emit_checks(self) -> list[Operation]:
+        context, storage, slot = self.context, self._storage, new_slot()
+        if not (self._simple and storage):
+            return super().emit_checks()
+        query = partial(expect_in_slot, otherwise=lambda _: self.check())
+        calls = [
+            query(
+                value,
+                slot,
+                context.gl.GetNamedRenderbufferParameteriv,
+                self.name,
+                key,
+                pointer_to(slot, "int *"),
+            )
+            for key, value in zip(_STORAGE_KEYS, (*storage[:2], storage.internal, 0), strict=True)
+        ]
+        return [*context.emit_checks(), Operation(context, f"check {self}", self.checking_attached + calls)]
+
+    def emit_download(self, rows: "Operand", box: Box, queue: Queue) -> list[Operation]:
+        if not self._simple:
+            return super().emit_download(rows, box, queue)
+        context, gl, format = self.context, self.context.gl, self.format
+        context.check()
+        self.check()
+        with Changes(gl, "glCheckFramebufferStatus") as changes:
+            self.bind_for_reading(changes, 0)
+        place = (box.x, box.y, box.width, box.height, format.components, format.scalar)
+        calls = [
+            binding(gl, c.READ_FRAMEBUFFER, self._framebuffer),
+            # The name may be that of a new renderbuffer by now.
+            calling(
+                gl.FramebufferRenderbuffer, c.READ_FRAMEBUFFER, self.attachment, c.RENDERBUFFER, self.name
+            ),
+            *gl.checking("ReadPixels", *place, rows.address),
+        ]
+        return [
+            *context.emit_wait(queue),
+            emit_packing(context, box.width * self.layout.texel),
+            context.once(
+                "no clamp",
+                lambda: Operation(context, "", [setting(gl, gl.ClampColor, c.CLAMP_READ_COLOR, 0)]),
+            ),
+            Operation(context, f"download {self}", calls),
+        ]
 
     def check(self) -> None:
         super().check()
+        self.context.gl.take_error()
         now, samples = describe_renderbuffer(self.context.gl, self.name)
         check_storage(f"renderbuffer {self.name}", self._storage, now)
         if (samples > 0) != self._multisampled:

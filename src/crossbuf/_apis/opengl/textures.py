@@ -15,7 +15,6 @@ from ..._core.operations import (
     Operation,
     Slot,
     expect_in_slot,
-    in_python,
     new_slot,
     pointer_to,
     python_operation,
@@ -92,6 +91,13 @@ def check_storage(what: str, before: Storage | None, now: Storage | None) -> Non
         )
 
 
+def emit_packing(context: "GLContext", pitch: int) -> Operation:
+    """Prepares for a download into dense rows on the host."""
+    return context.once(
+        ("pack", pitch % 8), lambda: Operation(context, "", packing_rows(context.gl, 0, pitch))
+    )
+
+
 class CarriedImage(Image):
     """An image that can be reached by blits from and to a 2D texture of its format."""
 
@@ -151,10 +157,12 @@ class Texture(CarriedImage):
     def emit_upload(self, rows: "Operand", box: Box, queue: Queue) -> list[Operation]:
         if not self._simple:
             return super().emit_upload(rows, box, queue)
-        context = self.context
+        context, pitch = self.context, box.width * self.layout.texel
         return [
             *context.emit_before_upload(context.awaited_textures, self.name),
-            Operation(context, "", unpacking_rows(context.gl, 0, box.width * self.layout.texel, 0)),
+            context.once(
+                ("unpack", pitch % 8), lambda: Operation(context, "", unpacking_rows(context.gl, 0, pitch, 0))
+            ),
             Operation(context, f"upload {self}", self._updating(box, rows.address)),
         ]
 
@@ -164,7 +172,7 @@ class Texture(CarriedImage):
         context = self.context
         return [
             *context.emit_wait(queue),
-            Operation(context, "", packing_rows(context.gl, 0, self.layout.row_pitch)),
+            emit_packing(context, self.layout.row_pitch),
             Operation(context, f"download {self}", self._getting(rows.address)),
         ]
 
@@ -204,7 +212,7 @@ class Texture(CarriedImage):
         if not (self._simple and storage):
             return super().emit_checks()
         query = partial(expect_in_slot, otherwise=lambda _: self.check())
-        calls = [in_python(self.check_attached)] if self.check_attached else []
+        calls = list(self.checking_attached)
         for key, value in zip(_SIZE_AND_FORMAT, (*storage[:2], storage.internal), strict=True):
             arguments = (self.name, self._level, key, pointer_to(slot, "int *"))
             calls.append(query(value, slot, context.gl.GetTextureLevelParameteriv, *arguments))

@@ -1,0 +1,139 @@
+"""`crossbuf.write` and `crossbuf.read`, which take several resources and one array."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import DTypeLike
+
+from .._arrays.options import check_options
+from .._core.cleanup import Step, run_all
+from .._routes.handle_sharing import Timepoint
+from .copies import lent
+from .devices import DeviceSpec
+from .ownership import Claim
+from .resource import Buffer, Image, Resource
+from .results import Result
+from .stacks import StackProgram
+from .state import State
+from .transfer import Transfer, describe_transfer
+
+if TYPE_CHECKING:
+    from .._feeds import Frame
+
+
+def write(
+    resources: Iterable[Buffer | Image],
+    array: Any,
+    *,
+    device: DeviceSpec = None,
+    stream: object = None,
+    wait: Timepoint | None = None,
+    signal: Timepoint | None = None,
+    **options: Any,
+) -> None:
+    """Copy `array[i]` into `resources[i]` for every `i`, in one hand-over and one conversion.
+
+    Args:
+        resources: Buffers or images, all of one shape and dtype.
+        array: Its first axis runs over them, or the one that `axes=` calls N.
+        options: Those of a resource's `write`, like the other keywords. They apply to each resource.
+    """
+    _transfer(_states(resources, "write"), array, options, device, stream, wait, signal, None)
+
+
+def read(
+    resources: "Iterable[Buffer | Image | Frame]",
+    out: Any = None,
+    *,
+    device: DeviceSpec = None,
+    dtype: DTypeLike | None = None,
+    like: Any = None,
+    stream: object = None,
+    wait: Timepoint | None = None,
+    signal: Timepoint | None = None,
+    **options: Any,
+) -> Any:
+    """Copy `resources[i]` into `out[i]` for every `i`, in one hand-over and one conversion.
+
+    Args:
+        resources: Buffers, images or frames of feeds, all of one shape and dtype.
+        out: Its first axis runs over them, or the one that `axes=` calls N.
+        options: Those of a resource's `read`, like the other keywords. They apply to each resource.
+
+    Returns:
+        `out`, or the new array.
+    """
+    result = Result(device, dtype, like)
+    if out is not None:
+        result.refuse_with_out()
+    listed: Any = resources if isinstance(resources, Resource) else list(resources)
+    with ExitStack() as frames:
+        if isinstance(listed, list) and not {Buffer, Image}.issuperset(map(type, listed)):
+            listed = [frames.enter_context(lent(given)) for given in listed]
+        return _transfer(_states(listed, "read"), out, options, None, stream, wait, signal, result)
+
+
+def _states(resources: Any, name: str) -> list[State]:
+    if isinstance(resources, Resource):
+        raise TypeError(f"crossbuf.{name} takes several resources. For one, call its own `{name}`.")
+    listed = list(resources)
+    for kind in set(map(type, listed)):
+        if not issubclass(kind, Resource):
+            raise TypeError(f"crossbuf.{name} takes buffers and images, not {kind.__name__}.")
+    if not listed:
+        raise ValueError(f"crossbuf.{name} needs at least one resource.")
+    if len(set(listed)) != len(listed):
+        raise ValueError("A resource is listed twice.")
+    return [resource._state for resource in listed]
+
+
+def _transfer(
+    states: list[State],
+    array: Any,
+    given: dict[str, Any],
+    device: DeviceSpec,
+    stream: object,
+    wait: Any,
+    signal: Any,
+    result: Result | None,
+) -> Any:
+    """A `read` has a `result`, and a `write` has none."""
+    first, program, finish = states[0], None, None
+    claim: Claim = []
+    try:
+        for state in states:
+            state.ownership.claim(claim)
+        options = check_options(first.memory.layout, **given)._replace(batch=len(states))
+        if result and array is None:
+            array, finish = result.make(first, options, stream)
+        transfer = describe_transfer(states, array, options, device, stream, writing=result is None)
+        program = _program(states, transfer)
+        program.operand.fill(transfer.array)
+        timed = wait is not None or signal is not None
+        for state in states:
+            if timed or state.handle_sharing:
+                state.set_wait_and_signal(wait, signal if state is first else None)
+            state.ownership.program = program
+        program.run(program.entry)
+        program.operand.clear()
+        if result and transfer.array.on_written:
+            transfer.array.on_written()
+        for state in reversed(states):
+            state.ownership.release(claim)
+    except BaseException as error:
+        recovery: list[Step] = [program.operand.clear, partial(program.recover, error)] if program else []
+        run_all([*recovery, *(partial(state.ownership.release, claim) for state in reversed(states))])
+        raise
+    return finish(array) if finish else array
+
+
+def _program(states: list[State], transfer: Transfer) -> StackProgram:
+    key = (transfer.key(), *map(id, states))
+    program: StackProgram | None = states[0].programs.get(key)
+    if program is None or program.stale:
+        program = StackProgram(states, transfer)
+        for state in states:
+            state.cache(key, program)
+    return program
