@@ -84,6 +84,7 @@ def main():
         catalogue.by_hand,
         catalogue.conversions,
         catalogue.batches,
+        catalogue.video,
         *bench.CATALOGUES,
         catalogue.viewer,
         catalogue.nvidia,

@@ -11,7 +11,7 @@ from crossbuf._cli.bench.transfers import GROUP, HOST_GOAL
 from crossbuf._cli.machine import api_of
 
 BY_HAND, NVIDIA = "Beside the same calls by hand", "NVIDIA"
-VIEWER = "The viewer"
+VIDEO, VIEWER = "Video", "The viewer"
 LATE = "the time allowed ran out before its turn"
 
 
@@ -61,6 +61,30 @@ def conversions(machine, effort):
             yield Benchmark(
                 "convert-torch/small", GROUP, f"64x64 {planes} `write` from torch", measure, Goal(1)
             )
+
+
+def video(machine, effort):
+    frame = effort.frames[0]
+    tensor = f"{frame} texture to a normalised 224x224 tensor"
+    for case in machine.pairs:
+        guest = api_of(case.guest)
+        if api_of(case.home) != "opengl" or guest not in ("cpu", "opencl"):
+            continue
+        nv12 = f"{frame} NV12 into a texture from {'NumPy' if guest == 'cpu' else case.guest}"
+        rows = [
+            ("nv12_beside_pyav", VIDEO, nv12, Goal(1.2, faster=True)),
+            ("nv12_beside_others", VIDEO, f"{nv12}, beside the quickest coarser converters", None),
+        ]
+        if guest == "cpu":
+            rows += [
+                ("input_beside_torch", VIDEO, tensor, Goal(3, faster=True)),
+                ("input_beside_bytes", VIDEO, f"{tensor}, beside resizing in 8 bits", None),
+                ("nv12_memory", "Memory", f"Peak of {nv12}", Goal(0.25)),
+                ("input_memory", "Memory", f"Peak of a {tensor}", Goal(0.25)),
+            ]
+        for function, group, work, goal in rows:
+            name = f"video/{function.replace('_', '-')}/{case.home}/{case.guest}"
+            yield Benchmark(name, group, work, partial(_measure, f"video:{function}", case, frame), goal)
 
 
 def viewer(machine, effort):
@@ -125,6 +149,15 @@ def nvidia(machine, effort):
     work = "Host time of a converting `write`, beside its driver calls through `cuda-bindings`"
     yield Benchmark("nvidia/host-time", NVIDIA, work, kernels("host_time", Frame(64, 64)), Goal(1))
     yield from _cameras(case, "nvidia/cameras", NVIDIA)
+
+    frame = effort.frames[0]
+    for function, work, bound in (
+        ("nv12", "NV12 into a texture, beside a download, PyAV and an upload", 1.2),
+        ("model_input", "Texture to a normalised 224x224 tensor, beside a read and torch", 3),
+    ):
+        measure = partial(_measure, f"nvidia_video:{function}", case, frame) if case else _no_cuda
+        name = f"nvidia/video/{function.replace('_', '-')}"
+        yield Benchmark(name, NVIDIA, f"{frame}: {work}", measure, Goal(bound, faster=True))
 
 
 def _no_cuda(effort):

@@ -40,6 +40,7 @@
 #define TO_YUV (TARGET_LAID >= LAID_pairs)
 #define YUV_LAID (FROM_YUV ? SOURCE_LAID : TARGET_LAID)
 #define SUBSAMPLED 1
+#define PAIRED (SOURCE_LAID == LAID_pairs)
 #define CHROMA_STEP ((YUV_LAID == LAID_pairs ? 2 : 1) * (FROM_YUV ? SOURCE_SIZE : TARGET_SIZE))
 #define U_STEP (YUV_LAID == LAID_apart ? p.u_step : CHROMA_STEP)
 #define V_STEP (YUV_LAID == LAID_apart ? p.v_step : CHROMA_STEP)
@@ -68,6 +69,7 @@
 #define decode_value JOIN(decode_value_, VARIANT)
 #define encode_value JOIN(encode_value_, VARIANT)
 #define take JOIN(take_, VARIANT)
+#define load_pair JOIN(load_pair_, VARIANT)
 #define load_chroma JOIN(load_chroma_, VARIANT)
 #define take_source JOIN(take_source_, VARIANT)
 #define taps_of JOIN(taps_of_, VARIANT)

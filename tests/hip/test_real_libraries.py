@@ -82,10 +82,12 @@ from crossbuf._apis.hip.compiler import Compiler, options_for
 from crossbuf._cli.clients import streamed
 from crossbuf._cli.demo import kernels
 from tests.arrays.nvrtc_variants import VARIANTS
+from tests.video import nvrtc_variants
 
 compiler = Compiler(libraries.open_compiler(libraries.open_runtime(), MAJOR, 0))
 # On HIP the kernel reaches images through linear memory.
 sources = [variant.source() for variant in VARIANTS.values() if variant.resource[0] != "surface"]
+sources += [source for name, source in nvrtc_variants.sources(None) if "resized" in name]
 for index, source in enumerate([*sources, kernels.SOURCE, streamed._SOURCE]):
     architecture = ("gfx1030", "gfx90a:sramecc+:xnack-")[index % 2]
     code = compiler.compile(source, options_for(architecture))

@@ -61,12 +61,20 @@ def is_a_glowing_ring(frame):
     return 0.03 < (frame[..., 0] > 200).mean() < 0.4 and frame[:20, :20].max() < 10
 
 
+def is_bars_with_their_edges_in_a_corner(frame):
+    """The pattern's bars run from red to cyan, and a flat colour has no edges."""
+    bars = np.abs(np.median(frame[100:150, [60, 460]], 0) - [(255, 0, 0), (0, 255, 255)]).max() < 8
+    corner = frame[165:, 245:].max(-1)
+    return bars and np.median(corner) < 20 and (corner > 128).mean() > 0.01
+
+
 @pytest.mark.parametrize(
     ("name", "looks_right"),
     [
         ("qt_model", is_colourful),
         ("pyglet_texture", is_blue_ripples),
         ("particles", is_two_wings),
+        ("video_model", is_bars_with_their_edges_in_a_corner),
         ("vispy_volume", is_a_glowing_ring),
     ],
 )

@@ -34,7 +34,8 @@ def _tensor(writing, **options):
     return plan_transfer(IMAGE, _options(**options), writing, *_dense((3, 224, 224), "f4")[:3], False)
 
 
-def sources():
+def sources(image=IMAGE):
+    """With no `image`, the resource is linear memory."""
     plans = {
         "nv12 in": _nv12(True),
         "nv12 out": _nv12(False),
@@ -48,7 +49,7 @@ def sources():
         starts = (0,) * (4 if "nv12" in name else 2)
         yield (
             name,
-            source_code(specialise_sampling(step, Dialect(opencl=False), starts, IMAGE).macros, "sample.c"),
+            source_code(specialise_sampling(step, Dialect(opencl=False), starts, image).macros, "sample.c"),
         )
 
 

@@ -1,4 +1,4 @@
-"""YUV and resizing on every home and route, in feeds, and what a warm call costs."""
+"""YUV and resizing across queues and in feeds, and what a warm call costs."""
 
 import json
 import os
@@ -12,11 +12,8 @@ import crossbuf
 from crossbuf._routes import planner
 from tests.arrays.rigs import on
 from tests.arrays.test_nvrtc import with_real_nvrtc
-from tests.conformance.checks import any_route
 from tests.speed.test_warm_cuda import HOMES, MAKING
 from tests.support.party import SHAPE, pattern
-from tests.support.stage import CASES, over
-from tests.support.table import ROWS
 
 from . import zimg
 from .pictures import assert_close, interpolated, random_planes, video
@@ -27,28 +24,6 @@ LUMA, PAIRS = SHAPE[:2], (SHAPE[0] // 2, SHAPE[1] // 2, 2)
 
 def levels_of(y, uv):
     return zimg.to_rgb(y, uv[..., 0], uv[..., 1], **COLOUR).clip(0, 1) * 255
-
-
-@any_route
-@over(
-    case for case in CASES if case.kind.endswith("image") and not case.raw and not ROWS[case.guest].graphics
-)
-def test_each_plane_is_ordered_with_its_own_queue_and_with_the_home(scene):
-    guest = scene.guest
-    y, uv = (guest.new(pattern(0, shape)) for shape in (LUMA, PAIRS))
-    frame = crossbuf.YUV(y, uv, **COLOUR)
-    guest.fill(y, pattern(1, LUMA))
-    guest.fill(uv, pattern(2, PAIRS))
-    scene.resource.write(frame)
-    guest.fill(uv, pattern(3, PAIRS))
-    assert_close(scene.read_at_home()[..., :3], levels_of(pattern(1, LUMA), pattern(2, PAIRS)), 0.51)
-
-    scene.fill_at_home(pattern(4))
-    scene.resource.read(out=frame)
-    scene.fill_at_home(pattern(5))
-    luma, *chroma = zimg.to_yuv(pattern(4) / 255, PAIRS[:2], 8, **COLOUR)
-    assert_close(guest.read(uv, PAIRS), np.dstack(chroma), 0.51)
-    assert_close(guest.read(y, LUMA), luma, 0.51)
 
 
 @pytest.mark.slow

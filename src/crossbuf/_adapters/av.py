@@ -31,6 +31,8 @@ class _Samples(NamedTuple):
     plane: int
     start: int = 0
     step: int = 1
+    # Whether it is U and V together.
+    pairs: bool = False
 
 
 class _Format(NamedTuple):
@@ -41,10 +43,10 @@ class _Format(NamedTuple):
 
 
 _PLANAR = _Samples(0), _Samples(1), _Samples(2)
-_PAIRS = _Samples(0), _Samples(1, 0, 2), _Samples(1, 1, 2)
+_PAIRS = _Samples(0), _Samples(1, 0, 2, pairs=True)
 _YUV_FORMATS = {
     **dict.fromkeys(("nv12", "nv16", "nv24"), _Format(_PAIRS)),
-    **dict.fromkeys(("nv21", "nv42"), _Format((_PAIRS[0], _PAIRS[2], _PAIRS[1]))),
+    **dict.fromkeys(("nv21", "nv42"), _Format((_Samples(0), _Samples(1, 1, 2), _Samples(1, 0, 2)))),
     "yuyv422": _Format((_Samples(0, 0, 2), _Samples(0, 1, 4), _Samples(0, 3, 4))),
     "uyvy422": _Format((_Samples(0, 1, 2), _Samples(0, 0, 4), _Samples(0, 2, 4))),
 }
@@ -106,19 +108,13 @@ def describe(frame: Any, stream: object) -> Strided | None:
 
     format = _yuv_format(pixels.name)
     chroma_size, size = (pixels.chroma_height(height), pixels.chroma_width(width)), format.dtype.itemsize
-    arrays = [
-        _array(
-            frame,
-            context,
-            planes[index].buffer_ptr + start * size,
-            shape,
-            (planes[index].line_size, step * size),
-            format.dtype,
+    arrays: list[Strided] = []
+    for index, start, step, pairs in format.samples:
+        shape = (chroma_size if arrays else (height, width)) + (2,) * pairs
+        strides = (planes[index].line_size, step * size) + (size,) * pairs
+        arrays.append(
+            _array(frame, context, planes[index].buffer_ptr + start * size, shape, strides, format.dtype)
         )
-        for (index, start, step), shape in zip(
-            format.samples, ((height, width), chroma_size, chroma_size), strict=True
-        )
-    ]
     return as_one(arrays, _colour(frame, pixels.name, format))
 
 

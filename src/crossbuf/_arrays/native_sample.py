@@ -63,4 +63,4 @@ def _yuv_arrangements(step: Pass) -> list[str]:
     steps = tuple(side.strides[-1] / side.scalar.size for side in (step.array, chroma.u, chroma.v))
     if chroma.size[1] == width:
         return []
-    return ["pairs"] * (steps == (1, 2, 2)) + ["halves"] * (steps == (1, 1, 1)) + ["apart"]
+    return ["pairs"] * (steps == (1, 2, 2) and chroma.paired) + ["halves"] * (steps == (1, 1, 1)) + ["apart"]

@@ -32,6 +32,11 @@ class ChromaSides(NamedTuple):
     size: tuple[int, int]
     colour: Colour
 
+    @property
+    def paired(self) -> bool:
+        """Whether each V directly follows its U. It has an offset only if both are in one plane."""
+        return self.v.offset == self.u.scalar.size
+
 
 class Sampling(NamedTuple):
     """For an array whose pictures have a `size` of their own, or which is the luma for `chroma`."""

@@ -6,6 +6,7 @@
    RESIZE              SAME_SIZE, NEAREST or BILINEAR
    FROM_YUV, TO_YUV    whether that side is a luma plane, with two planes of chroma beside it
    SUBSAMPLED          whether chroma has half the columns
+   PAIRED              whether a source's V directly follows its U, so that both load as one aligned word
    STACK               how many axes lie outside a picture
    RUN                 how many neighbouring texels of a target row are made at a time
    CHUNK               how many source columns are filtered at a time
@@ -129,32 +130,65 @@ FUNCTION void take(real *sum, real value, float weight) { *sum = RESIZE ? *sum +
 
 #if FROM_YUV
 
-/* One plane's chroma, interpolated at `count` luma texels. `x` is even. */
-FUNCTION void load_chroma(real *values, const Picture *picture, const int plane, int x, int y, int count) {
+/* U and V, from the places of their rows. */
+FUNCTION void load_pair(int *pair, const Picture *picture, const Place *rows, int column) {
+#if PAIRED
+#if SOURCE_SIZE == 1
+    typedef bits2 ANYWHERE both;
+#else
+    typedef bits4 ANYWHERE both;
+#endif
+    const bits4 word = *(GLOBAL const both *)ADDRESS(picture->chroma_memory[0], rows[0], column, 0);
+    pair[0] = word & FULL(UNSIGNED, SOURCE_SIZE), pair[1] = word >> 8 * SOURCE_SIZE;
+#else
+    EACH(plane, 2, 1) {
+        source_bits bits;
+        load_texel(&bits, picture->chroma_memory[plane], rows[plane], column);
+        pair[plane] = bits;
+    }
+#endif
+}
+
+/* U and V, interpolated at `count` luma texels from an even `x` on. If SUBSAMPLED, they start one texel earlier. */
+FUNCTION void load_chroma(real values[2][SPAN + 2], const Picture *picture, int x, int y, int count) {
     const Axis *columns = &picture->columns, *rows = &picture->rows;
     const float centre = y ? ((float)y - rows->siting) * (rows->subsampling == 2 ? 0.5f : 1.0f) : 0.0f;
     const int above = (int)centre, below = lesser(above + (centre > (float)above), rows->chroma_length - 1);
     const float lower_share = centre - (float)above;
-    const real zero = picture->scaling.subtract[1 + plane], gain = picture->scaling.multiply[1 + plane];
+    const real zero = picture->scaling.subtract[1], gain = picture->scaling.multiply[1];
 
     enum { LENGTH = SUBSAMPLED ? SPAN / 2 + 2 : SPAN };
-    const int pairs = (count + 1) / 2, start = SUBSAMPLED ? x / 2 - 1 : x, first = start < 0;
-    const int end = SUBSAMPLED ? lesser(pairs + 2, columns->chroma_length - start) : count;
-    const Place upper_row = place_in(&picture->chroma[plane], start, above);
-    const Place lower_row = place_in(&picture->chroma[plane], start, below);
-    real subsampled[LENGTH], *samples = SUBSAMPLED ? subsampled : values;
-    PART(i, first, end, LENGTH) {
-        source_bits upper, lower;
-        load_texel(&upper, picture->chroma_memory[plane], upper_row, i);
-        load_texel(&lower, picture->chroma_memory[plane], lower_row, i);
-        samples[i] = ((real)upper - zero + lower_share * ((real)lower - (real)upper)) * gain;
+    const int gaps = count / 2 + 1, start = SUBSAMPLED ? x / 2 - 1 : x, first = start < 0;
+    const int end = SUBSAMPLED ? lesser(gaps + 1, columns->chroma_length - start) : count;
+    Place upper_rows[2], lower_rows[2];
+    EACH(plane, 2, 1) {
+        upper_rows[plane] = place_in(&picture->chroma[plane], start, above);
+        lower_rows[plane] = place_in(&picture->chroma[plane], start, below);
     }
 #if SUBSAMPLED
-    repeat_edges(samples, first, end, LENGTH);
-    const float left_share = columns->siting / 2, right_share = 0.5f - left_share;
-    PART(i, 0, pairs, SPAN / 2) {
-        values[2 * i] = samples[i + 1] + left_share * (samples[i] - samples[i + 1]);
-        values[2 * i + 1] = samples[i + 1] + right_share * (samples[i + 2] - samples[i + 1]);
+    real samples[2][LENGTH];
+#else
+    real(*samples)[SPAN + 2] = values;
+#endif
+    PART(i, first, end, LENGTH) {
+        int upper[2], lower[2];
+        load_pair(upper, picture, upper_rows, i);
+        load_pair(lower, picture, lower_rows, i);
+        EACH(plane, 2, 1) {
+            const real rise = (real)(lower[plane] - upper[plane]);
+            samples[plane][i] = ((real)upper[plane] - zero + lower_share * rise) * gain;
+        }
+    }
+#if SUBSAMPLED
+    /* Two luma texels lie in each gap between samples. */
+    const float share = 0.5f - columns->siting / 2;
+    EACH(plane, 2, 1) {
+        repeat_edges(samples[plane], first, end, LENGTH);
+        PART(i, 0, gaps, SPAN / 2 + 1) {
+            const real left = samples[plane][i], rise = samples[plane][i + 1] - left;
+            values[plane][2 * i] = left + share * rise;
+            values[plane][2 * i + 1] = left + (share + 0.5f) * rise;
+        }
     }
 #endif
 }
@@ -166,9 +200,9 @@ FUNCTION void take_source(real values[CHANNELS][SPAN], SOURCE_MEMORY source, con
                           int first, int end, float weight) {
     const Place row = place_in(&picture->source, x, y);
 #if FROM_YUV
-    real u[SPAN], v[SPAN];
-    load_chroma(u, picture, 0, x, y, end);
-    load_chroma(v, picture, 1, x, y, end);
+    real chroma[2][SPAN + 2];
+    load_chroma(chroma, picture, x, y, end);
+    const real *u = chroma[0] + SUBSAMPLED, *v = chroma[1] + SUBSAMPLED;
 #endif
     PART(i, first, end, SPAN) {
         source_bits texel[SOURCE_CHANNELS];

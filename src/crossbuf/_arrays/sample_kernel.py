@@ -8,7 +8,7 @@ from functools import lru_cache
 from .._core.layout import Layout
 from .._core.memory import Memory
 from .kernel import Dialect, Launch, SideAccess, side_access, side_macros, specialise
-from .passes import Pass, Side
+from .passes import ChromaSides, Pass, Side
 from .sampling import axes_of
 from .scalars import Scaling
 from .strided import Strided
@@ -79,6 +79,7 @@ def specialise_sampling(
         ("FROM_YUV", int(bool(chroma) and step.writing)),
         ("TO_YUV", int(to_yuv)),
         ("SUBSAMPLED", columns.subsampling - 1),
+        ("PAIRED", int(step.writing and chroma is not None and _pairs_are_words(chroma, starts[2]))),
         ("LANE(c)", f"({''.join(f'(c) == {c} ? {lane} : ' for c, lane in enumerate(step.lanes))}0)"),
         ("LOWEST", lowest),
         ("HIGHEST", highest),
@@ -125,6 +126,11 @@ def pack_sampling(step: Pass, stack: int) -> bytes:
         *(step.opaque, *depth, *columns, *rows, *matrix),
         *itertools.chain(*(step.scaling or Scaling()).coefficients(4)),
     )
+
+
+def _pairs_are_words(chroma: ChromaSides, start: int) -> bool:
+    u, word = chroma.u, 2 * chroma.u.scalar.size
+    return chroma.paired and not u.scalar.swapped and math.gcd(word, start, *u.strides) == word
 
 
 def _step(name: str, plane: Side) -> str:

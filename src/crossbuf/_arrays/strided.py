@@ -29,7 +29,7 @@ class Planes(NamedTuple):
 
     def form(self) -> object:
         """What a compiled program depends on."""
-        forms = [(p.shape, p.strides, p.offset % 2, type(p.data), p.queue) for p in self.planes[1:]]
+        forms = [(p.shape, p.strides, p.offset % 4, type(p.data), p.queue) for p in self.planes[1:]]
         return self.colour, *forms
 
 

@@ -15,7 +15,7 @@ from ..._apis.opengl.context import current
 from ..clients import client_for
 from ..clients.base import BaseClient, Host, pattern
 from ..machine import Case, Record, api_of
-from .measure import KIB, Benchmark, Effort, Frame, Goal, Machine, Work, compare, expect, figures
+from .measure import KIB, Benchmark, Contender, Effort, Frame, Goal, Machine, Work, compare, expect, figures
 from .routes import slug
 
 GROUP = "Everyday work"
@@ -138,7 +138,11 @@ def conversion(
 
 
 def _temporaries(case: Case, frame: Frame, effort: Effort) -> Record:
-    with _writing(case, frame, _write, "crossbuf") as work:
+    return peak_beside_a_frame(_writing(case, frame, _write, "crossbuf"), frame)
+
+
+def peak_beside_a_frame(contender: Contender, frame: Frame) -> Record:
+    with contender as work:
         work()
         tracemalloc.start()
         try:
