@@ -17,6 +17,7 @@ TESTS = (
     "tests/speed/test_warm_calls.py",
     "tests/speed/test_warm_cuda.py",
     "tests/arrays/test_native.py",
+    "tests/video/test_native.py",
     "tests/conformance/test_driver_errors.py",
     "tests/reliability/test_recovery.py",
 )

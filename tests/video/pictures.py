@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 import crossbuf
 
@@ -28,6 +27,8 @@ def chroma_size(size, subsampling):
 
 def interpolated(pictures, size, resize):
     """torch's resizing of (..., H, W, C), in float64."""
+    import torch
+
     *stack, height, width, channels = pictures.shape
     tensor = torch.from_numpy(pictures.astype(np.float64).reshape(-1, height, width, channels)).permute(
         0, 3, 1, 2

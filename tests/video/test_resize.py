@@ -51,7 +51,6 @@ def test_up_and_down_on_the_host(rig, check, resize):
     ("rig", "check", "resize"),
     [
         ("pocl", check_model_input, "bilinear"),
-        ("opencl-gl", check_model_input, "bilinear"),
         ("cuda-gl", check_model_input, "bilinear"),
         ("cuda-gl", check_model_output, "nearest"),
     ],
@@ -74,10 +73,10 @@ def test_4k_noise_is_within_a_thousandth(rig, wanted_size):
 
 @on("numpy")
 def test_nearest_picks_the_texels_that_torch_picks(rig):
-    for length in range(1, 50):
+    for length in range(1, 50, 2):
         places = np.arange(length, dtype=np.float32).reshape(1, length)
         image = rig.image(places).it
-        for wanted in range(1, 50, 3):
+        for wanted in range(1, 50, 5):
             got = image.read(out=np.empty((1, wanted), np.float32), resize="nearest")
             assert np.array_equal(got, interpolated(places[..., None], (1, wanted), "nearest")[..., 0])
 

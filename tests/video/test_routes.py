@@ -44,7 +44,7 @@ def test_planes_on_two_queues(stage, api):
 def test_a_warm_call_takes_the_addresses_of_its_own_planes(rig):
     image, planes = rig.image(pattern(0)), random_planes(LUMA, "420")
     for y, u, v in (planes, (planes[0], planes[2], planes[1])):
-        image.it.write(video(rig, y, u, v, paired=False, **COLOUR).it)
+        image.it.write(video(rig, y, u, v, paired=True, **COLOUR).it)
         assert_close(image.fetch()[..., :3], levels_of(y, np.dstack([u, v])), 0.51)
 
 

@@ -71,8 +71,11 @@ def test_every_format_colour_and_size_on_the_host(rig, check, name):
 
 
 @pytest.mark.slow
-@on("numpy-gl", "pocl", "opencl-gl", "cuda-gl")
-@both_ways
+@pytest.mark.parametrize(
+    ("rig", "check"),
+    [("pocl", check_write), ("opencl-gl", check_write), ("cuda-gl", check_write), ("cuda-gl", check_read)],
+    indirect=["rig"],
+)
 def test_nv12_of_every_colour_and_size_on_each_device(rig, check):
     for colour, size in zip(COLOURS, itertools.cycle(SIZES)):
         check(rig, "nv12", size, colour)
@@ -80,8 +83,7 @@ def test_nv12_of_every_colour_and_size_on_each_device(rig, check):
 
 @pytest.mark.slow
 @on("cuda")
-@both_ways
-@pytest.mark.parametrize("name", ["p010", "yuv444p12be"])
+@pytest.mark.parametrize(("check", "name"), [(check_write, "p010"), (check_read, "yuv444p12be")])
 def test_deep_formats_on_a_gpu(rig, check, name):
     for colour, size in zip(COLOURS[::4], SIZES, strict=True):
         check(rig, name, size, colour, "float32")

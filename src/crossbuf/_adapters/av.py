@@ -103,7 +103,7 @@ def describe(frame: Any, stream: object) -> Strided | None:
         context, pixels = _apis.load("cuda").numbered(planes[0].__dlpack_device__()[1]), frame.sw_format
     if pixels.name in _RGB_FORMATS:
         dtype, count, start, step = _RGB_FORMATS[pixels.name]
-        strides = (planes[0].line_size, pixels.padded_bits_per_pixel // 8, step)
+        strides: tuple[int, ...] = (planes[0].line_size, pixels.padded_bits_per_pixel // 8, step)
         return _array(frame, context, planes[0].buffer_ptr + start, (height, width, count), strides, dtype)
 
     format = _yuv_format(pixels.name)
