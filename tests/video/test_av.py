@@ -1,6 +1,7 @@
 """PyAV's frames as they are, and a clip through its encoder and decoder."""
 
 import io
+import warnings
 from types import SimpleNamespace
 
 import av
@@ -77,6 +78,22 @@ def test_the_tags_are_followed_at_an_odd_size(rig, name, colorspace, color_range
     frame = random_frame(name, (17, 25), colorspace)
     frame.color_range = color_range
     assert_close(written(rig, frame), zimg.to_rgb(*planes_of(frame), **colour), 1e-5)
+
+
+@on("numpy")
+def test_an_untagged_stream_gets_ffmpegs_matrix_and_one_warning(rig):
+    image, frames = (
+        rig.image(np.zeros((*SIZE, 3), np.uint8)),
+        [av.VideoFrame(WIDTH, HEIGHT) for _ in range(3)],
+    )
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for frame in frames:
+            for plane, level in zip(planes_of(frame), (120, 90, 170), strict=True):
+                plane[...] = level
+            image.it.write(frame)
+    assert [("BT.601" in str(warning.message), warning.filename) for warning in caught] == [(True, __file__)]
+    assert_close(image.fetch(), frames[0].to_ndarray(format="rgb24").astype(float), 2)
 
 
 @on("numpy")

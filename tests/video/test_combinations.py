@@ -82,7 +82,7 @@ def check_resizing(rig, draw):
     low, high = (0, 255) if dtype == np.uint8 else draw.choice([(0, 1), (-1, 1)])
     options, mean, std = scene.options | {"resize": resize, "order": order, "value_range": (low, high)}, 0, 1
     if dtype.kind == "f" and draw.random() < 0.5:
-        mean, std = (np.array([draw.uniform(0.3, 1) for _ in order]) for _ in range(1))
+        mean, std = (np.array([draw.uniform(0.3, 1) for _ in order]) for _ in range(2))
         options |= {"mean": mean, "std": std}
     letters = "N" * len(scene.stack) + "HWC"
     options["axes"] = "".join(draw.sample(letters, len(letters)))
@@ -152,7 +152,7 @@ def test_on_the_host(rig, check):
 @either
 def test_on_a_gpu(rig, check):
     """Each seed compiles a kernel, so `make soak` has the long run."""
-    check_seeds(rig, check, range(2))
+    check_seeds(rig, check, range(1))
 
 
 @on("numpy")
