@@ -204,3 +204,13 @@ def test_a_frame_on_cuda_is_converted_there(rig, monkeypatch):
     image = rig.image(np.zeros((*SIZE, 4), np.uint8))
     image.it.write(av.VideoFrame())
     assert_close(image.fetch()[..., :3], zimg.to_rgb(y, u, v, matrix="bt709").clip(0, 1) * 255, 0.51)
+
+
+@on("cuda-gl")
+def test_a_host_frame_can_be_converted_on_a_device(rig, cuda_standin):
+    frame, image = random_frame("yuv420p"), rig.image(np.zeros((*SIZE, 4), np.uint8))
+    cuda_standin.reset_counts()
+    image.it.write(frame.reformat(format="nv12"), device=rig.device)
+    assert cuda_standin.calls()["cuLaunchKernel"] == 1
+    wanted = zimg.to_rgb(*planes_of(frame), matrix="bt709").clip(0, 1) * 255
+    assert_close(image.fetch()[..., :3], wanted, 0.51)

@@ -196,3 +196,30 @@ def test_planes_and_arrays_inside_the_image_itself(rig):
     inside[...] = texels
     image.it.write(inside[:5, :5], resize="bilinear")
     assert_close(image.fetch(), interpolated(texels[:5, :5], (8, 12), "bilinear"), 0.51)
+
+
+@on("numpy-gl", "cuda-gl")
+def test_a_batch_of_images_takes_and_gives_a_batch_of_planes(rig):
+    images = [rig.image(noise((6, 10, 4), "uint8", seed)) for seed in range(3)]
+    resources, planes = [image.it for image in images], random_planes((6, 10), "420", stack=(3,))
+    frames = video(rig, *planes, paired=True, matrix="bt709")
+    crossbuf.write(resources, frames.it)
+    for image, *own in zip(images, *planes, strict=True):
+        assert_close(image.fetch(), with_alpha(zimg.to_rgb(*own, matrix="bt709")).clip(0, 1) * 255, 0.51)
+
+    texels, small = np.array([image.fetch() for image in images]), Placed(rig, np.zeros((3, 3, 5, 7), "f4"))
+    crossbuf.read(resources, out=small.it, resize="bilinear")
+    assert_close(
+        np.moveaxis(small.fetch(), 1, -1), interpolated(texels[..., :3] / 255, (5, 7), "bilinear"), 1e-5
+    )
+    crossbuf.read(resources[::-1], out=frames.it)
+    for rgba, *got in zip(texels[::-1], *frames.fetch(), strict=True):
+        for plane, wanted in zip(got, zimg.to_yuv(rgba / 255, (3, 5), 8, matrix="bt709"), strict=True):
+            assert_close(plane, wanted, 0.51)
+
+
+@on("numpy")
+def test_one_image_is_resized_into_another(rig):
+    large, small = rig.image(noise((20, 30, 4), "uint8")), rig.image(np.zeros((6, 8, 3), "float32"))
+    small.it.write(large.it, resize="bilinear")
+    assert_close(small.fetch(), interpolated(large.fetch()[..., :3] / 255, (6, 8), "bilinear"), 1e-5)
