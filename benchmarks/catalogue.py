@@ -31,9 +31,9 @@ def _measure(name, *arguments):
 
 def by_hand(machine, effort):
     blocks = {
-        ("opengl", "cpu", "mapped"): ("cpu_block", "CPU `access` block on a GL buffer", 2.5),
-        ("opengl", "opencl", "mapped"): ("opencl_block", "OpenCL `access` block on a GL buffer", 1.4),
-        ("vulkan", "opengl", "external"): ("vulkan_block", "Vulkan to GL hand-over", 1.4),
+        ("opengl", "cpu", "mapped"): ("cpu_block", "CPU `access` block on a GL buffer", 1.5),
+        ("opengl", "opencl", "mapped"): ("opencl_block", "OpenCL `access` block on a GL buffer", 1.1),
+        ("vulkan", "opengl", "external"): ("vulkan_block", "Vulkan to GL hand-over", 1.1),
     }
     for case in machine.routes:
         if block := blocks.get((api_of(case.home), api_of(case.guest), case.route)):
@@ -46,7 +46,14 @@ def by_hand(machine, effort):
             for call in ("write", "read"):
                 measure = partial(_measure, "textures:plain", case, frame, call)
                 work = f"{frame} RGBA8 `{call}`, nothing to convert"
-                yield Benchmark(f"moderngl/{call}", GROUP, work, measure, Goal(1.1))
+                yield Benchmark(f"moderngl/{call}", GROUP, work, measure, Goal(1.05))
+            for name, work, function, options, goal in (
+                ("buffer", "1 KiB buffer `write` from NumPy", "buffer", [False], Goal(2.5)),
+                ("dynamic", "1 KiB dynamic buffer `write` from NumPy", "buffer", [True], None),
+                ("texture", "64x64 RGBA8 `write` from torch", "texture", [], Goal(2)),
+            ):
+                measure = partial(_measure, f"small:{function}", case, *options)
+                yield Benchmark(f"moderngl/small-{name}", GROUP, work, measure, goal)
 
 
 def conversions(machine, effort):

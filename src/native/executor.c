@@ -27,7 +27,7 @@ typedef struct {
     unsigned from_slots;
     char has_preset, equal;
     Word *slot, preset, expected;
-    Py_ssize_t failed, after;
+    Py_ssize_t skips, failed, after;
     /* These are borrowed from the record. */
     PyObject *fallback, *function, *python_arguments, *python_expected;
     Word arguments[MAX_ARGUMENTS];
@@ -76,9 +76,9 @@ static int bind(Call *call, PyObject *signature, PyObject *address_of) {
 static int read_record(Call *call, PyObject *record, PyObject *signature_of, PyObject *address_of) {
     PyObject *slot, *preset;
     int equal;
-    if (!PyArg_ParseTuple(record, "OO!OOOpOO&O&", &call->function, &PyTuple_Type, &call->python_arguments, &slot,
-                          &preset, &call->python_expected, &equal, &call->fallback, read_position, &call->failed,
-                          read_position, &call->after))
+    if (!PyArg_ParseTuple(record, "OO!OOOpOnO&O&", &call->function, &PyTuple_Type, &call->python_arguments, &slot,
+                          &preset, &call->python_expected, &equal, &call->fallback, &call->skips, read_position,
+                          &call->failed, read_position, &call->after))
         return -1;
     call->equal = (char)equal;
     call->has_preset = preset != Py_None;
@@ -89,8 +89,11 @@ static int read_record(Call *call, PyObject *record, PyObject *signature_of, PyO
         PyErr_SetString(PyExc_TypeError, "The call has no slot for its answer.");
         return -1;
     }
-    if (read_word(call->python_expected, &call->expected) || (call->has_preset && read_word(preset, &call->preset)))
+    int is_number = PyLong_Check(call->python_expected);
+    if ((is_number && read_word(call->python_expected, &call->expected)) ||
+        (call->has_preset && read_word(preset, &call->preset)))
         return -1;
+    if (!is_number) return 0;
     PyObject *signature = PyObject_CallFunctionObjArgs(signature_of, call->function, NULL);
     int status = !signature ? -1 : signature == Py_None ? 0 : bind(call, signature, address_of);
     Py_XDECREF(signature);
@@ -186,13 +189,12 @@ static int make_calls(const Calls *calls, Py_ssize_t *position, PyObject **clean
             call->address ? result_object(call, word) : PyObject_Call(call->function, call->python_arguments, NULL);
         if (!result) return -1;
         int wrong = call->address ? 1 : call->fallback ? is_wrong_object(call, result) : 0;
-        if (wrong > 0) {
-            *position = call->failed;
-            wrong = fall_back(call, result, cleanups);
-        }
+        if (wrong > 0) *position = call->failed;
+        int failed = wrong > 0 ? fall_back(call, result, cleanups) : wrong;
         Py_DECREF(result);
-        if (wrong) return -1;
+        if (failed) return -1;
         *position = call->after;
+        if (wrong) call += call->skips;
     }
     if (thread) PyEval_RestoreThread(thread);
     return 0;

@@ -1,5 +1,7 @@
 """What the external route shares, and what a hand-over on it costs."""
 
+from unittest import mock
+
 import pytest
 
 import crossbuf
@@ -105,16 +107,15 @@ def test_a_warm_hand_over_only_submits(cuda_standin, scene, case):
 
 def _no_wait(sharing):
     acquire = sharing.acquire
-    return sharing, "acquire", lambda self, memories, queue, wait: acquire(self, memories, queue, None)
+    return sharing, {
+        "acquire": lambda self, memories, queue, wait: acquire(self, memories, queue, None),
+        "awaiting": lambda *_: None,
+    }
 
 
 def _no_fence():
     submit = Submitter.submit
-
-    def without_waiting(self, buffers, wait=None, signal=None, host_waits=False, submitted=None):
-        submit(self, buffers, wait, signal, submitted=submitted)
-
-    return Submitter, "submit", without_waiting
+    return Submitter, {"submit": lambda *given, **options: submit(*given, **options | {"host_waits": False})}
 
 
 PLANTED = [
@@ -134,8 +135,7 @@ def test_a_missing_wait_is_caught(cuda_standin, scene, plant, check):
     scene.resource.write(pattern(0))
     VULKAN_STANDIN.set("delay_ms", 100)
     stale = False
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(*plant)
+    with mock.patch.multiple(plant[0], **plant[1]):
         # Programs hold the methods that they call.
         scene.resource._state.forget_programs()
         try:

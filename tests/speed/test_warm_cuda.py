@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import crossbuf
+from crossbuf._core.native import extension
 from crossbuf._routes import planner
+from tests.support.counting import python_calls
 from tests.support.party import SHAPE, pattern
 
 MAKING = ("Alloc", "Register", "Create", "Import", "MemoryGet", "Begin", "Module", "nvrtc", "HtoD", "DtoH")
@@ -16,7 +18,7 @@ HOMES = [
 
 
 def access(resource, array, stream):
-    with resource.access(stream):
+    with resource.access("cuda", stream=stream):
         pass
 
 
@@ -82,7 +84,9 @@ def test_a_warm_call_waits_for_and_makes_nothing(
 
     cuda_standin.reset_counts()
     vulkan_standin.reset_counts()
-    perform(resource, array, guest.spec)
+    with guest.current():
+        in_python = python_calls(lambda: perform(resource, array, guest.spec))
+    assert in_python.total() <= (8 if extension else 50), in_python
     calls = cuda_standin.calls() + vulkan_standin.calls()
 
     assert cuda_standin.host_waits() == calls["host_waits"] == calls["idles"] == 0

@@ -154,6 +154,7 @@ def trusting(stage, monkeypatch):
 
     def filled_by_vulkan(kind):
         idle = {"release": mock.DEFAULT, "acquire": mock.DEFAULT}
+        idle |= dict.fromkeys(("signalling", "awaiting"), lambda *_: None)
         with (
             mock.patch.multiple(GLExternalSharing, **idle),
             mock.patch.multiple(VulkanExternalSharing, **idle),

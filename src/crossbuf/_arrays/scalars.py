@@ -22,9 +22,11 @@ class Scalar(NamedTuple):
 
     @classmethod
     def of(cls, dtype: np.dtype[Any], bfloat16: bool = False) -> "Scalar":
-        if dtype.kind == "V" and dtype.name == "bfloat16":
+        # `dtype.name` imports a module, which fails while the interpreter exits.
+        name = dtype.type.__name__
+        if name == "bfloat16":
             return cls(BFLOAT, 2)
-        if dtype.name.startswith("float8"):
+        if name.startswith("float8"):
             raise TypeError(f"crossbuf cannot convert {dtype} values. Cast the array to float16 or float32.")
         if dtype.kind not in "biuf" or dtype.itemsize > 8:
             raise TypeError(f"crossbuf cannot convert {dtype} values.")

@@ -8,7 +8,7 @@ import os
 import warnings
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -19,7 +19,7 @@ from .errors import ContextError, DriverError, Error, WaitTimeout
 from .hostmem import zeroed_pages
 from .identity import Identity
 from .layout import Box, Bytes, Layout
-from .operations import Operation, python_operation
+from .operations import Call, Operation, expect_false, python_operation
 
 if TYPE_CHECKING:
     from .capabilities import Converter, HostSharing, Registrar
@@ -225,7 +225,21 @@ class Context(ABC):
 
     @cached_property
     def _check(self) -> Operation:
-        return python_operation(self, "check the context", self.check)
+        """It calls `check` only if that has something to do."""
+
+        def check(_: object) -> None:
+            self.check()
+
+        calls = [expect_false(bool, backlog, otherwise=check) for backlog in self._backlogs()]
+        calls.append(expect_false(getattr, self, "lost", otherwise=check))
+        return Operation(self, "check the context", calls)
+
+    def _backlogs(self) -> list[Sized]:
+        """The lists that `check` works off."""
+        return [self.retired]
+
+    def operation(self, text: str, *calls: Call, keeps: object = None) -> Operation:
+        return Operation(self, text, calls, keeps=keeps)
 
     def emit_queue_checks(self, queue: Queue) -> list[Operation]:
         """That the queue can take work."""

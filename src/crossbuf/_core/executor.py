@@ -16,10 +16,10 @@ class PythonExecutor:
 
     def run(self, section: "Section") -> None:
         """Whether it returns or raises, `stop` says where the program stands."""
-        position = None
+        position, calls = None, iter(section.calls)
         cleanups: tuple[Callable[[], object], ...] = ()
         try:
-            for function, arguments, slot, preset, expected, equal, otherwise, failed, after in section.calls:
+            for function, arguments, slot, preset, expected, equal, otherwise, skips, failed, after in calls:
                 if preset is not None:
                     slot[()] = preset
                 # Python sees Ctrl-C only after a C function has returned, and by then the position has moved.
@@ -37,6 +37,8 @@ class PythonExecutor:
                     if cleanup := otherwise(returned):
                         cleanups = (cleanup, *cleanups)
                     position = after
+                    for _ in range(skips):
+                        next(calls)
             self.stop = section.stop_after
         except BaseException:
             if position is not None:

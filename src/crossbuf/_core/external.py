@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from .context import Queue
 from .errors import Unsupported
@@ -11,13 +11,13 @@ from .handles import Handle, duplicate
 from .layout import Layout
 from .lease import Lease
 from .memory import Exporter, Memory
-from .operations import Call, in_python
+from .operations import Call, Slot, in_python
 
 
 class Semaphore:
     """One context's end of a semaphore. `value` is the API's handle for it."""
 
-    def __init__(self, kind: str, value: object, lease: Lease) -> None:
+    def __init__(self, kind: str, value: Any, lease: Lease) -> None:
         self.kind = kind
         self.value = value
         self.close = lease.release
@@ -74,6 +74,18 @@ class ExternalSharing(ABC):
     def releasing(self, memories: Sequence[Memory], queue: Queue) -> Sequence[Call]:
         """`release` without a semaphore, as a program's calls."""
         return [in_python(self.release, memories, queue, None)]
+
+    def signalling(
+        self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore, value: Slot
+    ) -> Sequence[Call] | None:
+        """`release` with a semaphore as a program's calls, if the API has them in that form."""
+        return None
+
+    def awaiting(
+        self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore, value: Slot
+    ) -> Sequence[Call] | None:
+        """Likewise `acquire`. `value` holds 0 for a binary semaphore."""
+        return None
 
     def raising_errors(self) -> AbstractContextManager[object]:
         """For trials. Some APIs report errors only when asked, which this does at the end of the block."""

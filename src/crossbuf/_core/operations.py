@@ -50,11 +50,13 @@ class Call(NamedTuple):
     # Written into `slot` before the call. It is usually a wrong answer, so that a call that writes nothing is
     # caught. A function that exchanges a value with its caller takes it as its input.
     preset: int | None = None
-    expected: int = 0
+    expected: object = 0
     # Whether the answer must equal `expected`, or must differ from it.
     equal: bool = True
     # `None` if any answer will do.
     fallback: OnWrongAnswer | None = None
+    # How many of the following calls are left out after a wrong answer, since the fallback does their work.
+    skips: int = 0
     # Whether the function is a C function, whose arguments all come down to integers.
     is_c: bool = True
 
@@ -90,7 +92,20 @@ def assigning(target: Slot, source: Slot) -> Call:
 
 def expect_false(test: Callable[..., bool], *arguments: Any, otherwise: Callable[[Any], Any]) -> Call:
     """A look at crossbuf's own state by a built-in function, such as `getattr`, so with no Python frame."""
-    return Call(test, arguments, None, None, False, True, otherwise, is_c=False)
+    return Call(test, arguments, expected=False, fallback=otherwise, is_c=False)
+
+
+def provided(
+    look: Callable[[], object], expected: object, calls: Sequence[Call], *, instead: Callable[[], None]
+) -> list[Call]:
+    """`calls` if the built-in function `look` gives `expected`, as it usually does, and else `instead`."""
+    guard = Call(look, (), expected=expected, fallback=lambda _: instead(), skips=len(calls), is_c=False)
+    return [guard, *calls]
+
+
+def noting(target: object, **attributes: object) -> Call:
+    """Set attributes of one of crossbuf's own objects, all in one step and with no Python frame."""
+    return in_python(vars(target).update, attributes)
 
 
 def in_python(function: Callable[..., object], *arguments: Any) -> Call:

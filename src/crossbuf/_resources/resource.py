@@ -218,11 +218,7 @@ class Resource:
         claim: Claim = []
         try:
             ownership.claim(claim)
-            if (
-                not (extension or device is not None)
-                and type(array) is np.ndarray
-                and all(map(is_, given, _NO_OPTIONS))
-            ):
+            if device is None and type(array) is np.ndarray and all(map(is_, given, _NO_OPTIONS)):
                 program = find_plain_program(state, array, writing)
             if program is None:
                 options = check_options(state.memory.layout, *given)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._adapters.protocols import describe_numpy
 from .._arrays.strided import Strided
 from .._core.hostmem import address_of
 from .._core.native import extension
@@ -48,10 +49,12 @@ def add_transfer(
     options: tuple[Any, ...],
     program: "TransferProgram",
     array: Any,
-    described: Strided,
+    described: Strided | None,
 ) -> None:
-    if not ((type(array) is np.ndarray or described.recogniser) and _is_plain(state)):
+    """`described` is `None` for a NumPy array that was copied as it is."""
+    if not ((type(array) is np.ndarray or (described and described.recogniser)) and _is_plain(state)):
         return
+    described = described or describe_numpy(array)
     try:
         request = _copy_of((writing, stream_handle(stream), None, None, options))
     except TypeError:

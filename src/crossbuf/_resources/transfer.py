@@ -131,7 +131,7 @@ def _overlaps(state: State, array: Strided) -> bool:
 
 
 def find_plain_program(state: State, array: Any, writing: bool) -> TransferProgram | None:
-    """A shorter look-up, for want of shortcuts: a NumPy array whose bytes are the resource's as they are."""
+    """A shorter look-up for the commonest case: a NumPy array whose bytes are the resource's as they are."""
     memory, flags = state.memory, array.flags
     layout = memory.layout
     if array.shape != layout.shape or array.dtype != layout.dtype or not flags.c_contiguous:

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
+from operator import attrgetter
 from typing import NamedTuple, Self
 
 from .._core.cleanup import free_all
 from .._core.context import Context, Queue
 from .._core.errors import DriverError, Error, Unsupported
-from .._core.external import ExternalSharing, Point
+from .._core.external import ExternalSharing
 from .._core.layout import Layout
 from .._core.memory import Memory, listing
-from .._core.operations import HandOver, Operation, python_operation, undone_by_exit
+from .._core.operations import Call, HandOver, Operation, in_python, noting, provided, undone_by_exit
 from .._core.program import try_out
 from .exportable import Unexported, add_relay, allocate_exportable, common_kinds
 from .mechanism import Access, Aliasing
@@ -65,7 +67,9 @@ class External(Aliasing):
         # Set from a signal until its wait has been queued. If a hand-over finds it set, an earlier one was
         # cut short and left a signal without its wait, so the semaphores are replaced.
         self._unpaired: Access | None = None
-        self._awaited: Point | None = None
+        # Whether the last signal was made in full, and no wait for it has been begun.
+        self._signalled = False
+        self._last_to_guest = False
         with memory.exporter.export(kinds[0]) as handle:
             # A compute API sees a padded image as it is stored, and its kernel adds or drops the alpha.
             converter = guest.converter if memory.padded else None
@@ -85,14 +89,13 @@ class External(Aliasing):
     def _make_semaphores(self, access: Access) -> None:
         """If there are none, or a trial shows that they do not work, the host waits instead."""
         try:
-            self._unpaired = access
+            self._unpaired, self._last_to_guest = access, False
             self._semaphores = semaphores = Semaphores(self.memory.context, self.view.context)
             home, guest = _Side(self._home, [], access.home_queue), _Side(self._guest, [], access.queue)
             with self._home.raising_errors(), self._guest.raising_errors():
                 for to_guest, giver, taker in ((True, home, guest), (False, guest, home)):
-                    signal, wait = semaphores.next(to_guest)
-                    giver.sharing.release([], giver.queue, signal)
-                    taker.sharing.acquire([], taker.queue, wait)
+                    giver.sharing.release([], giver.queue, semaphores.next_signal(to_guest))
+                    taker.sharing.acquire([], taker.queue, semaphores.last_signal(to_guest))
         except (Unsupported, DriverError) as error:
             self.blocks, self.wait_reason = True, str(error).rstrip(".")
             self._discard_semaphores(access)
@@ -123,28 +126,54 @@ class External(Aliasing):
             raise
 
     def _signal(self, to_guest: bool, giver: _Side, access: Access) -> None:
-        self._awaited = None
+        self._signalled = False
         if self._unpaired:
             self._discard_semaphores(self._unpaired)
             self._make_semaphores(access)
-        signal = wait = None
+        signal = None
         if self._semaphores:
-            if self._semaphores.last_to_guest == to_guest:
+            if self._last_to_guest == to_guest:
                 # Only recovery goes the same way twice. The first wait may not have run yet, and a binary
                 # semaphore that is signalled twice loses one signal.
                 self._drain(access)
-            self._unpaired = access
-            signal, wait = self._semaphores.next(to_guest)
+            self._unpaired, self._last_to_guest = access, to_guest
+            signal = self._semaphores.next_signal(to_guest)
         giver.sharing.release(giver.memories, giver.queue, signal)
-        self._awaited = wait
+        self._signalled = True
 
     def _wait(self, to_guest: bool, giver: _Side, taker: _Side, access: Access) -> None:
-        if self._awaited is None:
+        if not self._signalled:
             # Recovery has come here, and the signal that an earlier try used up must be given again.
             self._signal(to_guest, giver, access)
-        wait, self._awaited = self._awaited, None
+        self._signalled = False
+        wait = self._semaphores.last_signal(to_guest) if self._semaphores else None
         taker.sharing.acquire(taker.memories, taker.queue, wait)
         self._unpaired = None
+
+    def _signalling(self, to_guest: bool, giver: _Side, access: Access) -> list[Call]:
+        """`_signal`, as the API's own calls for when the last hand-over went well."""
+        semaphores, signal = self._semaphores, partial(self._signal, to_guest, giver, access)
+        calls = semaphores and giver.sharing.signalling(
+            *giver[1:], semaphores.ends[to_guest][0], semaphores.value
+        )
+        if not (semaphores and calls):
+            return [in_python(signal)]
+        begun = noting(self, _unpaired=access, _last_to_guest=to_guest, _signalled=False)
+        state = partial(attrgetter("_semaphores", "_unpaired", "_last_to_guest"), self)
+        calls = [begun, *semaphores.counting, *calls, noting(self, _signalled=True)]
+        return provided(state, (semaphores, None, not to_guest), calls, instead=signal)
+
+    def _awaiting(self, to_guest: bool, giver: _Side, taker: _Side, access: Access) -> list[Call]:
+        """Likewise `_wait`."""
+        semaphores, wait = self._semaphores, partial(self._wait, to_guest, giver, taker, access)
+        calls = semaphores and taker.sharing.awaiting(
+            *taker[1:], semaphores.ends[to_guest][1], semaphores.value
+        )
+        if not calls:
+            return [in_python(wait)]
+        state = partial(attrgetter("_semaphores", "_signalled"), self)
+        calls = [noting(self, _signalled=False), *calls, noting(self, _unpaired=None)]
+        return provided(state, (semaphores, True), calls, instead=wait)
 
     def _emit_one_way(self, to_guest: bool, giver: _Side, taker: _Side, access: Access) -> list[Operation]:
         giving, taking = giver.memories[0].context, taker.memories[0].context
@@ -155,10 +184,8 @@ class External(Aliasing):
                 Operation(taking, acquire, taker.sharing.acquiring(*taker[1:])),
             ]
         return [
-            python_operation(giving, f"{release}, semaphore signal", self._signal, to_guest, giver, access),
-            python_operation(
-                taking, f"semaphore wait, {acquire}", self._wait, to_guest, giver, taker, access
-            ),
+            giving.operation(f"{release}, semaphore signal", *self._signalling(to_guest, giver, access)),
+            taking.operation(f"semaphore wait, {acquire}", *self._awaiting(to_guest, giver, taker, access)),
         ]
 
     @classmethod

@@ -1,12 +1,14 @@
 """The semaphores that order two contexts on the `external` route."""
 
 from contextlib import ExitStack
+from operator import iadd
 
 from .. import _apis
 from .._core import handles
 from .._core.context import Context
 from .._core.errors import Unsupported
-from .._core.external import Point
+from .._core.external import Point, Semaphore
+from .._core.operations import in_python, new_slot
 
 
 def common_semaphore_kinds(home: Context, guest: Context) -> list[str]:
@@ -44,9 +46,11 @@ class Semaphores:
         if (found := semaphore_maker(home, guest)) is None:
             raise Unsupported(_why_none(home, guest))
         maker, kind = found
-        self._is_timeline, self._value = kind in handles.COUNTER_KINDS, 0
-        self.last_to_guest: bool | None = None
-        pairs: list[list[Point]] = []
+        self._is_timeline = kind in handles.COUNTER_KINDS
+        # What the latest signal has set a timeline to.
+        self.value = new_slot()
+        self.counting = [in_python(iadd, self.value, new_slot(1))] if self._is_timeline else []
+        pairs: list[list[Semaphore]] = []
         with ExitStack() as undo:
             for _ in range(1 if self._is_timeline else 2):
                 made, handle = maker.external.new_semaphore(kind)
@@ -56,15 +60,15 @@ class Semaphores:
                     for context in (home, guest):
                         ends.append(made if context is maker else context.external.import_semaphore(handle))
                         undo.callback(ends[-1].close)
-                pairs.append([Point(end, 0) for end in ends])
-            self._points = {True: pairs[0], False: pairs[-1][::-1]}
+                pairs.append(ends)
+            # By whether the hand-over goes to the guest: the giver's end, and the taker's.
+            self.ends = {True: pairs[0], False: pairs[-1][::-1]}
             self.close = undo.pop_all().close
 
-    def next(self, to_guest: bool) -> tuple[Point, Point]:
-        """What the giver signals, and what the taker waits for."""
-        giver, taker = self._points[to_guest]
-        self.last_to_guest = to_guest
-        if self._is_timeline:
-            self._value += 1
-            return Point(giver.semaphore, self._value), Point(taker.semaphore, self._value)
-        return giver, taker
+    def next_signal(self, to_guest: bool) -> Point:
+        self.value += self._is_timeline
+        return Point(self.ends[to_guest][0], self.value.item())
+
+    def last_signal(self, to_guest: bool) -> Point:
+        """What the taker waits for."""
+        return Point(self.ends[to_guest][1], self.value.item())

@@ -12,7 +12,7 @@ from ..._core.hostmem import array_at
 from ..._core.operations import Call, Slot
 from ..streamed import driver as shared
 from ..streamed.capture import CAPTURE_ERRORS
-from ..streamed.driver import NOT_READY, ArrayShape, Opaque, Place
+from ..streamed.driver import ArrayShape, Opaque, Place
 from .binding import call, create, cu, failure, initialise
 
 _LINEAR_COPIES = {
@@ -45,6 +45,8 @@ SIGNATURES = {
     "GraphicsUnmapResources": "int(unsigned, uintptr_t, uintptr_t)",
     "GraphicsResourceGetMappedPointer": "int(void *, size_t *, uintptr_t)",
     "GraphicsSubResourceGetMappedArray": "int(void *, uintptr_t, unsigned, unsigned)",
+    "SignalExternalSemaphoresAsync": "int(void *, void *, unsigned, uintptr_t)",
+    "WaitExternalSemaphoresAsync": "int(void *, void *, unsigned, uintptr_t)",
     "MemcpyDtoDAsync": "int(uint64_t, uint64_t, size_t, uintptr_t)",
     "Memcpy3DAsync": "int(uintptr_t, uintptr_t)",
     "LaunchKernel": f"int(uintptr_t, {'unsigned, ' * 7}uintptr_t, uintptr_t, uintptr_t)",
@@ -150,10 +152,6 @@ class CudaDriver(shared.Driver):
 
     def new_event(self) -> int:
         return int(create(cu.cuEventCreate, cu.CUevent_flags.CU_EVENT_DISABLE_TIMING))
-
-    def event_pending(self, event: int, stream: int) -> bool:
-        code: int = self.functions.EventQuery(event)
-        return code == NOT_READY or code in CAPTURE_ERRORS
 
     def allocate(self, size: int) -> int:
         return int(create(cu.cuMemAlloc, size))

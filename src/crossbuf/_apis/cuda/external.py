@@ -1,14 +1,18 @@
 """CUDA's part in the `external` route."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..._core import handles
+from ..._core.external import Semaphore
 from ..._core.handles import Handle
+from ..._core.hostmem import array_at
 from ..._core.layout import Layout
 from ..._core.memory import Memory
+from ..._core.operations import Call, Slot, assigning, new_slot, pointer_to
 from ..streamed.external import WINDOWS_MEMORY, Importer
 from . import virtual
+from .binding import cu
 
 if TYPE_CHECKING:
     from .context import CudaContext
@@ -34,3 +38,22 @@ class CudaImporter(Importer):
         if handle.exporter == self._context.api:
             return virtual.import_memory(self._context, handle, layout)
         return super().import_memory(handle, layout, queue)
+
+    def signalling(
+        self, memories: Sequence[Memory], queue: int, semaphore: Semaphore, value: Slot
+    ) -> list[Call]:
+        return self._queueing("Signal", cu.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS(), queue, semaphore, value)
+
+    def awaiting(
+        self, memories: Sequence[Memory], queue: int, semaphore: Semaphore, value: Slot
+    ) -> list[Call]:
+        return self._queueing("Wait", cu.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS(), queue, semaphore, value)
+
+    def _queueing(
+        self, verb: str, parameters: Any, queue: int, semaphore: Semaphore, value: Slot
+    ) -> list[Call]:
+        # The first field of both structures is the timeline's value.
+        field = array_at(parameters.getPtr(), (), value.dtype, owner=parameters)
+        handle = new_slot(int(semaphore.value))
+        arguments = pointer_to(handle), pointer_to(field), 1, queue
+        return [assigning(field, value), self._calls.checked(f"{verb}ExternalSemaphoresAsync", *arguments)]

@@ -15,7 +15,7 @@ from ..._core.hostmem import array_at
 from ..._core.operations import Call, Slot
 from ..streamed import driver as shared
 from ..streamed.capture import CAPTURE_ERRORS, capturing
-from ..streamed.driver import NOT_READY, ArrayShape, Place
+from ..streamed.driver import ArrayShape, Place
 from . import declarations as c
 from . import faults
 from .libraries import open_runtime
@@ -75,7 +75,7 @@ class HipDriver(shared.Driver):
         types.cdef(c.structures(self.major))
         self._types, self.new = types, types.new
         self._memory_types = c.memory_types(self.major)
-        self._query_spoils_capture = faults.QUERY_SPOILS_LATER_CAPTURE.affects(self)
+        self.query_spoils_capture = faults.QUERY_SPOILS_LATER_CAPTURE.affects(self)
 
     def forget_error(self) -> None:
         # Else torch's next check would find the error, and take it for its own.
@@ -163,13 +163,6 @@ class HipDriver(shared.Driver):
 
     def new_event(self) -> int:
         return self.create("EventCreateWithFlags", c.hipEventDisableTiming)
-
-    def event_pending(self, event: int, stream: int) -> bool:
-        # The null stream cannot capture.
-        if stream and self._query_spoils_capture and self.is_capturing(stream):
-            return True
-        code = self._attempt("EventQuery", event)
-        return code == NOT_READY or code in CAPTURE_ERRORS
 
     def allocate(self, size: int) -> int:
         return self.create("Malloc", size)

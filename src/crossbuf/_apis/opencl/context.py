@@ -2,6 +2,7 @@
 
 import threading
 from collections import deque
+from collections.abc import Sized
 from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
@@ -136,6 +137,9 @@ class CLContext(Context):
             return [python_operation(self, "barrier", self.order, first, then)] if then.unordered else []
         text = f"order queue {then.handle:#x} after queue {first.handle:#x}"
         return [python_operation(self, text, self.order, first, then)]
+
+    def _backlogs(self) -> list[Sized]:
+        return [self.retired, self.converter.in_flight]
 
     def check(self) -> None:
         if self.lost or self.retired:

@@ -54,7 +54,7 @@ class CLConverter(Converter):
         self._context = context
         self._dialect = Dialect(True, context.is_cpu, context.cl_device.max_work_group_size)
         self._kernels: dict[Macros, Any] = {}
-        self._in_flight: deque[tuple[Any, object]] = deque()
+        self.in_flight: deque[tuple[Any, object]] = deque()
         # A kernel object holds its arguments until it is enqueued.
         self._lock = threading.RLock()
 
@@ -148,15 +148,15 @@ class CLConverter(Converter):
             for plane in operand.array.planes:
                 if hasattr(plane.owner, "add_event"):
                     plane.owner.add_event(event)
-            self._in_flight.append((event, operand.array.owner))
+            self.in_flight.append((event, operand.array.owner))
 
         return [python_operation(self._context, "keep the array until the work is done", hold)]
 
     def let_go(self) -> None:
         """Stop holding the arrays whose work is done."""
         with self._lock:
-            while self._in_flight and self._in_flight[0][0].get_info(_STATUS) <= 0:
-                self._in_flight.popleft()
+            while self.in_flight and self.in_flight[0][0].get_info(_STATUS) <= 0:
+                self.in_flight.popleft()
 
     def adopt_pointer(self, array: Strided) -> None:
         with pyopencl_errors():

@@ -4,14 +4,14 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from operator import contains
 
 from ..._core.context import Context, GLHandles, Queue, collect_lost, copy_text, refuse_if_inherited
 from ..._core.errors import ContextError, Unsupported
 from ..._core.layout import Box, Layout
 from ..._core.memory import Memory
-from ..._core.operations import Operation, calling, expect_false, expect_return
+from ..._core.operations import Operation, calling, expect_false, expect_return, provided
 from ..._core.program import compile_operations
 from . import constants as c
 from . import faults, formats
@@ -209,8 +209,10 @@ class GLContext(Context):
         if not self.external.semaphore_imports:
             return self._fence_wait
         # While a semaphore's wait is pending, the fence needs work to follow, which only `wait` gives it.
-        pending = expect_false(getattr, self, "semaphore_pending", otherwise=lambda _: self.wait())
-        return replace(self._fence_wait, calls=[pending, *self._fence_wait.calls])
+        pending = partial(getattr, self, "semaphore_pending")
+        return replace(
+            self._fence_wait, calls=provided(pending, False, self._fence_wait.calls, instead=self.wait)
+        )
 
     def emit_before_upload(self, awaited: set[int], name: int) -> list[Operation]:
         """A driver may upload from the host at once, ahead of a semaphore's wait that listed the object."""

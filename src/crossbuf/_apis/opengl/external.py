@@ -14,7 +14,7 @@ from ..._core.handles import Handle
 from ..._core.layout import Layout
 from ..._core.lease import Lease
 from ..._core.memory import Memory
-from ..._core.operations import Call
+from ..._core.operations import Call, Slot, calling, in_python, new_slot, noting, pointer_to
 from ..._core.relay import Relay, RelayedImage
 from . import constants as c
 from . import faults, formats
@@ -204,29 +204,45 @@ class GLExternalSharing(ExternalSharing):
     def raising_errors(self) -> Changes:
         return Changes(self._context.gl, "glSignalSemaphoreEXT or glWaitSemaphoreEXT")
 
-    def _hand_over(self, memories: Sequence[Any], point: Point, inward: bool) -> None:
-        buffers, names, layouts = [], [], []
-        for memory in memories:
-            if memory.image:
-                names.append(memory.name)
-                layouts.append(memory.exchange_layout)
-            else:
-                buffers.append(memory.name)
-        lists = len(buffers), buffers or ffi.NULL, len(names), names or ffi.NULL, layouts or ffi.NULL
-        if point.semaphore.kind == handles.D3D12_FENCE:
-            self.calls.SemaphoreParameterui64vEXT(point.semaphore.value, D3D12_FENCE_VALUE_EXT, [point.value])
+    def _handing_over(
+        self, memories: Sequence[Any], semaphore: Semaphore, value: Slot, inward: bool
+    ) -> list[Call]:
+        context, images = self._context, [memory for memory in memories if memory.image]
+        buffers = [memory.name for memory in memories if not memory.image]
+        names, layouts = [image.name for image in images], [image.exchange_layout for image in images]
+        lists = len(buffers), _array(buffers), len(names), _array(names), _array(layouts)
+        calls = []
+        if semaphore.kind == handles.D3D12_FENCE:
+            parameter = semaphore.value, D3D12_FENCE_VALUE_EXT, pointer_to(value, "uint64_t *")
+            calls.append(calling(self.calls.SemaphoreParameterui64vEXT, *parameter))
         if inward:
-            self._context.semaphore_pending = True
-            self._context.awaited_buffers.update(buffers)
-            self._context.awaited_textures.update(names)
-            self.calls.WaitSemaphoreEXT(point.semaphore.value, *lists)
+            calls += [
+                noting(context, semaphore_pending=True),
+                in_python(context.awaited_buffers.update, buffers),
+                in_python(context.awaited_textures.update, names),
+                calling(self.calls.WaitSemaphoreEXT, semaphore.value, *lists),
+            ]
         else:
-            self._context.barrier()
-            self.calls.SignalSemaphoreEXT(point.semaphore.value, *lists)
-            self._context.gl.Flush()
-        for memory in memories:
-            if memory.image:
-                memory.acquired = inward
+            calls += [call for barrier in context.emit_barrier(None) for call in barrier.calls]
+            calls += [
+                calling(self.calls.SignalSemaphoreEXT, semaphore.value, *lists),
+                calling(context.gl.Flush),
+            ]
+        return calls + [noting(image, acquired=inward) for image in images]
+
+    def _hand_over(self, memories: Sequence[Memory], point: Point, inward: bool) -> None:
+        for call in self._handing_over(memories, point.semaphore, new_slot(point.value), inward):
+            call.function(*call.arguments)
+
+    def signalling(
+        self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore, value: Slot
+    ) -> list[Call]:
+        return self._handing_over(memories, semaphore, value, False)
+
+    def awaiting(
+        self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore, value: Slot
+    ) -> list[Call]:
+        return self._handing_over(memories, semaphore, value, True)
 
     def acquire(self, memories: Sequence[Memory], queue: Queue, wait: Point | None) -> None:
         if wait:
@@ -261,6 +277,10 @@ class GLExternalSharing(ExternalSharing):
         relay.signalled = point
         self._hand_over(arriving, point, True)
         relay.signalled = None
+
+
+def _array(numbers: list[int]) -> Any:
+    return ffi.new("unsigned[]", numbers) if numbers else ffi.NULL
 
 
 def _have_relays(memories: Sequence[Memory]) -> bool:

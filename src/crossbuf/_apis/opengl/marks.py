@@ -51,6 +51,7 @@ def witnessing(gl: Driver, check_context: Callable[[], None]) -> list[Call]:
         check_context()
         # The context is current after all, so other code has deleted the vertex array.
         name[()] = gl.generate("CreateVertexArrays")
+        assert isinstance(labelled.expected, int)
         token = labelled.expected.to_bytes(name.itemsize, sys.byteorder)
         gl.ObjectLabel(c.VERTEX_ARRAY, name, -1, token + _SUFFIX)
 

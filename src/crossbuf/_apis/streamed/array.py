@@ -28,6 +28,7 @@ class DeviceArray:
         self._address = address
         self._stream = stream
         self._lease = lease
+        # The other streams that were given the array.
         self._consumers: tuple[int, ...] = ()
 
     @property
@@ -93,12 +94,6 @@ class DeviceArray:
     def __array__(self, dtype: object = None, copy: object = None) -> Any:
         title = self._context.calls.title
         raise TypeError(f"This array is in {title} memory. Use the resource's `read` for a NumPy array.")
-
-    def _end_block(self, stays_addressable: bool) -> tuple[int, ...]:
-        """The other streams that were given the array."""
-        if not stays_addressable:
-            self._address = 0
-        return self._consumers
 
     def _crossbuf_strided(self) -> Strided:
         # Users may have queued work on any stream that was given the array.

@@ -2,10 +2,9 @@
 
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from contextlib import suppress
-from functools import cached_property, partial
-from typing import Any
+from functools import partial
 
 from ..._core.cleanup import Step
 from ..._core.context import Context
@@ -20,7 +19,6 @@ from ..._core.operations import (
     OnWrongAnswer,
     Operation,
     Slot,
-    expect_false,
     expect_in_slot,
     expect_return,
     new_slot,
@@ -99,16 +97,8 @@ class StreamedContext(Context):
     def emit_checks(self) -> list[Operation]:
         return [self._check, self.operation("", self.events.letting_go())]
 
-    @cached_property
-    def _check(self) -> Operation:
-        """`check`, which is called only if it has something to do."""
-        tests: list[tuple[Any, ...]] = [
-            (getattr, self, "lost"),
-            (bool, self.retired),
-            (bool, self._postponed),
-        ]
-        calls = [expect_false(*test, otherwise=lambda _: self.check()) for test in tests]
-        return Operation(self, "check the context", calls)
+    def _backlogs(self) -> list[Sized]:
+        return [self.retired, self._postponed]
 
     def emit_queue_checks(self, queue: int) -> list[Operation]:
         text = f"check that {self._name(queue)} captures no graph"

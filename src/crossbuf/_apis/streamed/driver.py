@@ -101,6 +101,8 @@ class Driver(ABC):
     launch_function: str
     # The attribute of a pointer that is its device's number.
     ordinal_attribute: int
+    # Whether asking for an event spoils a graph capture that its stream has begun since.
+    query_spoils_capture = False
 
     @abstractmethod
     def failure(self, name: str, code: int) -> Error: ...
@@ -177,10 +179,6 @@ class Driver(ABC):
 
     @abstractmethod
     def wait_for_event(self, stream: int, event: int, flags: int) -> None: ...
-
-    @abstractmethod
-    def event_pending(self, event: int, stream: int) -> bool:
-        """For an event recorded on `stream`. True while a capture hides the answer; False after a failure."""
 
     @abstractmethod
     def allocate(self, size: int) -> int: ...

@@ -120,7 +120,9 @@ class Linear(DeviceMemory):
         return DeviceArray(self.context, self.layout, self.slot.item(), queue, self.lease)
 
     def end_block(self, native: DeviceArray, queue: int) -> None:
-        for stream in native._end_block(self.stable):
+        if not self.stable:
+            native._address = 0
+        for stream in native._consumers:
             self.context.order(stream, queue)
 
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from ..._core.ffi import new_integer
 from ..._core.operations import Call, Operation, expect_false, in_python
 from ..._core.stream_protocols import stream_handle
-from .capture import RELAXED
-from .driver import LEGACY_STREAM, Driver
+from .capture import CAPTURE_ERRORS, RELAXED
+from .driver import LEGACY_STREAM, NOT_READY, Driver
 
 if TYPE_CHECKING:
     from ..._arrays.strided import Operand
@@ -83,8 +83,17 @@ class Events:
         try:
             if exchange(mode):
                 calls.forget_error()
-            while in_flight and not calls.event_pending(*in_flight[0][:2]):
-                event, _, _, surfaces = in_flight.popleft()
+            while in_flight:
+                event, stream, _, surfaces = in_flight[0]
+                # HIP's null stream cannot capture.
+                if calls.query_spoils_capture and stream and calls.is_capturing(stream):
+                    break
+                # After any other error, the stream runs nothing more.
+                if code := calls.functions.EventQuery(event):
+                    calls.forget_error()
+                    if code == NOT_READY or code in CAPTURE_ERRORS:
+                        break
+                in_flight.popleft()
                 self._idle.append(event)
                 while surfaces:
                     if code := calls.functions.SurfObjectDestroy(surfaces.pop()):

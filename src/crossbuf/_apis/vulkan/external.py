@@ -9,10 +9,11 @@ from ..._core import handles
 from ..._core.context import Queue
 from ..._core.errors import Unsupported
 from ..._core.external import ExternalSharing, Point, Semaphore, is_tiled
+from ..._core.ffi import ffi
 from ..._core.handles import Handle
 from ..._core.layout import Layout
 from ..._core.memory import Memory
-from ..._core.operations import Call, in_python
+from ..._core.operations import Call, Slot, in_python, pointer_to, provided
 from ..._core.vulkan_natives import MEMORY_EXTENSION, SEMAPHORE_EXTENSION
 from ..._core.waiting import SLICE_NANOSECONDS, wait_until
 from . import generated as c
@@ -81,25 +82,45 @@ class VulkanExternalSharing(ExternalSharing):
         self._transfer(memories, False, None, signal)
 
     def acquiring(self, memories: Sequence[Any], queue: Queue) -> Sequence[Call]:
-        return [self._transferring(memories, inward=True)]
+        return self._transferring(memories, True, None, None)
 
     def releasing(self, memories: Sequence[Any], queue: Queue) -> Sequence[Call]:
-        return [self._transferring(memories, inward=False)]
+        return self._transferring(memories, False, None, None)
 
-    def _transferring(self, memories: Sequence[VulkanMemory], inward: bool) -> Call:
-        if len(memories) > 1:
-            return in_python(self._transfer, memories, inward, None, None)
-        (memory,) = memories
-        submit, commands = self._context.submitter.submit, [memory.transfer_command(inward)]
-        note_owner = partial(setattr, memory, "acquired", inward)
+    def signalling(
+        self, memories: Sequence[Any], queue: Queue, semaphore: Semaphore, value: Slot
+    ) -> list[Call]:
+        return self._transferring(memories, False, semaphore, value)
+
+    def awaiting(
+        self, memories: Sequence[Any], queue: Queue, semaphore: Semaphore, value: Slot
+    ) -> list[Call]:
+        return self._transferring(memories, True, semaphore, value)
+
+    def _transferring(
+        self, memories: Sequence[VulkanMemory], inward: bool, semaphore: Semaphore | None, value: Slot | None
+    ) -> list[Call]:
+        """`_transfer` as a program's calls. One memory that has yet to change hands needs only a submit."""
 
         def transfer() -> None:
-            if memory.acquired == inward:
-                self._transfer((), inward, None, None)
-            else:
-                submit(commands, host_waits=not inward, submitted=note_owner)
+            point = Point(semaphore, int(value)) if semaphore and value is not None else None
+            self._transfer(memories, inward, *((point, None) if inward else (None, point)))
 
-        return in_python(transfer)
+        if len(memories) != 1:
+            return [in_python(transfer)]
+        (memory,), submitter, pointers = memories, self._context.submitter, None
+        if semaphore and value is not None:
+            pointers = semaphore.kind, ffi.new("uint64_t *", semaphore.value), pointer_to(value, "uint64_t *")
+        send = submitter.prepare(
+            [memory.transfer_command(inward)], *((pointers, None) if inward else (None, pointers))
+        )
+        note_owner = partial(setattr, memory, "acquired", inward)
+        submit = partial(
+            submitter.submit, [], host_waits=not (inward or semaphore), submitted=note_owner, send=send
+        )
+        return provided(
+            partial(getattr, memory, "acquired"), not inward, [in_python(submit)], instead=transfer
+        )
 
     def _transfer(
         self, memories: Sequence[VulkanMemory], inward: bool, wait: Point | None, signal: Point | None

@@ -22,6 +22,8 @@ ALL_COMMANDS = c.PIPELINE_STAGE_ALL_COMMANDS_BIT
 ANY_ACCESS = c.ACCESS_MEMORY_READ_BIT | c.ACCESS_MEMORY_WRITE_BIT
 _MAX_DEFERRED = 64
 _MAX_BATCHES = 1024
+# A semaphore's kind, a pointer to its handle, and a pointer to its value.
+Pointers = tuple[str, Any, Any]
 
 
 class Submitter:
@@ -136,19 +138,18 @@ class Submitter:
         *,
         host_waits: bool = False,
         submitted: Callable[[], None] | None = None,
+        send: Callable[[int], int] | None = None,
     ) -> None:
-        """One batch. `submitted` is called once the queue has it, since the host's wait may yet fail."""
+        """One batch. `submitted` is called once the queue has it, since the host's wait may yet fail.
+
+        `send`, from `prepare`, takes the place of the command buffers and the semaphores.
+        """
         context, fence = self._context, None
         vk = context.vk
         calling_threads.add(threading.get_ident())
         # The user's lock comes first: they may hold it when they call us.
         with context.lock, self._lock:
-            key = (
-                self._point(0, wait) if wait else None,
-                self._point(1, signal) if signal else None,
-                *buffers,
-            )
-            send = self._batches.get(key) or self._prepare(key)
+            send = send or self._batch(buffers, wait, signal)
             if host_waits:
                 fence = self._idle_fences.pop() if self._idle_fences else self._new_fence()
             number = self._sent = self._sent + 1
@@ -199,36 +200,49 @@ class Submitter:
             while self._deferred and self._deferred[0][0] <= self._done:
                 self._deferred.popleft()[1]()
 
-    def _point(self, index: int, point: Point) -> str:
-        semaphore, self._points[index + 2] = point
-        self._points[index] = semaphore.value
-        return semaphore.kind
+    def _batch(self, buffers: list[int], wait: Point | None, signal: Point | None) -> Callable[[int], int]:
+        """What sends them, until the lock is released."""
+        points = self._points
+        if wait:
+            points[0], points[2] = wait.semaphore.value, wait.value
+        if signal:
+            points[1], points[3] = signal.semaphore.value, signal.value
+        key = (wait and wait.semaphore.kind, signal and signal.semaphore.kind, *buffers)
+        if (send := self._batches.get(key)) is None:
+            if len(self._batches) >= _MAX_BATCHES:
+                self._batches.clear()
+            send = self._batches[key] = self.prepare(
+                buffers,
+                (wait.semaphore.kind, points, points + 2) if wait else None,
+                (signal.semaphore.kind, points + 1, points + 3) if signal else None,
+            )
+        return send
 
-    def _prepare(self, key: tuple[Any, ...]) -> Callable[[int], int]:
-        wait, signal, *buffers = key
+    def prepare(
+        self, buffers: list[int], wait: Pointers | None, signal: Pointers | None
+    ) -> Callable[[int], int]:
+        """`vkQueueSubmit` with all its arguments but the fence."""
+        waits, signals = wait or ("", NULL, NULL), signal or ("", NULL, NULL)
         values = struct(
             "VkTimelineSemaphoreSubmitInfo",
             waitSemaphoreValueCount=bool(wait),
-            pWaitSemaphoreValues=self._points + 2,
+            pWaitSemaphoreValues=waits[2],
             signalSemaphoreValueCount=bool(signal),
-            pSignalSemaphoreValues=self._points + 3,
+            pSignalSemaphoreValues=signals[2],
         )
         info = struct(
             "VkSubmitInfo",
-            values if wait in COUNTER_KINDS or signal in COUNTER_KINDS else None,
+            values if waits[0] in COUNTER_KINDS or signals[0] in COUNTER_KINDS else None,
             waitSemaphoreCount=bool(wait),
-            pWaitSemaphores=self._points,
+            pWaitSemaphores=waits[1],
             pWaitDstStageMask=[ALL_COMMANDS],
             commandBufferCount=len(buffers),
-            pCommandBuffers=buffers,
+            pCommandBuffers=list(buffers),
             signalSemaphoreCount=bool(signal),
-            pSignalSemaphores=self._points + 1,
+            pSignalSemaphores=signals[1],
         )
-        if len(self._batches) >= _MAX_BATCHES:
-            self._batches.clear()
         context = self._context
-        send = self._batches[key] = partial(context.vk.QueueSubmit, context.handles[1], int(any(key)), info)
-        return send
+        return partial(context.vk.QueueSubmit, context.handles[1], int(bool(buffers or wait or signal)), info)
 
     def _new_fence(self) -> Any:
         context, vk = self._context, self._context.vk
