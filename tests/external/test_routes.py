@@ -5,8 +5,8 @@ from unittest import mock
 import pytest
 
 import crossbuf
+from crossbuf._apis.cuda.external import CudaImporter
 from crossbuf._apis.opengl.external import GLExternalSharing
-from crossbuf._apis.streamed.external import Importer
 from crossbuf._apis.vulkan.external import VulkanExternalSharing
 from crossbuf._apis.vulkan.memory import VulkanMemory
 from crossbuf._apis.vulkan.queues import Submitter
@@ -122,7 +122,7 @@ PLANTED = [
     (Case("vulkan-semaphores", "cpu"), _no_fence(), guest_sees_home_writes),
     (Case("vulkan-semaphores", "opencl-dma-buf"), _no_fence(), guest_sees_home_writes),
     (Case("vulkan-semaphores", "opengl"), _no_wait(GLExternalSharing), guest_sees_home_writes),
-    (Case("vulkan-semaphores", "cuda-lazy"), _no_wait(Importer), guest_sees_home_writes),
+    (Case("vulkan-semaphores", "cuda-lazy"), _no_wait(CudaImporter), guest_sees_home_writes),
     (Case("vulkan-semaphores", "cuda-lazy"), _no_wait(VulkanExternalSharing), home_sees_guest_writes),
 ]
 

@@ -1,14 +1,16 @@
 """A route is promised only after a trial hand-over, and a later failure does not degrade it for good."""
 
-from itertools import pairwise
+from functools import partial
+from itertools import count, pairwise
 
 import pytest
 
 import crossbuf
-from crossbuf._apis.opengl.external import GLExternalSharing
 from crossbuf._apis.vulkan.context import VulkanContext
 from crossbuf._apis.vulkan.external import VulkanExternalSharing
+from crossbuf._apis.vulkan.queues import Submitter
 from tests.conformance.checks import any_route, takes_turns
+from tests.support.interception import intercepted
 from tests.support.party import SHAPE
 from tests.support.stage import Case, over
 
@@ -54,28 +56,40 @@ def test_planning_leaves_memory_alone_that_others_hold(cuda_standin, stage, monk
             acquire(self, memories, *rest)
 
         monkeypatch.setattr(VulkanExternalSharing, "acquire", spy)
+        monkeypatch.setattr(VulkanExternalSharing, "awaiting", lambda *_: None)
         assert not resource.route(guest.spec).blocks
         assert named == [0]
 
 
-@pytest.mark.parametrize("owner", [GLExternalSharing, VulkanExternalSharing])
-@pytest.mark.parametrize("method", ["acquire", "release"])
+@pytest.mark.parametrize("step", range(4), ids=["home signals", "guest waits", "guest signals", "home waits"])
 @pytest.mark.parametrize("after_the_call", [False, True])
-def test_semaphores_come_back_after_an_interrupt(vulkan_standin, stage, owner, method, after_the_call):
-    scene = stage.scene(Case("vulkan-semaphores", "opengl", "image"))
-    original, struck = getattr(owner, method), []
+def test_semaphores_come_back_after_an_interrupt(vulkan_standin, stage, monkeypatch, step, after_the_call):
+    scene, steps, submit = (
+        stage.scene(Case("vulkan-semaphores", "opengl", "image")),
+        count(),
+        Submitter.submit,
+    )
+    scene.route()
 
-    def interrupt_once(*arguments):
-        if struck or after_the_call:
-            original(*arguments)
-        if not struck:
-            struck.append(True)
+    def interrupt_once(perform):
+        due = next(steps) == step
+        if after_the_call or not due:
+            perform()
+        if due:
             raise KeyboardInterrupt
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(owner, method, interrupt_once)
-        with pytest.raises(KeyboardInterrupt), scene.access():
-            pass
+    def in_opengl(call, signature, function, arguments):
+        perform = partial(function, *arguments)
+        return (
+            interrupt_once(perform) if call in ("glWaitSemaphoreEXT", "glSignalSemaphoreEXT") else perform()
+        )
+
+    monkeypatch.setattr(
+        Submitter, "submit", lambda *given, **named: interrupt_once(partial(submit, *given, **named))
+    )
+    scene.resource._state.forget_programs()
+    with intercepted(in_opengl), pytest.raises(KeyboardInterrupt), scene.access():
+        pass
     # The resource's next call finishes a hand-over that was cut short.
     scene.resource.read()
     takes_turns(scene)
@@ -100,15 +114,18 @@ def test_only_a_lasting_failure_leaves_the_host_waiting(cuda_standin, stage, tim
 def test_no_semaphore_is_signalled_while_its_last_wait_may_be_pending(vulkan_standin, stage, monkeypatch):
     """A wait is known to be over once the other direction has followed it, or the host has waited."""
     scene = stage.scene(Case("vulkan-semaphores", "vulkan-user-semaphores"))
-    events, release, wait = [], VulkanExternalSharing.release, VulkanContext.wait
+    events, wait = [], VulkanContext.wait
+    scene.route()
 
-    def signalling(self, memories, queue, signal):
-        events.append(signal.semaphore)
-        release(self, memories, queue, signal)
+    def noting_signals(call, signature, function, arguments):
+        result = function(*arguments)
+        if call == "vkQueueSubmit" and arguments[1] and arguments[2].signalSemaphoreCount:
+            events.append((arguments[0], arguments[2].pSignalSemaphores[0]))
+        return result
 
-    monkeypatch.setattr(VulkanExternalSharing, "release", signalling)
     monkeypatch.setattr(VulkanContext, "wait", lambda *arguments: events.append(None) or wait(*arguments))
     vulkan_standin.fail("vkQueueSubmit", -2, after=1)
-    with pytest.raises(crossbuf.DriverError), scene.access():
+    with intercepted(noting_signals), pytest.raises(crossbuf.DriverError), scene.access():
         pass
-    assert events.count(None) and not any(first is second is not None for first, second in pairwise(events))
+    assert events[0]
+    assert events.count(None) and not any(first and first == second for first, second in pairwise(events))

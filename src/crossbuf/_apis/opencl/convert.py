@@ -111,9 +111,11 @@ class CLConverter(Converter):
                 with self._lock:
                     for index, argument in enumerate(arguments):
                         kernel.set_arg(index, argument)
-                    queue.keep_order()
+                    if queue.unordered:
+                        queue.barrier([])
                     cl.enqueue_nd_range_kernel(queue.native, kernel, items, launch.group_size)
-                    queue.keep_order()
+                    if queue.unordered:
+                        queue.barrier([])
             except cl.Error as error:
                 raise translated(error) from error
 
