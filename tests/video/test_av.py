@@ -135,6 +135,12 @@ def test_what_cannot_be_converted_is_refused_with_a_way_out(rig, name, colorspac
         written(rig, frame)
 
 
+@on("numpy")
+def test_a_frame_with_no_pixels_is_refused(rig):
+    with pytest.raises(ValueError, match="has no pixels"):
+        rig.image(np.zeros((*SIZE, 3), np.uint8)).it.write(av.VideoFrame())
+
+
 def clip_picture(index):
     down, across = np.mgrid[:96, :128]
     waves = [np.sin(across / 17 + index / 3), np.cos(down / 13 - index / 4), np.sin((across + down) / 23)]

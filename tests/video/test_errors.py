@@ -60,7 +60,7 @@ def test_the_matrix_is_never_guessed():
         (planes(*NV12), {"order": "bgr"}, ValueError, "order= describes an RGB array"),
         (planes(*NV12), {"std": 2}, ValueError, "mean= and std= describe an RGB array"),
         (planes(*NV12), {"value_range": (0, 255)}, ValueError, "value_range= describes"),
-        (planes(*NV12), {"region": np.s_[..., :2]}, ValueError, "red, green and blue, not 2 of its 4"),
+        (planes(*NV12), {"region": np.s_[..., :2]}, ValueError, "red, green and blue.* has 2 channels"),
     ],
 )
 def test_planes_that_do_not_fit(call, given, options, error, message):

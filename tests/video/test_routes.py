@@ -48,9 +48,10 @@ def test_a_warm_call_takes_the_addresses_of_its_own_planes(rig):
         assert_close(image.fetch()[..., :3], levels_of(y, np.dstack([u, v])), 0.51)
 
 
-def test_a_feed_takes_yuv_and_gives_it_resized():
+@pytest.mark.parametrize("form", [(SHAPE, "uint8"), ()], ids=["with a shape", "without"])
+def test_a_feed_takes_yuv_and_gives_it_resized(form):
     name, y, uv = f"video-{os.getpid()}", pattern(1, LUMA), pattern(2, PAIRS)
-    with crossbuf.publish(name, SHAPE, "uint8") as publisher, crossbuf.subscribe(name) as subscriber:
+    with crossbuf.publish(name, *form, kind="image") as publisher, crossbuf.subscribe(name) as subscriber:
         publisher.write(crossbuf.YUV(y, uv, **COLOUR))
         with subscriber.next(30) as frame:
             texels, small = frame.read(), frame.read(out=np.empty((5, 7, 4), np.uint8), resize="bilinear")

@@ -98,6 +98,8 @@ def describe(frame: Any, stream: object) -> Strided | None:
     if not isinstance(frame, av.VideoFrame):
         return None
     planes, pixels, height, width = frame.planes, frame.format, frame.height, frame.width
+    if not planes:
+        raise ValueError("This PyAV frame has no pixels. Make it with a width and a height.")
     context: Context = HOST
     if pixels.name == "cuda":
         context, pixels = _apis.load("cuda").numbered(planes[0].__dlpack_device__()[1]), frame.sw_format

@@ -61,17 +61,19 @@ def _size(layout: Layout, options: Options) -> tuple[int, ...]:
 
 def _check_request(layout: Layout, options: Options, writing: bool) -> None:
     if not layout.image:
-        raise ValueError("YUV goes with images only. For a buffer, pass a plane as it is.")
+        raise ValueError(
+            'YUV goes with images only, and feeds with kind="image". For a buffer, pass a plane as it is.'
+        )
     if not (layout.normalized or layout.dtype.kind == "f"):
         raise ValueError(f"YUV needs a normalised or float image, and this one holds plain {layout.dtype}.")
     for name in _OPTIONS_OF_RGB:
         if getattr(options, name) is not None:
             shown = "mean= and std= describe" if name in ("mean", "std") else f"{name}= describes"
             raise ValueError(f"{shown} an RGB array, and cannot go with YUV.")
-    channels = pictures.resource_pictures(layout, options).shape[-1]
     if pictures.choose_lanes(layout, options, writing, 3) is None:
+        channels = pictures.resource_pictures(layout, options).shape[-1]
         raise ValueError(
-            f"YUV needs an image with red, green and blue, not {channels} of its {layout.channels} channels. "
+            f"YUV needs red, green and blue, and the image or its region has {channels} channels. "
             "For luma alone, pass that plane as it is."
         )
 

@@ -68,7 +68,8 @@ class Source(NamedTuple):
         if (described := _adapters.describe(array, stream)) is None:
             raise TypeError(f"{what} {type(array).__name__} is neither an array nor a number.")
         dtype = np.dtype(np.float32) if described.bfloat16 else described.dtype.newbyteorder("=")
-        return cls(array, described.shape, dtype, default_device(described.context))
+        shape = (*described.shape, 4) if described.yuv else described.shape
+        return cls(array, shape, dtype, default_device(described.context))
 
     @property
     def on_host(self) -> bool:
