@@ -4,21 +4,7 @@
 {TEXT(JOIN(LISTED, VARIANT)), (void *)JOIN(LISTED, VARIANT)},
 #else
 
-/* Four bytes move as one word, which takes a vector unit fewer shuffles. */
-#undef SOURCE_WORD
-#if SOURCE_STEP == 4
-#define SOURCE_WORD 4
-#else
-#define SOURCE_WORD SOURCE_SIZE
-#endif
-#undef TARGET_WORD
-#if TARGET_STEP == 4
-#define TARGET_WORD 4
-#else
-#define TARGET_WORD TARGET_SIZE
-#endif
-
-#include "texels.h"
+#include "variant_texels.h"
 
 #include "convert.c"
 

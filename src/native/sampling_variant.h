@@ -4,19 +4,6 @@
 {INSTRUCTIONS "_" TEXT(VARIANT), (void *)JOIN(run_, VARIANT)},
 #else
 
-#undef SOURCE_WORD
-#if SOURCE_RUN_CHANNELS * SOURCE_SIZE == 4
-#define SOURCE_WORD 4
-#else
-#define SOURCE_WORD SOURCE_SIZE
-#endif
-#undef TARGET_WORD
-#if TARGET_RUN_CHANNELS * TARGET_SIZE == 4
-#define TARGET_WORD 4
-#else
-#define TARGET_WORD TARGET_SIZE
-#endif
-
 #undef CHROMA_PARAMETERS
 #undef CHROMA_ARGUMENTS
 #if FROM_YUV || TO_YUV
@@ -27,7 +14,7 @@
 #define CHROMA_ARGUMENTS
 #endif
 
-#include "texels.h"
+#include "variant_texels.h"
 
 #include "sample.c"
 

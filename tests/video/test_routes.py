@@ -3,9 +3,11 @@
 import json
 import os
 import re
+import threading
 import tracemalloc
 
 import numpy as np
+import pyopencl as cl
 import pytest
 
 import crossbuf
@@ -26,10 +28,8 @@ def levels_of(y, uv):
     return zimg.to_rgb(y, uv[..., 0], uv[..., 1], **COLOUR).clip(0, 1) * 255
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("api", ["cuda", "opencl"])
-def test_planes_on_two_queues(stage, api):
-    first, second = stage.parties(api, {"cuda": "cuda-stream", "opencl": "opencl-second-queue"}[api])
+def test_planes_on_two_streams(stage):
+    first, second = stage.parties("cuda", "cuda-stream")
     y, uv = first.new(pattern(1, LUMA)), second.new(pattern(0, PAIRS))
     with crossbuf.image(SHAPE, "uint8", home=first.spec) as image:
         frame = crossbuf.YUV(y, uv, **COLOUR)
@@ -38,6 +38,21 @@ def test_planes_on_two_queues(stage, api):
         image.write(frame)
         second.fill(uv, pattern(3, PAIRS))
         assert_close(first.read(image.native)[..., :3], levels_of(pattern(1, LUMA), pattern(2, PAIRS)), 0.51)
+
+
+@on("pocl")
+def test_planes_on_two_queues(rig):
+    image, first = rig.image(pattern(0)), rig.device.native
+    second = cl.CommandQueue(first.context)
+    y, uv = cl.array.to_device(first, pattern(1, LUMA)), cl.array.to_device(second, pattern(0, PAIRS))
+    image.it.write(crossbuf.YUV(y, uv, **COLOUR))
+    gate, late = cl.UserEvent(first.context), cl.array.to_device(second, pattern(2, PAIRS))
+    cl.enqueue_copy(second, uv.data, late.data, wait_for=[gate])
+    opener = threading.Timer(0.2, gate.set_status, [cl.command_execution_status.COMPLETE])
+    opener.start()
+    image.it.write(crossbuf.YUV(y, uv, **COLOUR))
+    opener.join()
+    assert_close(image.fetch()[..., :3], levels_of(pattern(1, LUMA), pattern(2, PAIRS)), 0.51)
 
 
 @on("numpy", "pocl", "cuda")

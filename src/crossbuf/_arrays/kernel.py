@@ -12,7 +12,7 @@ from .passes import Pass, Side, flattened
 from .scalars import BFLOAT, Scaling
 
 _GROUP_ITEMS = 256
-_MAX_GROUPS_DOWN = 65535
+MAX_GROUPS_DOWN = 65535
 _SERIAL_RUN = 16384
 # Strides up to this are compiled in. Longer ones vary with an array's size, so they are passed.
 _COMPILED_STRIDE = 64
@@ -83,32 +83,42 @@ def specialise(
 
     outer = step.extents[1:-1] if image and not image.volume else step.extents[:-1]
     rank = max(len(outer), 1)
-    scaling = step.scaling or Scaling()
-    lowest, highest = step.limits or (0, 0)
+    reach = max(reach_of(side, step.extents) for side in (step.array, step.resource))
     macros = (
-        *side_macros("SOURCE", step.source, source_access),
-        *side_macros("TARGET", step.target, target_access),
-        ("OPENCL", int(dialect.opencl)),
+        *texel_macros(step, dialect, image, (source_access, target_access), reach),
         ("SERIAL", _SERIAL_RUN if dialect.serial else 0),
         ("OUTER", rank),
-        ("INDEX_SIZE", 8 if dialect.serial or _reach(step) >= _SHORT_INDEX_LIMIT else 4),
         ("GROUP", group),
         ("APART", int(apart)),
+        ("PER_CHANNEL", int(bool(step.scaling and step.scaling.per_channel))),
+    )
+
+    width, rows = step.extents[-1] // group, math.prod(outer)
+    return Launch(macros, pack_parameters(step, width, outer, rank), *_grid(width, rows, dialect))
+
+
+def texel_macros(
+    step: Pass, dialect: Dialect, image: Layout | None, accesses: tuple[SideAccess, SideAccess], reach: int
+) -> Macros:
+    """What every kernel needs. `accesses` are the source's and the target's. `reach` bounds all indices."""
+    scaling = step.scaling or Scaling()
+    lowest, highest = step.limits or (0, 0)
+    return (
+        *_side_macros("SOURCE", step.source, accesses[0]),
+        *_side_macros("TARGET", step.target, accesses[1]),
+        ("OPENCL", int(dialect.opencl)),
+        ("INDEX_SIZE", 8 if dialect.serial or reach >= _SHORT_INDEX_LIMIT else 4),
         ("LANE(c)", f"({''.join(f'(c) == {c} ? {lane} : ' for c, lane in enumerate(step.lanes))}0)"),
         ("LOWEST", lowest),
         ("HIGHEST", highest),
         ("SCALED", int(step.scaling is not None)),
         ("NORMALIZES", int(step.normalizes)),
         ("DIVIDES", int(scaling.divide != 1 and not step.normalizes)),
-        ("PER_CHANNEL", int(scaling.per_channel)),
         ("FLOORED", int(scaling.floored)),
         ("DOUBLES", int(step.doubles and not _only_moves(step))),
         ("VOLUME", int(bool(image and image.volume))),
         ("NORMALIZED", int(bool(image and image.normalized))),
     )
-
-    width, rows = step.extents[-1] // group, math.prod(outer)
-    return Launch(macros, pack_parameters(step, width, outer, rank), *_grid(width, rows, dialect))
 
 
 def pack_parameters(step: Pass, width: int, outer: tuple[int, ...], rank: int) -> bytes:
@@ -133,21 +143,17 @@ def _only_moves(step: Pass) -> bool:
 
 def _grid(width: int, rows: int, dialect: Dialect) -> tuple[tuple[int, int], tuple[int, int]]:
     if dialect.serial:
-        return (-(-width // _SERIAL_RUN), min(rows, _MAX_GROUPS_DOWN)), (1, 1)
+        return (-(-width // _SERIAL_RUN), min(rows, MAX_GROUPS_DOWN)), (1, 1)
     items = min(_GROUP_ITEMS, 1 << dialect.max_group.bit_length() - 1)
     across = items if rows == 1 else min(items, 64, 1 << (width - 1).bit_length())
     down = items // across
-    return (-(-width // across), min(-(-rows // down), _MAX_GROUPS_DOWN)), (across, down)
+    return (-(-width // across), min(-(-rows // down), MAX_GROUPS_DOWN)), (across, down)
 
 
-def _reach(step: Pass) -> int:
-    """A bound on every count, and on every offset from either side's first texel."""
-    spans = (
-        sum(extent * abs(stride) for extent, stride in zip(step.extents, side.strides, strict=True))
-        + side.channels * abs(side.channel_stride)
-        for side in (step.array, step.resource)
-    )
-    return max(math.prod(step.extents), *spans)
+def reach_of(side: Side, extents: tuple[int, ...]) -> int:
+    """A bound on every count, and on every offset from the side's first texel."""
+    spans = (extent * abs(stride) for extent, stride in zip(extents, side.strides, strict=True))
+    return max(math.prod(extents), sum(spans) + side.channels * abs(side.channel_stride))
 
 
 def _group(step: Pass) -> int:
@@ -180,7 +186,7 @@ def side_access(side: Side, start: int, image: bool, neighbours: int, dialect: D
     return SideAccess("WORDS", word, texels, channels)
 
 
-def side_macros(role: str, side: Side, access: SideAccess) -> Macros:
+def _side_macros(role: str, side: Side, access: SideAccess) -> Macros:
     scalar = side.scalar
     if scalar.kind == "f":
         kind = {2: "HALF", 4: "SINGLE", 8: "DOUBLE"}[scalar.size]

@@ -7,20 +7,26 @@ from functools import lru_cache
 
 from .._core.layout import Layout
 from .._core.memory import Memory
-from .kernel import Dialect, Launch, SideAccess, side_access, side_macros, specialise
+from .kernel import (
+    MAX_GROUPS_DOWN,
+    Dialect,
+    Launch,
+    SideAccess,
+    reach_of,
+    side_access,
+    specialise,
+    texel_macros,
+)
 from .passes import ChromaSides, Pass, Side
 from .sampling import axes_of
 from .scalars import Scaling
 from .strided import Strided
 
-_MAX_GROUPS_DOWN = 65535
 _GROUP_ITEMS, _GROUP_WIDTH = 128, 32
 SERIAL_STACK = 3
 # RUN and CHUNK of sample.c. A CPU's arrays of these lengths fit its first cache.
 _SERIAL_RUN, _SERIAL_CHUNK = 512, 1024
 _CHUNK = 4
-# Counts and offsets below this fit 32 bits, even in the work items past the end.
-_SHORT_INDEX_LIMIT = 1 << 30
 
 
 def choose_launch(
@@ -50,45 +56,32 @@ def specialise_sampling(
     The kernel takes the arguments of the conversion kernel, and then `(u, u_start, v, v_start)` for YUV.
     """
     assert step.sampling is not None
-    _, resize, chroma = step.sampling
+    size, resize, chroma = step.sampling
     _, columns = axes_of(step)
     planes = (step.array, chroma.u, chroma.v) if chroma else (step.array,)
     accesses = [side_access(*plane, False, 1, dialect) for plane in zip(planes, starts[1:], strict=True)]
     theirs = accesses[0] if len(set(accesses)) == 1 else SideAccess("BYTES", 1)
     ours = side_access(step.resource, starts[0], bool(image), 1, dialect)
-    source_access, target_access = (theirs, ours) if step.writing else (ours, theirs)
 
     to_yuv = bool(chroma) and not step.writing
     run = _SERIAL_RUN if dialect.serial else 2 if to_yuv or (chroma and not resize) else 1
     # A CPU loses nothing by counting along axes of length 1, and so has fewer variants.
     stack = SERIAL_STACK if dialect.serial else len(step.extents) - 2
-    scaling = step.scaling or Scaling()
-    lowest, highest = step.limits or (0, 0)
+    extents = (*step.extents[:-2], *size)
+    reach = max(reach_of(step.resource, step.extents), *(reach_of(plane, extents) for plane in planes))
     macros = (
-        *side_macros("SOURCE", step.source, source_access),
-        *side_macros("TARGET", step.target, target_access),
+        *texel_macros(step, dialect, image, (theirs, ours) if step.writing else (ours, theirs), reach),
         ("U_STEP", _step("u", chroma.u) if chroma else 0),
         ("V_STEP", _step("v", chroma.v) if chroma else 0),
-        ("OPENCL", int(dialect.opencl)),
         ("SERIAL", int(dialect.serial)),
         ("RUN", run),
         ("CHUNK", _SERIAL_CHUNK if dialect.serial else _CHUNK),
         ("STACK", stack),
-        ("INDEX_SIZE", 8 if dialect.serial or _reach(step, planes) >= _SHORT_INDEX_LIMIT else 4),
         ("RESIZE", (resize or "same_size").upper()),
         ("FROM_YUV", int(bool(chroma) and step.writing)),
         ("TO_YUV", int(to_yuv)),
         ("SUBSAMPLED", columns.subsampling - 1),
         ("PAIRED", int(step.writing and chroma is not None and _pairs_are_words(chroma, starts[2]))),
-        ("LANE(c)", f"({''.join(f'(c) == {c} ? {lane} : ' for c, lane in enumerate(step.lanes))}0)"),
-        ("LOWEST", lowest),
-        ("HIGHEST", highest),
-        ("SCALED", int(step.scaling is not None)),
-        ("DIVIDES", int(scaling.divide != 1)),
-        ("FLOORED", int(scaling.floored)),
-        ("DOUBLES", int(step.doubles)),
-        ("VOLUME", int(bool(image and image.volume))),
-        ("NORMALIZED", int(bool(image and image.normalized))),
     )
 
     grid = _grid(-(-columns.target_length // run), _bands(step) * math.prod(step.extents[:-2]), dialect)
@@ -141,22 +134,9 @@ def _step(name: str, plane: Side) -> str:
 
 def _grid(across: int, down: int, dialect: Dialect) -> tuple[tuple[int, int], tuple[int, int]]:
     if dialect.serial:
-        return (1, min(down, _MAX_GROUPS_DOWN)), (1, 1)
+        return (1, min(down, MAX_GROUPS_DOWN)), (1, 1)
     # Neighbouring rows read the same source rows, so a group is a block and not a line.
     items = min(_GROUP_ITEMS, 1 << dialect.max_group.bit_length() - 1)
     width = min(items, _GROUP_WIDTH)
     height = items // width
-    return (-(-across // width), min(-(-down // height), _MAX_GROUPS_DOWN)), (width, height)
-
-
-def _reach(step: Pass, planes: tuple[Side, ...]) -> int:
-    """A bound on every count, and on every offset from a side's first texel."""
-    assert step.sampling is not None
-    theirs = (*step.extents[:-2], *step.sampling.size)
-    sides = [(step.resource, step.extents), *((plane, theirs) for plane in planes)]
-    return max(
-        math.prod(extents)
-        + sum(extent * abs(stride) for extent, stride in zip(extents, side.strides, strict=True))
-        + side.channels * abs(side.channel_stride)
-        for side, extents in sides
-    )
+    return (-(-across // width), min(-(-down // height), MAX_GROUPS_DOWN)), (width, height)
