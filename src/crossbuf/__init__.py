@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from ._resources.arrayfire import connect_arrayfire
     from ._resources.d3d12_device import D3D12Device
     from ._resources.importing import from_handle
+    from ._resources.timeline import timeline
     from ._resources.vulkan_device import VulkanDevice
     from ._viewer import Window, show
 
@@ -85,6 +86,7 @@ __all__ = [
     "show",
     "stats",
     "subscribe",
+    "timeline",
     "write",
 ]
 
@@ -94,6 +96,7 @@ _LAZY = {
     **dict.fromkeys(("Window", "show"), "._viewer"),
     "VulkanDevice": "._resources.vulkan_device",
     "from_handle": "._resources.importing",
+    "timeline": "._resources.timeline",
     "D3D12Device": "._resources.d3d12_device",
     "connect_arrayfire": "._resources.arrayfire",
     "VulkanBuffer": "._core.vulkan_natives",

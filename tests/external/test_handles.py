@@ -4,6 +4,7 @@ import mmap
 import multiprocessing
 import os
 import pickle
+from multiprocessing.reduction import ForkingPickler
 
 import numpy as np
 import pytest
@@ -239,3 +240,18 @@ def test_export_is_refused_with_the_remedy(stage):
     resource.export().close()
     with pytest.raises(crossbuf.StateError, match="resized"):
         resource.resize(8)
+
+
+def test_a_handle_that_a_queue_sends_late_arrives_or_says_what_to_do():
+    queue = multiprocessing.get_context("spawn").Queue()
+    with crossbuf.buffer(4, "uint8", home="cpu", exportable=True) as buffer:
+        with buffer.export() as handle:
+            pass
+        with pytest.raises(crossbuf.StateError, match=r"keep it open .* or put `resource.export\(\)`"):
+            ForkingPickler.dumps(handle)
+        queue.put(buffer.export())
+        with queue.get(timeout=60) as received, crossbuf.from_handle(received, home="cpu") as other:
+            buffer.write(b"ping")
+            assert other.read().tobytes() == b"ping"
+    queue.close()
+    queue.join_thread()

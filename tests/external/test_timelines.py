@@ -1,11 +1,15 @@
 """`wait=` and `signal=`."""
 
+import multiprocessing
 import os
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import pytest
 
 import crossbuf
 from tests.conformance.checks import any_route, same
+from tests.standins import vulkan
 from tests.support.party import SHAPE, pattern
 
 from .helpers import ROOMY, as_array, handle_of
@@ -97,3 +101,54 @@ def test_bad_timepoints_are_refused(stage, outsider):
     assert timeline.wait(5) and timeline.value == 5
     with crossbuf.buffer(4, "uint8", home="vulkan") as private, pytest.raises(ValueError, match="exported"):
         private.read(wait=(counter, 1))
+
+
+@pytest.mark.parametrize("home", ["vulkan", "cuda", "opengl", "cpu"])
+def test_two_parties_take_turns_by_a_timeline_of_crossbufs_own(stage, home):
+    stage.use_vulkan(additions=True)
+    (party,) = stage.parties(home)
+    with (
+        crossbuf.timeline(party.spec) as counter,
+        crossbuf.buffer(SHAPE, "uint8", home=party.spec, exportable=True) as ours,
+        ours.export() as handle,
+        crossbuf.from_handle(handle, home="cpu") as theirs,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        assert counter.kind == "timeline-fd"
+        for turn in (1, 2):
+            reading = pool.submit(theirs.read, wait=(counter, turn))
+            with ours.access(party.spec, "overwrite", signal=(counter, turn)) as native:
+                party.fill(native, pattern(turn))
+            same(reading.result(), pattern(turn))
+
+
+def test_a_timeline_goes_to_another_process(stage):
+    stage.use_vulkan(additions=True)
+    context = multiprocessing.get_context("spawn")
+    with (
+        crossbuf.timeline("cpu") as counter,
+        crossbuf.buffer(1, "int32", home="cpu", exportable=True) as shared,
+        shared.export() as handle,
+        mock.patch.dict(os.environ, vulkan.environment(additions=True)),
+    ):
+        partner = context.Process(target=_add_one_each_turn, args=(handle, counter))
+        partner.start()
+        for turn in (0, 2, 4):
+            with shared.access("cpu", wait=(counter, turn), signal=(counter, turn + 1)) as array:
+                array *= 10
+        assert shared.read(wait=(counter, 6)) == 111
+        partner.join()
+        assert partner.exitcode == 0
+
+
+def _add_one_each_turn(handle, counter):
+    with crossbuf.from_handle(handle, home="cpu") as shared:
+        for turn in (1, 3, 5):
+            with shared.access("cpu", wait=(counter, turn), signal=(counter, turn + 1)) as array:
+                array += 1
+
+
+def test_a_driver_that_shares_no_timeline_names_the_way_out(stage):
+    stage.use_vulkan(binary_only=True)
+    with pytest.raises(crossbuf.Unsupported, match="Barrier"):
+        crossbuf.timeline("vulkan")

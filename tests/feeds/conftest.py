@@ -2,4 +2,5 @@ import sys
 
 from .rig import children, feed, runtime, viewer  # noqa: F401
 
-collect_ignore = ["test_bench.py", "test_homes.py", "test_linux.py"] if sys.platform == "win32" else []
+_LINUX = ("bench", "context", "devices", "homes", "lifetimes", "linux", "released", "example")
+collect_ignore = [f"test_{name}.py" for name in _LINUX] if sys.platform == "win32" else []

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pyopencl as cl
@@ -10,7 +11,7 @@ import pytest
 import crossbuf
 from tests.conformance.checks import any_route, same
 from tests.external.helpers import EXTENT
-from tests.feeds.rig import PATIENCE, runtime  # noqa: F401
+from tests.feeds.rig import PATIENCE, eventually, runtime  # noqa: F401
 from tests.foreign.binding import TIMEOUT
 from tests.foreign.user_vulkan import Application
 from tests.opengl.raw import GL
@@ -118,6 +119,11 @@ def test_command_buffers_do_not_pile_up_while_the_host_never_waits(stage, case, 
 
 @pytest.mark.parametrize("home", ["vulkan-user", "opencl-unordered"])
 def test_a_frame_is_given_back_only_once_its_home_is_done_with_it(watch, stage, home):
+    def given_back(slot):
+        with suppress(TimeoutError):
+            viewer.next(0)
+        return feed._ring.board.try_lock(slot, writing=True) and not feed._ring.board.unlock(slot)
+
     (reader,) = stage.parties(home)
     with (
         crossbuf.publish("camera", SHAPE, "u1", home="cpu", kind="buffer") as feed,
@@ -129,6 +135,7 @@ def test_a_frame_is_given_back_only_once_its_home_is_done_with_it(watch, stage, 
             feed.write(pattern(seed))
             with viewer.next(PATIENCE) as frame:
                 watch.use(reader, frame.native)
+            eventually(partial(given_back, feed._ring.latest.number))
             watch.free(reader)
 
 

@@ -59,8 +59,8 @@ def adoption(name: str) -> Adoption:
 
 
 def new_tracker(context: Context) -> Tracker | None:
-    """`None` for the host, and for a device that can only be waited for."""
-    if context.is_host or context.api not in NAMES:
+    """`None` for the host, which has no queue."""
+    if context.is_host:
         return None
     folder = "streamed" if context.api in STREAMED else context.api
     tracker: Tracker | None = _imported(f"{folder}.tracking").new_tracker(context)

@@ -199,6 +199,12 @@ def _teach_multiprocessing() -> None:
 
 
 def _send(handle: Handle) -> tuple[Any, ...]:
+    if handle.closed:
+        raise StateError(
+            "The handle was closed before it could be sent. A multiprocessing queue or pool sends it later, "
+            "on another thread: keep it open until the other process has it, or put `resource.export()` "
+            "there without closing it."
+        )
     check_open(handle)
     described = {part.name: getattr(handle, part.name) for part in fields(handle) if part.init}
     sent = None if handle.kind in _KMT_KINDS else oshandles.for_sending(handle.value)

@@ -47,6 +47,8 @@ class Reception:
 
     def join(self, deadline: Deadline) -> None:
         """Import the publisher's slots."""
+        if self.connection.welcome.body.get("extensions"):
+            self.connection.channel.send(Message(Type.KNOWS, wire.EXTENSIONS).encode())
         while not self.imports.slots:
             if self.loss:
                 raise Disconnected(self.loss)

@@ -32,6 +32,7 @@ class _Peer:
     def __init__(self, channel: Channel, serve: Callable[["_Peer"], None]) -> None:
         self.channel = channel
         self.on_host = False
+        self.extensions = 0
         self.thread = FeedThread(lambda: serve(self))
 
 
@@ -83,7 +84,7 @@ class Server:
         self._ring.await_pending(_PENDING_SECONDS)
         form = self._ring.form
         body = {"pid": os.getpid(), "home": form.home.api, "kind": form.kind, "shape": list(form.shape)}
-        body |= {"dtype": form.dtype.name, "subscribers": len(self.peers)}
+        body |= {"dtype": form.dtype.name, "subscribers": len(self.peers), "extensions": wire.EXTENSIONS}
         with self._mutex:
             try:
                 with closing(self._ring.board.file.reopen()) as board:
@@ -117,6 +118,8 @@ class Server:
         message = wire.decode(data)
         if message.type == Type.BELL:
             peer.channel.send(wire.BELL)
+        elif message.type == Type.KNOWS:
+            peer.extensions = message.slot
         elif message.type in (Type.ASK, Type.ASK_HOST):
             if peer.channel.backed_up():
                 raise Malformed("it asks without reading the answers")
@@ -130,8 +133,9 @@ class Server:
 
     def _send_slot(self, peer: _Peer, number: int, frame: int, *, wait: bool) -> None:
         slot = self._ring.slots.get(number)
+        misreads = slot is not None and slot.padded and not peer.extensions & wire.STORED_CHANNELS
         try:
-            offer = slot and slot.offer(frame, peer.on_host)
+            offer = slot and slot.offer(frame, peer.on_host or misreads)
         except crossbuf.Error as error:
             peer.channel.send(_refusal(f"it cannot copy its frames to host memory: {error}"), wait=wait)
             return

@@ -16,6 +16,7 @@ from .._core import oshandles
 from .._core.context import staging_memory
 from .._core.layout import Box, Bytes
 from .._core.tracking import Tracker
+from .._routes.relayed_tracker import for_any_thread
 from . import wire
 from .description import describe
 from .forms import Form
@@ -55,7 +56,9 @@ class Slot:
 
     def _new_tracker(self, undo: ExitStack) -> Tracker | None:
         tracker = _apis.new_tracker(self.form.home._context)
-        return undo.enter_context(closing(tracker)) if tracker and tracker.any_thread else None
+        if tracker and not tracker.any_thread:
+            tracker = for_any_thread(undo.enter_context(closing(tracker)))
+        return tracker and undo.enter_context(closing(tracker))
 
     def _allocate(self, undo: ExitStack) -> str:
         """Make `resource`, and `_shared`, which subscribers get. Returns why that would be host memory."""
@@ -75,6 +78,11 @@ class Slot:
         if home._context.is_host:
             return "the publisher's home is the CPU"
         return f"{home.api} shares host memory only"
+
+    @property
+    def padded(self) -> bool:
+        """Whether it stores three channels as four, which a subscriber has to know of to import it."""
+        return self._handle.stored_channels is not None
 
     @property
     def has_own_queue(self) -> bool:

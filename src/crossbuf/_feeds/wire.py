@@ -13,6 +13,8 @@ VERSION = 1
 MAX_BYTES = 16384
 # The index in a request for a slot's memory alone.
 NO_FRAME = 2**64 - 1
+# The additions to version 1 that this crossbuf knows, a bit each. The only one is `stored_channels`.
+STORED_CHANNELS = EXTENSIONS = 1
 _HEADER = struct.Struct("<4sHHQQ")
 
 
@@ -25,6 +27,7 @@ class Type(IntEnum):
     GONE = 6
     REFUSAL = 7
     BYE = 8
+    KNOWS = 9
 
 
 WITH_HANDLE = (Type.WELCOME, Type.SLOT)

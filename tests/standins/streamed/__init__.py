@@ -26,6 +26,7 @@ class Standin:
         self._driver = ctypes.CDLL(str(driver), ctypes.RTLD_GLOBAL)
         self._libraries = [self._driver, ctypes.CDLL(str(compiler), ctypes.RTLD_GLOBAL)]
         self._driver.standin_host_waits.restype = ctypes.c_long
+        self._driver.standin_host_waits_here.restype = ctypes.c_long
         for library in self._libraries:
             library.standin_set.restype = ctypes.c_bool
 
@@ -41,6 +42,10 @@ class Standin:
     def host_waits(self) -> int:
         """Count the calls that would block the host, whether or not work was pending."""
         return self._driver.standin_host_waits()
+
+    def host_waits_here(self) -> int:
+        """Count those of this thread."""
+        return self._driver.standin_host_waits_here()
 
     def reset_counts(self) -> None:
         for library in self._libraries:

@@ -6,7 +6,8 @@
 #include <string.h>
 
 Options options;
-long host_waits;
+static long host_waits;
+static __thread long host_waits_here;
 __thread const char *current_call;
 __thread uint64_t calls_by_this_thread;
 
@@ -111,9 +112,13 @@ EXPORT void standin_reset(void) {
 
 EXPORT void standin_reset_counts(void) {
     LOCKED;
-    host_waits = 0;
+    host_waits = host_waits_here = 0;
     for (size_t i = 0; i < call_count; i++) calls[i].count = 0;
 }
+
+void count_host_wait(void) { host_waits++, host_waits_here++; }
+
+EXPORT long standin_host_waits_here(void) { return host_waits_here; }
 
 EXPORT long standin_host_waits(void) {
     LOCKED;

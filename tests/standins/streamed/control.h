@@ -52,7 +52,7 @@ typedef struct {
 } Call;
 
 extern Options options;
-extern long host_waits;
+void count_host_wait(void);
 extern __thread const char *current_call; /* What violations are blamed on. */
 extern __thread uint64_t calls_by_this_thread;
 

@@ -5,16 +5,17 @@ from typing import Any, cast
 
 import pyopencl as cl
 
+from ..._core.ffi import new_integer
 from ..._core.hostmem import address_of
 from ..._core.layout import Box, Bytes
 from ..._core.memory import Memory
 from ..._core.tracking import Tracker
-from .binding import calls, failure, pyopencl_errors
+from .binding import calls, pyopencl_errors
 from .context import CLContext
 from .external import CLExternalSharing
 from .host import _mapper
 from .memory import Buffer
-from .queues import Queue
+from .queues import Queue, _is_complete
 
 
 class QueueTracker(Tracker):
@@ -47,11 +48,7 @@ class QueueTracker(Tracker):
         self.queue.flush()
 
     def passed(self) -> bool:
-        with pyopencl_errors():
-            status = self._marker.command_execution_status
-        if status < 0:
-            raise failure("An OpenCL command", status)
-        return not status
+        return _is_complete(self._marker.int_ptr, new_integer())
 
 
 new_tracker = QueueTracker

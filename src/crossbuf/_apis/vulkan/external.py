@@ -48,12 +48,12 @@ class VulkanExternalSharing(ExternalSharing):
         self.memory_imports = _with(features, c.EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT)
         self.memory_exports = _exported(features, c.EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT)
 
-        self.has_timelines = "timelineSemaphore" in context.features and (
-            context.api_version >= packed_version(1, 2) or "VK_KHR_timeline_semaphore" in enabled
-        )
         kinds = []
         if SEMAPHORE_EXTENSION in enabled:
-            if self.has_timelines:
+            has_timelines = (
+                context.api_version >= packed_version(1, 2) or "VK_KHR_timeline_semaphore" in enabled
+            )
+            if has_timelines and "timelineSemaphore" in context.features:
                 kinds = [handles.TIMELINE, handles.D3D12_FENCE] if handles.WINDOWS else [handles.TIMELINE]
             kinds += handles.BINARY_KINDS
         self.semaphore_lack = (
@@ -80,6 +80,9 @@ class VulkanExternalSharing(ExternalSharing):
 
     def release(self, memories: Sequence[Any], queue: Queue, signal: Point | None) -> None:
         self._transfer(memories, False, None, signal)
+
+    def enqueue_release(self, memories: Sequence[Any]) -> None:
+        self._transfer(memories, False, None, None, may_wait=False)
 
     def acquiring(self, memories: Sequence[Any], queue: Queue) -> Sequence[Call]:
         return self._transferring(memories, True, None, None)
@@ -123,7 +126,12 @@ class VulkanExternalSharing(ExternalSharing):
         )
 
     def _transfer(
-        self, memories: Sequence[VulkanMemory], inward: bool, wait: Point | None, signal: Point | None
+        self,
+        memories: Sequence[VulkanMemory],
+        inward: bool,
+        wait: Point | None,
+        signal: Point | None,
+        may_wait: bool = True,
     ) -> None:
         commands = []
         for memory in memories:
@@ -135,12 +143,12 @@ class VulkanExternalSharing(ExternalSharing):
                 memory.acquired = inward
 
         if commands or wait or not inward:
-            host_waits = not inward and signal is None
+            host_waits = may_wait and not inward and signal is None
             self._context.submitter.submit(
                 commands, wait, signal, host_waits=host_waits, submitted=note_owner
             )
 
-    def semaphore(self, kind: str, export: Any = None) -> Semaphore:
+    def _semaphore(self, kind: str, export: Any = None) -> Semaphore:
         context = self._context
         vk, info = context.vk, struct("VkSemaphoreCreateInfo", semaphore_type_info(kind), export)
         value = create(vk, "vkCreateSemaphore", context.device, info, 0)
@@ -148,7 +156,7 @@ class VulkanExternalSharing(ExternalSharing):
 
     def new_semaphore(self, kind: str) -> tuple[Semaphore, Handle]:
         vk, device, handle_type = self._context.vk, self._context.device, SEMAPHORE_TYPES[kind]
-        semaphore = self.semaphore(kind, struct("VkExportSemaphoreCreateInfo", handleTypes=handle_type))
+        semaphore = self._semaphore(kind, struct("VkExportSemaphoreCreateInfo", handleTypes=handle_type))
         which = {"semaphore": semaphore.value, "handleType": handle_type}
         if kind in handles.FD_KINDS:
             info = struct("VkSemaphoreGetFdInfoKHR", **which)
@@ -166,7 +174,7 @@ class VulkanExternalSharing(ExternalSharing):
         vk, device = self._context.vk, self._context.device
         if handle.kind not in self.semaphore_imports:
             raise Unsupported(f"{self._context} cannot import a {handle.kind} semaphore")
-        semaphore = self.semaphore(handle.kind)
+        semaphore = self._semaphore(handle.kind)
         which = {"semaphore": semaphore.value, "handleType": SEMAPHORE_TYPES[handle.kind]}
         with handles.consumed(handle) as value:
             if handle.kind in handles.FD_KINDS:
@@ -181,7 +189,7 @@ class VulkanExternalSharing(ExternalSharing):
                 call(vk, "vkImportSemaphoreWin32HandleKHR", device, info)
         return semaphore
 
-    def reached(self, point: Point, nanoseconds: int) -> bool:
+    def wait_on_host(self, point: Point) -> None:
         vk, device = self._context.vk, self._context.device
         info = struct(
             "VkSemaphoreWaitInfo",
@@ -189,13 +197,14 @@ class VulkanExternalSharing(ExternalSharing):
             pSemaphores=[point.semaphore.value],
             pValues=[point.value],
         )
-        calling_threads.add(get_ident())
-        code = vk.WaitSemaphores(device, info, nanoseconds)
-        check("vkWaitSemaphores", code)
-        return not code
 
-    def wait_on_host(self, point: Point) -> None:
-        wait_until(partial(self.reached, point, SLICE_NANOSECONDS), "The party that signals wait=")
+        def reached() -> bool:
+            code = vk.WaitSemaphores(device, info, SLICE_NANOSECONDS)
+            check("vkWaitSemaphores", code)
+            return not code
+
+        calling_threads.add(get_ident())
+        wait_until(reached, "The party that signals wait=")
 
     def signal_on_host(self, point: Point) -> None:
         info = struct("VkSemaphoreSignalInfo", semaphore=point.semaphore.value, value=point.value)

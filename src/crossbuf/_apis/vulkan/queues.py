@@ -173,6 +173,12 @@ class Submitter:
         if self._deferred:
             self._free_what_is_due()
 
+    def signal(self, fence: int) -> None:
+        """Have the queue signal the caller's fence, once all earlier work is done."""
+        context = self._context
+        with context.lock, self._lock:
+            call(context.vk, "vkQueueSubmit", context.handles[1], 0, NULL, fence)
+
     def _give_up(self, number: int, fence: Any, error: BaseException) -> None:
         self._abandoned = number, fence
         self.defer(partial(self._recycle, fence))

@@ -74,7 +74,7 @@ API(hipGraphicsUnregisterResource, (hipGraphicsResource_t handle), (handle)) {
 API(hipGraphicsMapResources, (int count, hipGraphicsResource_t *handles, hipStream_t handle),
     (count, handles, handle)) {
     ON_STREAM(handle);
-    host_waits++; /* Its glFinish. */
+    count_host_wait(); /* Its glFinish. */
     return graphics_map(count, (void **)handles, stream);
 }
 

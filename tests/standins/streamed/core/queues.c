@@ -241,7 +241,7 @@ static Status take_fault(int device) {
 }
 
 Status host_wait(Mark mark) {
-    host_waits++;
+    count_host_wait();
     if (!mark.stream) return OK;
     int device = mark.stream->object.device;
     TRY(drain(mark));
@@ -255,7 +255,7 @@ static Stream *busy_stream(int device) {
 }
 
 Status host_wait_device(int device) {
-    host_waits++;
+    count_host_wait();
     for (Stream *stream; (stream = busy_stream(device));) TRY(drain((Mark){stream, stream->issued}));
     return take_fault(device);
 }
@@ -271,7 +271,7 @@ Status host_poll(void *object, Mark mark) {
         last.object = object;
         last.call = calls_by_this_thread;
         last.repeats = repeated ? last.repeats + 1 : 0;
-        if (last.repeats == 1) host_waits++;
+        if (last.repeats == 1) count_host_wait();
         if (!repeated || !advance(mark)) return NOT_READY;
     }
     return mark.stream ? take_fault(mark.stream->object.device) : OK;
