@@ -22,28 +22,38 @@ def other(gl):
     context.release()
 
 
-def contents(gl, native):
-    with gl:
-        if isinstance(native, crossbuf.GLBuffer):
-            data = gl.external_buffer(native.id, int(np.prod(SHAPE))).read()
-        else:
-            data = gl.external_texture(native.id, SHAPE[1::-1], 4, 0, "f1").read()
-    return np.frombuffer(data, np.uint8).reshape(SHAPE)
+@pytest.fixture
+def contents(gl, other):
+    others = crossbuf.device("opengl")
+
+    def read(native):
+        current = other if crossbuf.device("opengl") == others else gl
+        with gl:
+            if isinstance(native, crossbuf.GLBuffer):
+                copy = gl.buffer(reserve=int(np.prod(SHAPE)))
+                gl.copy_buffer(copy, gl.external_buffer(native.id, copy.size))
+                data = copy.read()
+            else:
+                data = gl.external_texture(native.id, SHAPE[1::-1], 4, 0, "f1").read()
+        current.__enter__()
+        return np.frombuffer(data, np.uint8).reshape(SHAPE)
+
+    return read
 
 
 @pytest.mark.parametrize("make", [crossbuf.buffer, crossbuf.image])
-def test_new_resources(make, gl, other):
+def test_new_resources(make, gl, contents):
     with make(SHAPE, "uint8", home="opengl", guests=["opencl"], context=gl) as resource:
         assert resource.home != crossbuf.device("opengl")
         resource.write(pattern(1))
-        np.testing.assert_array_equal(contents(gl, resource.native), pattern(1))
+        np.testing.assert_array_equal(contents(resource.native), pattern(1))
         with resource.access("cpu") as array:
             array[...] = pattern(2)
-        np.testing.assert_array_equal(contents(gl, resource.native), pattern(2))
+        np.testing.assert_array_equal(contents(resource.native), pattern(2))
 
 
 @pytest.mark.parametrize("exporter", ["cpu", "vulkan", "cuda"])
-def test_imported_resources(exporter, gl, other):
+def test_imported_resources(exporter, gl, contents):
     with (
         crossbuf.image(SHAPE, "uint8", home=exporter, exportable=True) as source,
         source.export() as handle,
@@ -51,11 +61,11 @@ def test_imported_resources(exporter, gl, other):
     ):
         source.write(pattern(1))
         with imported.access("opengl", "read") as native:
-            np.testing.assert_array_equal(contents(gl, native), pattern(1))
+            np.testing.assert_array_equal(contents(native), pattern(1))
 
 
 @pytest.mark.parametrize("source", ["cpu", "opengl"])
-def test_feeds(source, gl, other):
+def test_feeds(source, gl, contents):
     context = gl if source == "opengl" else None
     with (
         crossbuf.publish("camera", kind="image", home=source, context=context) as feed,
@@ -71,7 +81,7 @@ def test_feeds(source, gl, other):
             feed.resize((2, 2, 4))
             feed.write(pattern(index))
             with take() as frame:
-                np.testing.assert_array_equal(contents(gl, frame.native), pattern(index))
+                np.testing.assert_array_equal(contents(frame.native), pattern(index))
                 np.testing.assert_array_equal(frame.read(), pattern(index))
 
 

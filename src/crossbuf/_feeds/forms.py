@@ -58,6 +58,7 @@ class Source(NamedTuple):
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     device: crossbuf.Device
+    is_yuv: bool = False
 
     @classmethod
     def of(cls, array: Any, stream: object, what: str = "This") -> "Source":
@@ -67,6 +68,9 @@ class Source(NamedTuple):
             return cls(array, array.shape, array.dtype, array.home)
         if (described := _adapters.describe(array, stream)) is None:
             raise TypeError(f"{what} {type(array).__name__} is neither an array nor a number.")
+        if described.yuv is not None:
+            planes = described.dtype.newbyteorder("=")
+            return cls(array, (*described.shape, 4), planes, default_device(described.context), is_yuv=True)
         dtype = np.dtype(np.float32) if described.bfloat16 else described.dtype.newbyteorder("=")
         shape = (*described.shape, 4) if described.yuv else described.shape
         return cls(array, shape, dtype, default_device(described.context))
@@ -100,10 +104,11 @@ class Follower(NamedTuple):
 
     def form_of_array(self, source: Source, options: Mapping[str, Any]) -> Form:
         shape, dtype = source.shape, source.dtype
-        if self.kind == "image":
+        kind = "image" if source.is_yuv else self.kind
+        if kind == "image" and not source.is_yuv:
             shape, dtype = _image_shape(shape, options), _image_dtype(dtype)
         dtype = dtype if self.dtype is None else self.dtype
-        return Form.of(self.kind, shape, dtype, self.normalized, self.home or source.device)
+        return Form.of(kind, shape, dtype, self.normalized, self.home or source.device)
 
     def form_of_record(self, fields: Mapping[str, Source]) -> Form:
         if self.kind == "image" or self.dtype is not None:
