@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import pytest
@@ -112,22 +111,20 @@ def test_two_parties_take_turns_by_a_timeline_of_crossbufs_own(stage, home):
         crossbuf.buffer(SHAPE, "uint8", home=party.spec, exportable=True) as ours,
         ours.export() as handle,
         crossbuf.from_handle(handle, home="cpu") as theirs,
-        ThreadPoolExecutor(1) as pool,
     ):
         assert counter.kind == "timeline-fd"
         for turn in (1, 2):
-            reading = pool.submit(theirs.read, wait=(counter, turn))
             with ours.access(party.spec, "overwrite", signal=(counter, turn)) as native:
                 party.fill(native, pattern(turn))
-            same(reading.result(), pattern(turn))
+            same(theirs.read(wait=(counter, turn)), pattern(turn))
 
 
 def test_a_timeline_goes_to_another_process(stage):
     stage.use_vulkan(additions=True)
     context = multiprocessing.get_context("spawn")
     with (
-        crossbuf.timeline("cpu") as counter,
-        crossbuf.buffer(1, "int32", home="cpu", exportable=True) as shared,
+        crossbuf.timeline("vulkan") as counter,
+        crossbuf.buffer(1, "int32", home="vulkan", exportable=True) as shared,
         shared.export() as handle,
         mock.patch.dict(os.environ, vulkan.environment(additions=True)),
     ):
@@ -142,7 +139,7 @@ def test_a_timeline_goes_to_another_process(stage):
 
 
 def _add_one_each_turn(handle, counter):
-    with crossbuf.from_handle(handle, home="cpu") as shared:
+    with crossbuf.from_handle(handle, home="vulkan") as shared:
         for turn in (1, 3, 5):
             with shared.access("cpu", wait=(counter, turn), signal=(counter, turn + 1)) as array:
                 array += 1

@@ -48,6 +48,12 @@ def test_one_shape_keeps_its_memory(feed):
         ((1, 3, 6, 10), "float32", {}, ((6, 10, 3), "float32")),
         ((3, 6, 2), "uint16", {"channels": "first"}, ((6, 2, 3), "uint16")),
         ((5, 6, 10, 4), "uint8", {}, ((5, 6, 10, 4), "uint8")),
+        ((5, 3, 6, 10), "uint8", {}, ((5, 6, 10, 3), "uint8")),
+        ((2, 3, 6, 10), "uint8", {"axes": "NCHW"}, ((2, 6, 10, 3), "uint8")),
+        ((10, 6), "uint8", {"axes": "WH"}, ((6, 10), "uint8")),
+        ((6, 3, 6, 10), "uint8", {"tiles": (2, 3)}, ((12, 30, 3), "uint8")),
+        ((2, 6, 10), "uint8", {"tiles": (2, 1)}, ((12, 10, 1), "uint8")),
+        ((6, 10, 3), "uint8", {"order": "bgr"}, ((6, 10, 3), "uint8")),
     ],
 )
 def test_images(shape, dtype, options, found):
@@ -57,6 +63,30 @@ def test_images(shape, dtype, options, found):
         frame = viewer.next(PATIENCE)
         assert (frame.kind, frame.shape, frame.dtype) == ("image", *found)
         np.testing.assert_array_equal(frame.read(np.empty_like(array), **options), array)
+
+
+def test_yuv_makes_an_image_and_a_frame_can_be_passed_on(feed, viewer):
+    feed.write(
+        crossbuf.YUV(np.full((4, 6), 235, np.uint8), np.full((2, 3, 2), 128, np.uint8), matrix="bt709")
+    )
+    frame = viewer.next(PATIENCE)
+    assert (frame.kind, frame.shape) == ("image", (4, 6, 4)) and (frame.native == 255).all()
+    with crossbuf.publish("relay") as relay, crossbuf.subscribe("relay") as second:
+        relay.write(frame)
+        assert second.next(PATIENCE).read().tobytes() == frame.read().tobytes()
+        relay.write({"pixels": frame, "index": frame.index})
+        np.testing.assert_array_equal(second.next(PATIENCE).read(field="pixels"), frame.read())
+
+
+def test_the_options_of_frames_reach_both_ends():
+    pixel, normalised = np.array([10, 20, 30], np.uint8), np.empty((3, 1, 2), np.float32)
+    with crossbuf.publish("camera", (4, 6, 4), "uint8") as feed, crossbuf.subscribe("camera") as viewer:
+        feed.write(np.tile(pixel, (2, 3, 1)), order="bgr", resize="nearest", device="cpu")
+        frame = viewer.next(PATIENCE)
+        assert (frame.native == (30, 20, 10, 255)).all()
+        frame.read(normalised, resize="bilinear", mean=0.5, std=0.25, axes="CHW")
+        np.testing.assert_allclose(normalised[:, 0, 0], (pixel[::-1] / 255 - 0.5) / 0.25, atol=1e-5)
+        assert type(frame.read(like=normalised)) is np.ndarray
 
 
 def test_a_given_dtype_stays():

@@ -129,11 +129,25 @@ class Follower(NamedTuple):
 
 
 def _image_shape(shape: tuple[int, ...], options: Mapping[str, Any]) -> tuple[int, ...]:
-    while len(shape) > 3 and shape[0] == 1:
-        shape = shape[1:]
-    channels = options.get("channels")
-    if len(shape) > 2 and (channels == "first" or (channels is None and shape[-1] > 4 >= shape[0])):
-        return (*shape[1:], shape[0])
+    """The image that an array fills. If the options make no sense, the `write` that follows says why."""
+    axes, channels, tiles = (options.get(name) for name in ("axes", "channels", "tiles"))
+    if isinstance(axes, str) and len(axes) == len(shape) and {"H", "W"} <= set(axes):
+        extents = dict(zip(axes, shape, strict=True))
+        layered = "N" in extents or "D" in extents
+        shape = tuple(extents[axis] for axis in "NDHW" if axis in extents)
+        shape += (extents.get("C", 1),) if layered or "C" in extents else ()
+    else:
+        while len(shape) > 3 and shape[0] == 1 and tiles is None:
+            shape = shape[1:]
+        if tiles is not None and len(shape) == 3:
+            shape = (*shape, 1)
+        elif len(shape) > 2 and (channels == "first" or (channels is None and shape[-1] > 4)):
+            # Four axes are `(C, D, H, W)` if they can be, and else `(N, C, H, W)`, as for `write`.
+            at = 1 if len(shape) == 4 and (tiles is not None or shape[0] > 4) else 0
+            shape = (*shape[:at], *shape[at + 1 :], shape[at]) if shape[at] <= 4 else shape
+    match tiles, shape:
+        case (int() as rows, int() as columns), (_, height, width, count):
+            return rows * height, columns * width, count
     return shape
 
 

@@ -67,8 +67,8 @@ class Slot:
             self.resource = self._shared = undo.enter_context(form.allocate(home, exportable=True))
         except crossbuf.Unsupported as error:
             if self.tracker and self.tracker.has_own_queue:
-                self.resource = undo.enter_context(form.allocate(home))
                 self._shared = undo.enter_context(form.allocate("cpu", exportable=HOST))
+                self.resource = undo.enter_context(form.allocate(home))
             else:
                 with staging_expected():
                     shared = form.allocate("cpu", guests=[home], exportable=HOST)
