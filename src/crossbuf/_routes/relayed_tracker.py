@@ -42,11 +42,10 @@ class RelayedTracker(Tracker):
         self._unpaired = True
         if self._answer:
             ours.acquire([], queue, self._answer)
-        signal, wait = self._semaphores.next(to_guest=True)
-        ours.release([], queue, signal)
-        theirs.acquire([], None, wait)
-        signal, self._answer = self._semaphores.next(to_guest=False)
-        theirs.release([], None, signal)
+        ours.release([], queue, self._semaphores.next_signal(to_guest=True))
+        theirs.acquire([], None, self._semaphores.last_signal(to_guest=True))
+        theirs.release([], None, self._semaphores.next_signal(to_guest=False))
+        self._answer = self._semaphores.last_signal(to_guest=False)
         self._remote.mark(None)
         self._unpaired = False
 
