@@ -20,6 +20,7 @@ from .grid import Grid
 # What every OpenGL 3.3 GPU takes as a texture's side.
 MAX_SIDE = 8192
 _DLPACK_APIS = {2: "cuda", 13: "cuda", 10: "hip"}
+_RESOURCES = (crossbuf.Buffer, crossbuf.Image, Frame)
 _FOURTH_PLANE = (
     "The viewer takes this array's four planes for red, green, blue and alpha, and does not draw alpha. "
     'To see each plane, name their axis N, as in axes="NHW". To keep this reading, name it C.'
@@ -74,12 +75,8 @@ class Source(NamedTuple):
     @classmethod
     def of(cls, array: Any, axes: str | None) -> "Source":
         """Call it straight from the public function, since it warns that one's caller."""
-        if isinstance(array, crossbuf.Buffer | crossbuf.Image | Frame):
-            array = array.read()
-        elif isinstance(array, np.ma.MaskedArray):
-            array = real_values(array).astype(float).filled(np.nan)  # type: ignore[attr-defined]
-        elif isinstance(array, np.generic):
-            array = np.asarray(array)
+        if type(array) is not np.ndarray:
+            array = _writable(array)
         declared = _declared(array)
         array, shape, dtype, home = (array, *declared, None) if declared else _described(array)
         form, options, grid = _plan(shape, dtype, axes)
@@ -123,6 +120,15 @@ def _plan(
     if grid.channels == 1 and order != "HWC":
         return Form("image", shape[-2:], dtype), {}, grid
     return Form("image", grid[1:4], dtype), {"channels": "first"} if order == "CHW" else {}, grid
+
+
+def _writable(array: Any) -> Any:
+    """The array itself, or what `write` takes in its place."""
+    if isinstance(array, _RESOURCES):
+        return array.read()
+    if isinstance(array, np.ma.MaskedArray):
+        return real_values(array).astype(float).filled(np.nan)  # type: ignore[attr-defined]
+    return np.asarray(array) if isinstance(array, np.generic) else array
 
 
 def _declared(array: Any) -> tuple[tuple[int, ...], np.dtype[Any]] | None:

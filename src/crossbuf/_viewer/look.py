@@ -65,6 +65,9 @@ class Look:
             return None
 
 
+PLAIN = Look()
+
+
 def _checked_range(given: Any) -> Range:
     try:
         low, high = map(float, given)

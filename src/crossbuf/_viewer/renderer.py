@@ -7,13 +7,16 @@ from typing import Any
 import moderngl
 import numpy as np
 
-from .._apis.opengl.systems import current_system
+from .._apis.opengl.systems import WindowSystem, current_system
+from .._core.ffi import Functions
 from .camera import Camera
 from .colours import BACKGROUND, Range, palette
 from .grid import Grid
 from .status import draw_bar
 from .survey import Counts, Survey
 
+_SIGNATURES = {"ActiveTexture": "void(unsigned)", "BindTexture": "void(unsigned, unsigned)"}
+_TEXTURE0, _TEXTURE_2D = 0x84C0, 0x0DE1
 # A block's side in a survey. Some drivers cut long loops short.
 _BLOCK = 32
 _VERTEX = """
@@ -132,9 +135,8 @@ void main() {
 """
 
 
-def _wrap_current_context() -> Any:
-    system, callers = current_system(), moderngl._store.default_context
-    assert system is not None
+def _wrap_current_context(system: WindowSystem) -> Any:
+    callers = moderngl._store.default_context
     # moderngl's own loader asks for library names that only development packages have.
     moderngl.init_context(SimpleNamespace(load_opengl_function=system.find))
     ours, moderngl._store.default_context = moderngl.get_context(), callers
@@ -145,7 +147,10 @@ class Renderer:
     """Its objects go with the OpenGL context."""
 
     def __init__(self) -> None:
-        self._gl = gl = _wrap_current_context()
+        system = current_system()
+        assert system is not None
+        self._gl = gl = _wrap_current_context(system)
+        self._calls = Functions("gl", _SIGNATURES, system.find)
         self._picture, self._survey, self._text = (
             gl.vertex_array(gl.program(_VERTEX, _COMMON + source), [])
             for source in (_PICTURE, _SURVEY, _TEXT)
@@ -156,7 +161,9 @@ class Renderer:
         self._bar_shows: object = None
 
     def _run(self, shader: Any, texture: int, **uniforms: Any) -> None:
-        self._gl.external_texture(texture, (1, 1), 1, 0, "f1").use(0)
+        # moderngl's `external_texture` would leak an object each time.
+        self._calls.ActiveTexture(_TEXTURE0)
+        self._calls.BindTexture(_TEXTURE_2D, texture)
         for name, value in uniforms.items():
             shader.program[name].value = value
         shader.render(vertices=3)

@@ -16,7 +16,7 @@ from .._feeds import Publisher, names, publish
 from . import needs
 from .arrays import Source
 from .files import check_out, write_png
-from .look import Look
+from .look import PLAIN, Look
 from .notebook import Notebook, kernel_shell
 from .values import HostValues
 
@@ -55,7 +55,7 @@ class _Showing:
     def __init__(self, name: str, source: Source) -> None:
         self.feed = _publish(name, source)
         self.device = source.device()
-        self._form, self._look = source.form, Look()
+        self._form, self._look = source.form, PLAIN
         self.process: subprocess.Popen[bytes] | None = None
         self._opened_at = 0.0
 
@@ -63,15 +63,14 @@ class _Showing:
         if source.form != self._form:
             self.feed.resize(source.form.shape, source.form.dtype, kind=source.form.kind)
             self._form = source.form
-        if look != self._look:
+        if look is not self._look and look != self._look:
             self.feed._claim.set_note(look.to_note())
             self._look = look
         self.feed.write(source.array, **source.options)
 
     @property
     def has_window(self) -> bool:
-        """Asking also ends the zombie of a closed window."""
-        return self.process is not None and self.process.poll() is None
+        return self.process is not None and self.process.returncode is None
 
     def open_window(self) -> None:
         needs.check_window()
@@ -84,6 +83,8 @@ class _Showing:
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         self._opened_at = time.monotonic()
+        # A closed window then leaves no zombie.
+        threading.Thread(target=self.process.wait, name="crossbuf window", daemon=True).start()
 
     @property
     def opening(self) -> bool:
@@ -126,7 +127,7 @@ class _Showings:
             self.by_name[name] = showing
         else:
             self._write(showing, source, look)
-        if not (notebook or showing.has_window) and (first or block):
+        if (first or block) and not (notebook or showing.has_window):
             self._open_window(showing)
         return showing.process
 
@@ -204,7 +205,8 @@ def show(
             neither shown nor published. That needs no display or OpenGL.
         block: Wait until the window is closed. It opens again if it was closed before.
     """
-    look = Look(value_range, colormap, axes, normalize)
+    plain = value_range is None and axes is None and normalize is None and colormap == PLAIN.colormap
+    look = PLAIN if plain else Look(value_range, colormap, axes, normalize)
     source = Source.of(array, look.axes)
     if out is not None:
         _save(source, look, out)

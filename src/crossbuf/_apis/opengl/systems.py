@@ -1,5 +1,6 @@
 """The window systems that OpenGL contexts belong to: EGL, GLX, WGL, CGL and OSMesa."""
 
+import _ctypes
 import ctypes
 import os
 import sys
@@ -293,6 +294,8 @@ def _loaded_osmesa() -> OSMesa:
     """Raises `OSError` until the application has loaded the library, which brings all of Mesa with it."""
     if sys.platform != "linux":
         raise OSError("OSMesa is looked for only on Linux")
+    # A `CDLL` that fails to load leaves a class behind, which only the garbage collector frees.
+    _ctypes.dlopen("libOSMesa.so.8", os.RTLD_NOLOAD)
     return OSMesa(ctypes.CDLL("libOSMesa.so.8", os.RTLD_NOLOAD))
 
 
