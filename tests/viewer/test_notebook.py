@@ -163,12 +163,11 @@ def test_one_nan_or_inf_in_a_large_array_is_visible_and_counted(device, kernel):
         values = np.zeros((400, 4096), np.float32)
         values[:, 2048:] = 5
         values[101, 1001], values[202, 2002], values[303, 3003] = np.nan, np.inf, -np.inf
-        with crossbuf.buffer(values.shape, values.dtype, home="{device}") as data:
-            data.write(values)
-            array = data.read(device="{device}")
+        data = crossbuf.buffer(values.shape, values.dtype, home="{device}")
+        data.write(values)
         # Only the host's painter needs the whole array there.
         with mock.patch.object(HostValues, "paint", autospec=True, side_effect=HostValues.paint) as on_host:
-            crossbuf.show(array, "large")
+            crossbuf.show(data, "large")
         print(on_host.called)
     """)
     assert kernel.printed.strip() == str(device == "cpu")

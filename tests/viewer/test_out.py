@@ -99,6 +99,9 @@ def test_what_only_an_adapter_can_describe():
     planes = np.full((8, 8), 63, np.uint8), np.full((4, 4, 2), (102, 240), np.uint8)
     red = saved(crossbuf.YUV(*planes, matrix="bt709"))[0]
     np.testing.assert_allclose(red, np.full((8, 8, 3), (255, 0, 0)), atol=1)
+    indexed = Image.new("P", (6, 5))
+    indexed.putpalette([255, 0, 0])
+    np.testing.assert_array_equal(saved(indexed)[0], np.full((5, 6, 3), (255, 0, 0)))
 
 
 def test_a_small_picture_is_read_the_same_way_whatever_else_would_fit():

@@ -163,6 +163,7 @@ def test_window_in_the_callers_loop(toolkit, desktop, children, tmp_path):
             gl = moderngl.create_context()
         own = crossbuf.share(gl.buffer(b"mine"))
         with crossbuf.Window("loop", value_range=(0, 10), colormap="gray") as window:
+            window.show(own)
             window.show(np.ones((2, 3, 5, 5)))
             window.show(np.array([[2, 8]], np.float16))
             window.save("saved.png")

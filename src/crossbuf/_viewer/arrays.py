@@ -125,10 +125,13 @@ def _plan(
 def _writable(array: Any) -> Any:
     """The array itself, or what `write` takes in its place."""
     if isinstance(array, _RESOURCES):
-        return array.read()
+        return array.read(device=None if array.home._context.graphics else array.home)
     if isinstance(array, np.ma.MaskedArray):
         return real_values(array).astype(float).filled(np.nan)  # type: ignore[attr-defined]
-    return np.asarray(array) if isinstance(array, np.generic) else array
+    if isinstance(array, np.generic):
+        return np.asarray(array)
+    colours = _adapters.ask("colours", array)
+    return array if colours is None else colours
 
 
 def _declared(array: Any) -> tuple[tuple[int, ...], np.dtype[Any]] | None:

@@ -82,9 +82,11 @@ class Window:
         """Draw a copy of `array`, of any library and device, and `poll`. Closed or paused, it skips it."""
         view, index, self._count = self._view, self._count, self._count + 1
         if self._take_events():
+            # A resource of the caller's OpenGL context can be read only while that is current.
+            source = None if view.controls.paused else Source.of(array, view.look.axes)
             with view.screen.current():
-                if not view.controls.paused:
-                    picture, route = pictures.of_source(Source.of(array, view.look.axes), view.canvas)
+                if source:
+                    picture, route = pictures.of_source(source, view.canvas)
                     view.set_picture(picture, index, time.time(), route)
                 view.refresh()
 
