@@ -12,6 +12,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 LOCK := requirements/lock.txt
+NO_DEPS := requirements/without-dependencies.txt
 # CUDA's packages are large, and of use to the demo only where NVIDIA's driver is.
 DEMO_EXTRAS := viewer,opencl$(shell command -v nvidia-smi >/dev/null && echo ,cuda)
 
@@ -75,10 +76,11 @@ $(BIN)/pip:
 	@$(INSTALL) --constraint $(LOCK) --editable ".[$(DEMO_EXTRAS)]"
 	@touch $@
 
-.venv/test-ready: pyproject.toml $(LOCK) requirements/unlocked.txt | $(BIN)/pip
+.venv/test-ready: pyproject.toml $(LOCK) requirements/unlocked.txt $(NO_DEPS) | $(BIN)/pip
 	@echo "Installing crossbuf, $(LOCK) and torch into .venv"
 	@$(INSTALL) --constraint $(LOCK) uv
 	@$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --requirement $(LOCK) --editable .
+	@$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --requirement $(NO_DEPS)
 	@$(INSTALL) --requirement requirements/unlocked.txt
 # It has the same import name as arrayfire.
 	@$(INSTALL) --no-deps --upgrade --target .venv/arrayfire-py \
