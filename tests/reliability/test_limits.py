@@ -80,7 +80,7 @@ SIZE, SHAPE = 900 << 30, (900 << 9, 1 << 19, 4)
 
 def refused(call, *arguments, **options):
     before = crossbuf.stats(), len(os.listdir("/proc/self/fd"))
-    with pytest.raises(crossbuf.Unsupported, match="cannot allocate|bytes are past the limit of (opencl|cuda)"):
+    with pytest.raises(crossbuf.Unsupported, match="cannot allocate|past the limit of (opencl|cuda)"):
         call(*arguments, **options)
     assert (crossbuf.stats(), len(os.listdir("/proc/self/fd"))) == before
 

@@ -141,10 +141,9 @@ def _declared(array: Any) -> tuple[tuple[int, ...], np.dtype[Any]] | None:
         return None
     if not isinstance(dtype, np.dtype) or dtype.kind == "V":
         name = getattr(dtype, "__name__", None) or str(dtype).rpartition(".")[2]
+        known = dtype if isinstance(dtype, np.dtype) else name
         try:
-            dtype = np.dtype(
-                np.float32 if name == "bfloat16" else dtype if isinstance(dtype, np.dtype) else name
-            )
+            dtype = np.dtype(np.float32 if name == "bfloat16" else known)
         except TypeError:
             return None
     return tuple(map(int, array.shape)), dtype if dtype.isnative else dtype.newbyteorder("=")
