@@ -10,6 +10,8 @@ from tests.support.party import SHAPE, pattern
 from tests.support.stage import Scene, Stage
 from tests.support.table import ROWS
 
+from .samples import CHOSEN, FEW
+
 OLD, NEW = pattern(1), pattern(2)
 # Enough for OpenCL to hold a batch's commands back.
 BATCH = 5
@@ -117,6 +119,36 @@ class Trial:
 
         return read
 
+    def write_batch(self):
+        array, self.after = self._guest_array(np.stack([NEW[::-1]] * 2)), NEW
+        resources = [self._filled().resource for _ in range(2)]
+        return lambda: crossbuf.write(resources, array, flip=True)
+
+    def read_batch(self):
+        array, resources = self._guest_array(np.stack([NEW] * 2)), [self._filled().resource for _ in range(2)]
+
+        def read():
+            crossbuf.read(resources, array)
+            self.finish = lambda: same(self.guest.read(array, (2, *SHAPE)), np.stack([OLD] * 2))
+
+        return read
+
+    def write_on_guest(self):
+        self._guest_array(NEW)
+        resource, self.after = self._filled().resource, NEW
+        return lambda: resource.write(NEW, device=self.guest.spec)
+
+    def write_resource(self):
+        source, target = self._filled().resource, self._filled().resource
+        source.write(NEW)
+        self.after = NEW
+        return lambda: target.write(source)
+
+    def resize_keeping(self):
+        self._allocated_only()
+        resource = self._filled().resource
+        return lambda: resource.resize(SHAPE, keep=True)
+
     def resize(self):
         self._allocated_only()
         resource, self.after = self._filled().resource, np.zeros(SHAPE, np.uint8)
@@ -166,6 +198,9 @@ OPERATIONS = (
     *("create", "plan", "enter", "leave", "enter_batch", "leave_batch", "write", "read"),
     *("write_converting", "read_to_guest", "resize", "export", "from_handle", "close"),
 )
+# These are put together from the others' driver calls, so only the soak run has time for them.
+if CHOSEN is not FEW:
+    OPERATIONS += ("write_batch", "read_batch", "write_on_guest", "write_resource", "resize_keeping")
 
 
 @contextmanager
