@@ -32,6 +32,8 @@ PORTABLE = {
         *("a_batch_mixes", "a_stable_array", "empty_buffers", "structured", "debug_mode", "an_adopted"),
     ),
     "routes": ("a_route_explains", "zero_copy_means", "require_refuses_exactly", "unknown", "one_warning"),
+    "several": ("a_resource_stands and d3d12", "resizing_keeps and d3d12", "every_home_in_one"),
+    "three_channels": ("parties_take_turns and d3d12",),
     "faults": (
         *("a_respecified", "a_deleted_object", "a_resource_never_touches", "a_batch_over_two"),
         *("a_block_that_ends", "a_thread_without", "a_resource_dropped", "a_guest_that_hangs"),

@@ -80,7 +80,8 @@ class Texture(D3D12Memory):
         # Depth buffers are copied whole or not at all.
         box = self.layout.whole if self.depth else box
         corners = (*box[:3], box.x + box.width, box.y + box.height, box.z + box.depth)
-        part = ffi.NULL if box == self.layout.whole else ffi.new("D3D12_BOX *", corners)
+        everything = box == (source if source.image else self).layout.whole
+        part = ffi.NULL if everything else ffi.new("D3D12_BOX *", corners)
         with copying(commands, source, target):
             commands.CopyTextureRegion(self._location(target), *box[:3], self._location(source), part)
 
