@@ -270,8 +270,9 @@ FUNCTION void load_resized(real values[CHANNELS][WINDOW], SOURCE_MEMORY source, 
         EACH(c, CHANNELS, 1) values[c][i] = 0;
     }
 
-    /* Columns are summed first, since that reads along rows. */
-    const int start = taps_of(columns, x + first).first & ~FROM_YUV, stop = taps_of(columns, x + end - 1).end;
+    /* Columns are summed first, since that reads along rows. A chunk of YUV starts at an even one. */
+    const int start = taps_of(columns, x + first).first & (FROM_YUV ? ~1 : ~0);
+    const int stop = taps_of(columns, x + end - 1).end;
     int low = first, high = SERIAL ? first : end;
     for (int chunk = start; chunk < stop; chunk += CHUNK) {
         const int count = lesser(stop - chunk, CHUNK);
