@@ -5,6 +5,7 @@ import io
 import os
 import sys
 import textwrap
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -82,7 +83,7 @@ def kernel(manager):
     client.start_channels()
     client.wait_for_ready(PATIENCE)
     kernel = Kernel(client)
-    kernel.run("import threading, time, numpy as np, crossbuf")
+    kernel.run("import os, threading, time, numpy as np, crossbuf")
     yield kernel
     client.stop_channels()
 
@@ -176,3 +177,25 @@ def test_one_nan_or_inf_in_a_large_array_is_visible_and_counted(device, kernel):
     for place, colour in (((25, 250), NAN), ((50, 500), PLUS_INF), ((75, 750), MINUS_INF)):
         assert centre_of(picture.pixels, colour) == place and len(places_of(picture.pixels, colour)) == 9
     np.testing.assert_array_equal(picture.pixels[0, 511:513], [LOW, HIGH])
+
+
+def test_a_loop_on_a_device_may_change_shape_and_ends_on_its_last_frame(kernel, manager):
+    request = kernel.start("""
+        def on_gpu(width, value):
+            with crossbuf.buffer((4, width), "float32", home="cuda") as data:
+                data.write(np.full(data.shape, value))
+                return data.read(device="cuda")
+
+        arrays = [on_gpu(2000, 0), on_gpu(3000, 0)]
+        for step in range(10**6):
+            crossbuf.show(arrays[step % 2], "device loop")
+            time.sleep(0.005)
+            if os.path.exists(os.environ["XDG_RUNTIME_DIR"] + "/stop"):
+                break
+        crossbuf.show(on_gpu(4000, 1), "device loop")
+    """)
+    seen = [kernel.next_picture() for _ in range(3)]
+    Path(manager.connection_file).with_name("stop").touch()
+    seen += kernel.finish(request)
+    assert [picture.new for picture in seen] == [True] + [False] * (len(seen) - 1)
+    assert (seen[1].middle, seen[-1].middle) == (LOW, HIGH) and "4 x 4000" in seen[-1].text
