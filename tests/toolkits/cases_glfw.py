@@ -8,17 +8,23 @@ from OpenGL.arrays.vbo import VBO
 
 import crossbuf
 
+from .contract import Contract, Kind
 from .drawing import clear, draw_points, draw_texture, lit, positions_of
 from .guests import picture
 
 W, H = 64, 48
 
 
+@pytest.fixture(scope="module", autouse=True)
+def library():
+    assert glfw.init()
+    yield
+    glfw.terminate()
+
+
 @pytest.fixture(scope="module")
 def windows():
-    assert glfw.init()
-    yield [glfw.create_window(W, H, "crossbuf", None, None) for _ in range(2)]
-    glfw.terminate()
+    return [glfw.create_window(W, H, "crossbuf", None, None) for _ in range(2)]
 
 
 @pytest.fixture
@@ -64,3 +70,54 @@ def test_a_vbo_that_was_never_bound(window, guest):
         with vbo:
             draw_points(2)
     assert lit(pixels()) == [[3, 5], [40, 9]]
+
+
+def texture_of(window, values):
+    GL.glBindTexture(GL.GL_TEXTURE_2D, name := GL.glGenTextures(1))
+    GL.glTexParameteri(GL.GL_TEXTURE_2D, GL.GL_TEXTURE_MIN_FILTER, GL.GL_NEAREST)
+    GL.glTexImage2D(GL.GL_TEXTURE_2D, 0, GL.GL_RGBA8, W, H, 0, GL.GL_RGBA, GL.GL_UNSIGNED_BYTE, values)
+    return crossbuf.GLTexture(name)
+
+
+def window_showing(window, values):
+    clear(W, H)
+    draw_texture(texture_of(window, values).id)
+    return window
+
+
+def pictures(seed):
+    return picture(H, W, 4, seed=seed)
+
+
+class TestGlfw(Contract):
+    kinds = {
+        "texture": Kind(texture_of, pictures, needs_context=True),
+        "vbo": Kind(
+            lambda window, places: VBO(places),
+            lambda seed: positions_of([[seed, 5], [40, 9]], W, H),
+            update=lambda window, vbo, places: vbo.set_array(places),
+            needs_context=True,
+        ),
+        "window": Kind(window_showing, pictures, rendered=True, draw=lambda *_: pixels()),
+    }
+
+    def open(self):
+        return glfw.create_window(W, H, "crossbuf", None, None)
+
+    def destroy(self, window):
+        glfw.destroy_window(window)
+
+    def make_current(self, window):
+        glfw.make_context_current(window)
+
+    def draw(self, window, obj):
+        clear(W, H)
+        if isinstance(obj, VBO):
+            with obj:
+                draw_points(2)
+        else:
+            draw_texture(obj.id)
+        return pixels()
+
+    def state(self):
+        return ctypes.cast(glfw.get_current_context(), ctypes.c_void_p).value

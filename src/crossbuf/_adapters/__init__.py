@@ -17,7 +17,7 @@ from .._arrays.strided import Strided
 from .._core.hostmem import check_mapped
 from . import protocols
 
-_HOOKS = ("native", "context", "activate", "prepare", "array", "device")
+_HOOKS = ("native", "context", "activate", "watch", "prepare", "array", "device")
 
 
 class _Entry(NamedTuple):
@@ -38,6 +38,7 @@ def register_adapter(package: str, adapter: object, *, shares: str = "") -> None
       dict of defaults for `shape`, `dtype`, `region` and `mipmaps`. The context is current.
     - `context(obj)`: the default for `share`'s `context`.
     - `activate(context)`: a context manager inside which `context` is current.
+    - `watch(context)`: a function that says whether the context, which is current, has since been destroyed.
     - `prepare(obj, native)`: runs before each use of the shared object, with the context current.
     - `array(obj)`: something else that `write` and `read` take, such as the result of `from_pointer`.
     - `device(obj)`: a `Device`.
@@ -143,7 +144,7 @@ for _package, _module, _shares in (
     ("PySide6", "qt", _QT),
     ("PyQt6", "qt", _QT),
     ("pyglet", "pyglet", "textures, regions of them, sprites, buffers, framebuffers"),
-    ("vispy", "vispy", "gloo textures and buffers; image, volume and marker visuals"),
+    ("vispy", "vispy", "gloo objects; image, volume, marker, line and mesh visuals; canvases"),
     ("pyqtgraph", "pyqtgraph", "GL image, volume, scatter, line and mesh items"),
     ("imgui_bundle", "imgui_bundle", "ImTextureRef, ImTextureData, TextureGpu, GlTexture"),
     ("OpenGL", "pyopengl", "VBO"),

@@ -1,5 +1,6 @@
 """pygfx's buffers and textures, whose wgpu objects it makes on first use."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -14,18 +15,31 @@ from .._core.wgpu_natives import WgpuObject
 _Buffer, _Texture = wgpu.BufferUsage, wgpu.TextureUsage
 # Usage is fixed once the object exists, and pygfx has not yet worked out what it will need.
 _BUFFER_USAGE = _Buffer.COPY_SRC | _Buffer.COPY_DST | _Buffer.VERTEX | _Buffer.INDEX | _Buffer.STORAGE
+_BUFFER_USAGE |= _Buffer.UNIFORM | _Buffer.INDIRECT
 _TEXTURE_USAGE = _Texture.COPY_SRC | _Texture.COPY_DST | _Texture.TEXTURE_BINDING
+# Which of these a texture can have depends on its format, its dimensions and the device.
+_RENDERED, _STORED = _Texture.RENDER_ATTACHMENT, _Texture.STORAGE_BINDING
+
+
+def _make_texture(texture: Any) -> Any:
+    usage = texture._wgpu_usage | _TEXTURE_USAGE
+    for optional in (_RENDERED | _STORED, _RENDERED, _STORED):
+        texture._wgpu_usage = usage | optional
+        with suppress(wgpu.GPUValidationError):
+            return ensure_wgpu_object(texture)
+    texture._wgpu_usage = usage
+    return ensure_wgpu_object(texture)
 
 
 def native(obj: Any) -> object:
     if not isinstance(obj, (pygfx.Buffer, pygfx.Texture)):
         return None
-    is_texture = isinstance(obj, pygfx.Texture)
+    if isinstance(obj, pygfx.Texture):
+        on_written = partial(generate_texture_mipmaps, obj) if obj.generate_mipmaps else None
+        return WgpuObject(obj._wgpu_object or _make_texture(obj), on_written), {"drawn_unscaled": True}
     if obj._wgpu_object is None:
-        obj._wgpu_usage |= _TEXTURE_USAGE if is_texture else _BUFFER_USAGE
+        obj._wgpu_usage |= _BUFFER_USAGE
     made = ensure_wgpu_object(obj)
-    if is_texture:
-        return WgpuObject(made, partial(generate_texture_mipmaps, obj) if obj.generate_mipmaps else None)
     if obj.data is not None:
         data = np.asarray(obj.data)
         return made, {"shape": data.shape, "dtype": data.dtype}

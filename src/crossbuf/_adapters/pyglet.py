@@ -1,12 +1,13 @@
 """pyglet's textures, regions, sprites, buffers, framebuffers and windows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
 import pyglet
 
+from .._apis.opengl.uploads import bindings_kept
 from .._core.errors import ContextError, StateError
 from .._core.natives import GLBuffer, GLFramebuffer, GLRenderbuffer, GLTexture
 
@@ -45,7 +46,7 @@ def native(obj: Any) -> object:
     if isinstance(obj, pyglet.image.buffer.Framebuffer):
         return GLFramebuffer(_name(obj))
     if isinstance(obj, pyglet.graphics.vertexbuffer.BackedBufferObject):
-        obj.commit()
+        prepare(obj, None)
         shape = (-1, obj.count) if obj.count > 1 else -1
         return GLBuffer(_name(obj)), {"shape": shape, "dtype": np.dtype(obj.c_type)}
     if isinstance(obj, pyglet.graphics.vertexbuffer.AbstractBuffer):
@@ -55,8 +56,9 @@ def native(obj: Any) -> object:
 
 def prepare(obj: Any, native: object) -> None:
     """Send what a vertex list's buffer has waiting, which the next draw would put over ours."""
-    if isinstance(obj, pyglet.graphics.vertexbuffer.BackedBufferObject):
-        obj.commit()
+    if isinstance(obj, pyglet.graphics.vertexbuffer.BackedBufferObject) and getattr(obj, "_dirty", True):
+        with bindings_kept():
+            obj.commit()
 
 
 def context(obj: Any) -> object:
@@ -74,6 +76,11 @@ def activate(obj: Any) -> AbstractContextManager[None] | None:
     if isinstance(obj, pyglet.window.BaseWindow):
         return _current(obj.context)
     return _current(obj) if isinstance(obj, pyglet.gl.Context) else None
+
+
+def watch(obj: Any) -> Callable[[], bool] | None:
+    watched = obj.context if isinstance(obj, pyglet.window.BaseWindow) else obj
+    return (lambda: watched.canvas is None) if isinstance(watched, pyglet.gl.Context) else None
 
 
 @contextmanager

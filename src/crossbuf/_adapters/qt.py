@@ -1,8 +1,8 @@
 """Qt's OpenGL classes, through PySide6 or PyQt6."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 from .._core.errors import ContextError
@@ -49,6 +49,15 @@ def activate(obj: object) -> AbstractContextManager[None] | None:
     return _current(obj) if _is_view(obj) or _is_a(obj, "QtGui", "QOpenGLContext") else None
 
 
+def watch(obj: Any) -> Callable[[], bool] | None:
+    """A widget that moves to another window gets a new context, so it is the context that is watched."""
+    if activate(obj) is None:
+        return None
+    notices: list[bool] = []
+    (_context_of(obj) if _is_view(obj) else obj).destroyed.connect(lambda *_: notices.append(True))
+    return lambda: bool(notices)
+
+
 def _context_of(view: Any) -> Any:
     try:
         found = view.context()
@@ -73,6 +82,12 @@ def _offscreen_surface(wanted: Any) -> Any:
 def _current(obj: Any) -> Iterator[None]:
     """Qt keeps its own note of the current context, so only its own calls may change that."""
     wanted = _context_of(obj) if _is_view(obj) else obj
+    # Qt ends the process if another thread asks for it.
+    if wanted.thread() != wanted.thread().currentThread():
+        raise ContextError(
+            f"The {type(obj).__name__}'s OpenGL context belongs to another thread. Use the resource there, "
+            "as from a signal or a timer."
+        )
     previous = wanted.currentContext()
     previous_surface = previous and previous.surface()
     if previous is wanted:
@@ -90,7 +105,10 @@ def _current(obj: Any) -> Iterator[None]:
             raise ContextError(f"Qt could not make the {type(obj).__name__}'s context current.")
         yield
     finally:
-        if previous is None:
-            wanted.doneCurrent()
-        else:
-            previous.makeCurrent(previous_surface)
+        # A block may have deleted either context, and using a deleted object is a RuntimeError.
+        restored = False
+        with suppress(RuntimeError):
+            restored = previous is not None and previous.makeCurrent(previous_surface)
+        with suppress(RuntimeError):
+            if not restored:
+                wanted.doneCurrent()

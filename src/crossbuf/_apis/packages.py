@@ -1,6 +1,6 @@
 """What each API package offers to the layers above. Only the type checker imports this module."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -53,6 +53,9 @@ class OpenGL(Package, Adopting, Protocol):
     def current_if_any(self) -> Context | None: ...
 
     def activation_for(self, toolkit_context: object) -> Activation: ...
+
+    def watch_current(self, watch: Callable[[], Callable[[], bool] | None]) -> None:
+        """`watch` may give a function that says whether the current context has since been destroyed."""
 
     def egl_index(self, gpu: Context) -> int: ...
 

@@ -3,7 +3,7 @@
 import threading
 import weakref
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
@@ -154,11 +154,14 @@ class Publisher:
             yield lent
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _turn(self, *, closing: bool = False) -> Iterator[None]:
         if not self._busy.acquire(False):
             raise crossbuf.StateError("The feed is inside an `access` block, or in use on another thread.")
         try:
-            deactivate = self._activation and self._activation.enter(self.home._context)
+            deactivate = None
+            # A feed can close without its context, which then frees the memory at its next use.
+            with suppress(crossbuf.ContextError) if closing else nullcontext():
+                deactivate = self._activation and self._activation.enter(self.home._context)
             try:
                 yield
             finally:
@@ -221,7 +224,7 @@ class Publisher:
     def close(self) -> None:
         """Flush, and free the name and the memory. Subscribers keep their frames, and get the last one."""
         if self._server.owner.here:
-            with self._turn():
+            with self._turn(closing=True):
                 self._server.close()
                 self._ring.close()
                 self._activation = None

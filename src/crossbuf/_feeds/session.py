@@ -3,7 +3,7 @@
 import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import crossbuf
 
@@ -73,7 +73,8 @@ class Session:
         try:
             # A toolkit's context may belong to the thread that made it.
             if self._activation and threading.get_ident() == self._thread:
-                deactivate = self._activation.enter(context)
+                with suppress(crossbuf.ContextError):
+                    deactivate = self._activation.enter(context)
             if context.can_free():
                 reception.release()
                 return

@@ -43,6 +43,8 @@ def made_current(given: object) -> Iterator[Activation | None]:
         activation = _apis.load("opengl").activation_for(_Adapted(given) if adapted else given)
     deactivate = activation and activation.enter(None)
     try:
+        if _adapters.offers("watch", given):
+            _apis.load("opengl").watch_current(lambda: _adapters.ask("watch", given))
         yield activation
     finally:
         if deactivate:

@@ -1,15 +1,12 @@
-"""Warnings for the user, above all that data goes through the host."""
+"""The warning that data goes through the host."""
 
-import os
-import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 from .._core.errors import FallbackWarning
+from .._core.user_warnings import warn_user
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__))
 # `warnings.catch_warnings` would change the filters of every thread.
 _expected = ContextVar("staging is expected", default=False)
 
@@ -27,11 +24,3 @@ def staging_expected() -> Iterator[None]:
 def warn_of_fallback(message: str) -> None:
     if not _expected.get():
         warn_user(message, FallbackWarning)
-
-
-def warn_user(message: str, category: type[Warning] = UserWarning) -> None:
-    """The warning points at the user's call, however deep in crossbuf it is given."""
-    level, frame = 1, sys._getframe()
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
-        level, frame = level + 1, frame.f_back
-    warnings.warn(message, category, stacklevel=level)

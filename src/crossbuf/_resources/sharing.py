@@ -51,7 +51,7 @@ def _unwrap(obj: object) -> tuple[Native, dict[str, Any], list[object]]:
             raise _unrecognised(obj)
         wrappers.append(obj)
         obj, offered = answer if isinstance(answer, tuple) else (answer, {})
-        if unknown := offered.keys() - _DEFAULTS:
+        if unknown := offered.keys() - {*_DEFAULTS, "drawn_unscaled"}:
             raise TypeError(f"An adapter gives defaults for {', '.join(_DEFAULTS)}; not {unknown}.")
         defaults = offered | defaults
     return obj, defaults, wrappers
@@ -164,5 +164,5 @@ def share(
             if _adapters.offers("prepare", wrapper)
         ]
         state.adopted, state.ownership.activation = wrappers or obj, activation
-        state.exportable = True
+        state.exportable, state.drawn_unscaled = True, defaults.get("drawn_unscaled", False)
         return (Image if memory.layout.image else Buffer)(invited(state, visitors))

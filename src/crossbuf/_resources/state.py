@@ -60,6 +60,8 @@ class State:
         # For an adopted resource: the user's object, and what its library has to do before each use.
         self.adopted: object = None
         self.preparations: Sequence[Step] = ()
+        # Whether that library draws the image by limits of its own, in the units of its data.
+        self.drawn_unscaled = False
         # The devices that names such as "cuda" have been found to mean.
         self.named: dict[str, Device] = {}
         self._scratch: dict[tuple[Hashable, Context], Memory] = {}

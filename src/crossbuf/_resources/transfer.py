@@ -18,13 +18,13 @@ from .._core.layout import Box, Layout
 from .._core.memory import Memory
 from .._core.operations import HandOver
 from .._core.program import Program
+from .._core.user_warnings import warn_user
 from .._routes.link import Link, emit_copy, emit_hand_over
 from .._routes.mechanism import Access
 from .._routes.staged import Staged
 from . import uploads
 from .checks import Checks
 from .devices import DeviceSpec
-from .fallback import warn_user
 from .state import State
 
 
@@ -101,10 +101,27 @@ def plan_for(state: State, transfer: Transfer) -> Plan:
         plan = plan_transfer(
             layout, options, writing, array.shape, array.strides, array.dtype, array.bfloat16
         )
-    if plan.warning and plan.warning not in warned:
-        warn_user(plan.warning)
-        warned.add(plan.warning)
+    warning = plan.warning or (state.drawn_unscaled and _rescaling(layout, transfer))
+    if warning and warning not in warned:
+        warn_user(warning)
+        warned.add(warning)
     return plan
+
+
+def _rescaling(layout: Layout, transfer: Transfer) -> str | None:
+    """A warning, if this write scales integers that the image's own library would have kept as they are."""
+    array, options, writing, *_ = transfer
+    dtype = array.dtype.newbyteorder("=")
+    if not writing or options.value_range or array.yuv or array.bfloat16 or dtype == layout.dtype:
+        return None
+    if not (dtype.kind in "iu" if layout.normalized else dtype == np.uint8 and layout.dtype.kind == "f"):
+        return None
+    top, white = np.iinfo(dtype).max, np.iinfo(layout.dtype).max if layout.normalized else 1
+    return (
+        f"This write scales {dtype}'s {top} to {white}, and the image's library applies its own limits, such "
+        f"as clim, to the result. Pass value_range=(0, {white}) to keep the values as they are, or "
+        f"value_range=(0, {top}) to scale them."
+    )
 
 
 def find_program(state: State, transfer: Transfer) -> TransferProgram:

@@ -1,5 +1,7 @@
 """OpenGL 3.3 and OpenGL ES 3, or later, on whichever EGL, GLX, WGL, CGL or OSMesa context is current."""
 
+from collections.abc import Callable
+
 from ..._core.adoption import Adoption
 from ..._core.context import Context
 from .activation import Activation
@@ -14,6 +16,12 @@ egl_index = index_of
 
 def activation_for(toolkit_context: object) -> Activation:
     return Activation(toolkit_context)
+
+
+def watch_current(watch: Callable[[], Callable[[], bool] | None]) -> None:
+    context = current_context()
+    if context is not None and context.toolkit_destroyed_it is None:
+        context.toolkit_destroyed_it = watch()
 
 
 def current_if_any() -> Context | None:

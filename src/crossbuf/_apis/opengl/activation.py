@@ -2,9 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
+from functools import partial
 from typing import Any
 
 from ..._core.context import Context
+from ..._core.errors import ContextError
+from .refusals import is_refused
 from .systems import WindowSystem, current_system
 
 
@@ -28,18 +31,36 @@ class Activation:
         with ExitStack() as undo:
             system = current_system()
             undo.callback(_restore, system, system.binding() if system else None)
-            if self._make_current is None:
-                undo.enter_context(self._toolkit_context)
-            else:
-                getattr(self._toolkit_context, self._make_current)()
-                if system is None and hasattr(self._toolkit_context, "doneCurrent"):
-                    undo.callback(self._toolkit_context.doneCurrent)
-            return undo.pop_all().close
+            refused = is_refused(partial(self._switch, undo, releases=system is None))
+            # Making it current may show that its handle has passed to a successor.
+            if not refused and (context is None or context.can_free()):
+                return undo.pop_all().close
+            if refused or current_system() is None:
+                raise ContextError(
+                    "The OpenGL context could not be made current. If another thread has it current, "
+                    "release it there first."
+                )
+            raise ContextError(
+                "context= made another OpenGL context current than the one that the resource was made in."
+            )
+
+    def _switch(self, undo: ExitStack, releases: bool) -> None:
+        if self._make_current is None:
+            undo.enter_context(self._toolkit_context)
+            return
+        getattr(self._toolkit_context, self._make_current)()
+        if releases and hasattr(self._toolkit_context, "doneCurrent"):
+            undo.callback(self._toolkit_context.doneCurrent)
 
 
 def _restore(system: WindowSystem | None, binding: Any) -> None:
     now = current_system()
     if now is not None and now is not system:
         now.release()
-    if system is not None and system.binding() != binding:
+    if system is None or system.binding() == binding:
+        return
+    # A block may have closed the window that was current before it.
+    if system.destroyed(binding[0], binding[3]):
+        system.release()
+    else:
         system.bind(binding)

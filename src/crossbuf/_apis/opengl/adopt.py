@@ -31,6 +31,7 @@ _ATTACHMENT_KEYS = (
     c.FRAMEBUFFER_ATTACHMENT_TEXTURE_LEVEL,
     c.FRAMEBUFFER_ATTACHMENT_TEXTURE_LAYER,
     c.FRAMEBUFFER_ATTACHMENT_TEXTURE_CUBE_MAP_FACE,
+    c.FRAMEBUFFER_ATTACHMENT_LAYERED,
 )
 
 
@@ -47,6 +48,8 @@ class _Attachment(NamedTuple):
     level: int = 0
     layer: int = 0
     face: int = 0
+    # Every layer or face is attached, for a shader to choose among.
+    layered: int = 0
 
 
 def adopt(context: GLContext, native: object, shape: ShapeLike | None, dtype: DTypeLike | None) -> Memory:
@@ -138,6 +141,13 @@ def _point(native: GLFramebuffer) -> int:
     return c.COLOR_ATTACHMENT0 + (native.attachment if isinstance(native.attachment, int) else 0)
 
 
+def _keys(gl: Driver, kind: int) -> tuple[int, ...]:
+    """What can be asked about that kind of attachment."""
+    if kind == c.RENDERBUFFER:
+        return _ATTACHMENT_KEYS[:2]
+    return _ATTACHMENT_KEYS if gl.has_layered_attachments else _ATTACHMENT_KEYS[:-1]
+
+
 def _checking(
     gl: Driver, native: GLFramebuffer, attached: _Attachment, check: Callable[[], None]
 ) -> list[Call]:
@@ -145,7 +155,7 @@ def _checking(
     if not gl.has_named_calls:
         return [in_python(check)]
     slot, query = new_slot(), partial(expect_in_slot, otherwise=lambda _: check())
-    keys = _ATTACHMENT_KEYS[: 2 if attached.kind == c.RENDERBUFFER else None]
+    keys = _keys(gl, attached.kind)
     ask = (gl.GetNamedFramebufferAttachmentParameteriv, native.id, _point(native))
     return [
         query(value, slot, *ask, key, pointer_to(slot, "int *"))
@@ -161,8 +171,7 @@ def _attached(gl: Driver, native: GLFramebuffer) -> _Attachment | None:
     with Changes(gl, "glGetFramebufferAttachmentParameteriv") as changes:
         changes.bind(c.READ_FRAMEBUFFER, native.id)
         kind = ask(c.FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE)
-        keys = _ATTACHMENT_KEYS[1 : 2 if kind == c.RENDERBUFFER else None]
-        return _Attachment(kind, *map(ask, keys)) if kind else None
+        return _Attachment(*map(ask, _keys(gl, kind))) if kind else None
 
 
 def _attachment(context: GLContext, native: GLFramebuffer, claim: _Claim) -> Image:
@@ -175,10 +184,10 @@ def _attachment(context: GLContext, native: GLFramebuffer, claim: _Claim) -> Ima
     else:
         # Before OpenGL 4.5 the only way to learn a texture's target is to try them.
         targets = (target for target in _ATTACHABLE if describe_texture(gl, attached.name, target))
-        target = attached.face or next(targets, None)
+        target = attached.face if attached.face and not attached.layered else next(targets, None)
         if target is None:
             raise Unsupported(f"Framebuffer {native.id}'s texture is of a target that cannot be shared.")
-        layer = attached.layer if target in _LAYERED else None
+        layer = attached.layer if target in _LAYERED and not attached.layered else None
         image = _texture(context, GLTexture(attached.name, target), claim, attached.level, layer)
 
     def check_still_attached() -> None:

@@ -8,8 +8,10 @@ from ..._core.operations import Call, expect_in_slot, new_slot, pointer_to
 from . import constants as c
 from .driver import TEXTURE_BINDINGS, Driver
 
-_BINDINGS = {
+BINDINGS = {
     **{target: ("BindTexture", query) for target, query in TEXTURE_BINDINGS.items()},
+    c.ARRAY_BUFFER: ("BindBuffer", c.ARRAY_BUFFER_BINDING),
+    c.ELEMENT_ARRAY_BUFFER: ("BindBuffer", c.ELEMENT_ARRAY_BUFFER_BINDING),
     c.COPY_READ_BUFFER: ("BindBuffer", c.COPY_READ_BUFFER),
     c.COPY_WRITE_BUFFER: ("BindBuffer", c.COPY_WRITE_BUFFER),
     c.PIXEL_PACK_BUFFER: ("BindBuffer", c.PIXEL_PACK_BUFFER_BINDING),
@@ -35,7 +37,7 @@ def setting(gl: Driver, setter: Any, key: int, value: int, query: int | None = N
 
 def binding(gl: Driver, target: int, name: int) -> Call:
     """`Changes.bind` for a program."""
-    function, query = _BINDINGS[target]
+    function, query = BINDINGS[target]
     return setting(gl, getattr(gl, function), target, name, query)
 
 
@@ -71,7 +73,7 @@ class Changes:
             setter(key, value)
 
     def bind(self, target: int, name: int) -> None:
-        function, query = _BINDINGS[target]
+        function, query = BINDINGS[target]
         self.set(getattr(self._gl, function), target, name, query)
 
     def set_transfer(self, key: int, value: float) -> None:

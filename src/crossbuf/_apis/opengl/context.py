@@ -41,6 +41,8 @@ class GLContext(Context):
     external: GLExternalSharing
     known_faults = faults.FAULTS
     _was_reset = False
+    # Asks the toolkit that made the context. WGL and CGL cannot say that a context has been destroyed.
+    toolkit_destroyed_it: Callable[[], bool] | None = None
     # OpenGL has been told to wait for a semaphore, and the host has not yet seen that wait end.
     semaphore_pending = False
 
@@ -99,6 +101,12 @@ class GLContext(Context):
             return False
         return is_marked(self._mark) if self._mark else bool(self.gl.IsSync(self._fingerprint))
 
+    def shares_with_current(self) -> bool:
+        """Whether the current context has this one's buffers and textures, as it has if they share."""
+        if current_system() is not self.system or not self.gl.IsSync(self._fingerprint):
+            return False
+        return self._mark is None or is_marked(self._mark)
+
     def _recheck(self, _: object) -> None:
         self.check()
 
@@ -121,7 +129,9 @@ class GLContext(Context):
         if self.lost:
             return False
         if self.system.current_context() != self._handle:
-            self.lost = self.system.destroyed(self.gl_handles)
+            self.lost = self.system.destroyed(self.gl_handles.display, self._handle) or bool(
+                self.toolkit_destroyed_it and self.toolkit_destroyed_it()
+            )
         else:
             # After a reset, every call fails.
             self.gl.IsSync(self._fingerprint)
@@ -136,8 +146,9 @@ class GLContext(Context):
                 raise ContextError(f"The OpenGL context was {fate}, and its objects with it.")
             other = "another is" if current_system() else "none is"
             raise ContextError(
-                f"The resource's OpenGL context is not current on this thread ({other}). Make it "
-                "current first, or give `share` a context= that does."
+                f"The resource's OpenGL context is not current on this thread ({other}). Release it "
+                "on any other thread, and make it current here. context=, given when a resource is made, "
+                "makes it current as each call or block starts."
             )
         if self.retired:
             self.collect()

@@ -61,6 +61,9 @@ class Driver(Functions):
         self.has_named_calls = self._has((4, 5), _NEVER, "GL_ARB_direct_state_access")
         self.has_sub_images = self._has((4, 5), _NEVER, "GL_ARB_get_texture_sub_image")
         self.has_image_copies = self._has((4, 3), (3, 2), "GL_ARB_copy_image")
+        self.has_layered_attachments = self._has(
+            (3, 2), (3, 2), "GL_EXT_geometry_shader", "GL_OES_geometry_shader"
+        )
         self.has_level_queries = self._has((3, 3), (3, 1))
         self.has_viewports = self._has((4, 1), _NEVER, "GL_ARB_viewport_array") or (
             self.version >= (3, 2) and "GL_OES_viewport_array" in self.extensions

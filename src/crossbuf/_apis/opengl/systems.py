@@ -9,7 +9,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
-from ..._core.context import GLHandles
 from ..._core.errors import ContextError, Unsupported
 from ..._core.ffi import Functions, ffi, open_library, symbols_of
 
@@ -41,6 +40,7 @@ GLX_SIGNATURES = {
     "GetCurrentReadDrawable": "uintptr_t(void)",
     "MakeContextCurrent": "int(uintptr_t, uintptr_t, uintptr_t, uintptr_t)",
     "QueryDrawable": "void(uintptr_t, uintptr_t, int, unsigned *)",
+    "GetContextIDEXT": "uintptr_t(uintptr_t)",
 }
 GLX_WIDTH, GLX_HEIGHT = 0x801D, 0x801E
 
@@ -103,8 +103,8 @@ class WindowSystem(ABC):
     def surface_size(self) -> tuple[int, int]:
         """The height and width of the current window or pixel buffer; zeros if there is none."""
 
-    def destroyed(self, handles: GLHandles) -> bool:
-        """Whether a context that is not current is known to be gone."""
+    def destroyed(self, display: int, context: int) -> bool:
+        """Whether a context that `binding` once gave, and that is not current, is known to be gone."""
         return False
 
     def bind(self, binding: Binding) -> None:
@@ -144,30 +144,37 @@ class EGL(WindowSystem):
             self.calls.QuerySurface(display, surface, EGL_WIDTH, size + 1)
         return size[0], size[1]
 
-    def destroyed(self, handles: GLHandles) -> bool:
-        alive = self.calls.QueryContext(handles.display, handles.context, EGL_CONFIG_ID, ffi.new("int *"))
+    def destroyed(self, display: int, context: int) -> bool:
+        alive = self.calls.QueryContext(display, context, EGL_CONFIG_ID, ffi.new("int *"))
         self.calls.GetError()
         return not alive
 
 
 class GLX(WindowSystem):
-    """Asking about a destroyed context is an X error that ends the process, so `destroyed` cannot."""
-
     name = "glx"
     asks_the_kernel = True
 
     def __init__(self) -> None:
         library = open_library(("libGL.so.1", "libGLX.so.0"), "On Debian, install libgl1 and a driver.")
-        self.calls = Functions("glX", GLX_SIGNATURES, symbols_of(library))
+        exported = symbols_of(library)
+        self.calls = Functions("glX", GLX_SIGNATURES, lambda name: exported(name) or self.find(name))
         self.current_context = self.calls.GetCurrentContext
+        # libglvnd looks a context up before it passes a call on. Another library would read freed memory.
+        self._looks_contexts_up = bool(exported("__glXGLLoadGLXFunction"))
+        self._contexts_with_ids: set[int] = set()
 
     def find(self, function: str) -> int:
         return int(self.calls.GetProcAddressARB(function.encode()))
 
     def binding(self) -> Binding:
-        glx = self.calls
-        surfaces = glx.GetCurrentDrawable(), glx.GetCurrentReadDrawable()
-        return glx.GetCurrentDisplay(), *surfaces, glx.GetCurrentContext()
+        glx, context = self.calls, self.current_context()
+        if context and self._looks_contexts_up and glx.GetContextIDEXT(context):
+            self._contexts_with_ids.add(context)
+        return glx.GetCurrentDisplay(), glx.GetCurrentDrawable(), glx.GetCurrentReadDrawable(), context
+
+    def destroyed(self, display: int, context: int) -> bool:
+        # Every other query takes the display, which may be closed, and answers by an X error.
+        return context in self._contexts_with_ids and not self.calls.GetContextIDEXT(context)
 
     def _bind(self, binding: Binding) -> int:
         return int(self.calls.MakeContextCurrent(*binding))

@@ -36,11 +36,12 @@ class _WgpuMemory(Memory):
     def native(self, queue: Queue) -> Any:
         return self.resource
 
-    def check_readable(self, what: str = "Reading") -> None:
+    def check_readable(self, what: str = "Reading, and a write or block that keeps some values,") -> None:
         if not self.resource.usage & self.copy_source:
             raise Unsupported(
                 f"{what} needs the usage COPY_SRC, which this {type(self.resource).__name__} was made "
-                "without. With pygfx, share it before the first frame."
+                "without. Give it that usage; with pygfx, share it before the first frame. Without it, you "
+                'can write whole rows, and use mode "overwrite".'
             )
 
     def emit_written(self) -> list[Operation]:
