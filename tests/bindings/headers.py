@@ -37,6 +37,7 @@ template <class Function> constexpr Function *pointer = nullptr;
 
 #define GL_GLEXT_PROTOTYPES
 #define EGL_EGLEXT_PROTOTYPES
+#define GLX_GLXEXT_PROTOTYPES
 #define CL_TARGET_OPENCL_VERSION 300
 """
 

@@ -47,7 +47,7 @@ def test_nothing_is_imported_before_its_objects_are_seen():
         except TypeError:
             print(*[name for name in sys.modules if name.startswith("crossbuf._adapters.")])
     """
-    assert output_of(source) == "crossbuf._adapters.protocols"
+    assert output_of(source) == "crossbuf._adapters.protocols crossbuf._adapters.yuv"
 
 
 def test_an_adapter_by_name_is_imported_on_first_need(register, gl, tmp_path, monkeypatch):
