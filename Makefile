@@ -10,7 +10,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+# Many tests wait on a timeout or another process, so it takes three workers to fill two cores.
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 LOCK := requirements/lock.txt
 NO_DEPS := requirements/without-dependencies.txt
 # CUDA's packages are large, and of use to the demo only where NVIDIA's driver is.

@@ -10,9 +10,14 @@ pytest.register_assert_rewrite("tests.support.processes", "tests.conformance.che
 interception.install()
 
 
+# A worker takes a whole file at a time, so a long one that came last would leave the others idle.
+_LONGEST_FIRST = ("windows", "executors", "pythons", "hip", "hardware", "toolkits", "libraries", "zink")
+_LONGEST_FIRST += ("swiftshader", "angle", "tests", "cli", "viewer")
+
+
 def pytest_collection_modifyitems(items):
-    """The Windows lane is the longest piece of work, so it starts first."""
-    items.sort(key=lambda item: item.path.parent.name != "windows")
+    places = {folder: place for place, folder in enumerate(_LONGEST_FIRST)}
+    items.sort(key=lambda item: places.get(item.path.parent.name, len(places)))
 
 
 def _loaded(standin):

@@ -1,7 +1,7 @@
 """The optional C extension, or why it is not in use."""
 
 import os
-import sysconfig
+import sys
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,7 +24,7 @@ def _load() -> tuple[Any, str]:
     if os.environ.get("CROSSBUF_NATIVE") == "0":
         return None, "CROSSBUF_NATIVE is 0"
     # It would load a binary that another Python had built in the same clone, and crash.
-    if sysconfig.get_config_var("Py_GIL_DISABLED"):
+    if "free-threading" in sys.version:
         return None, "this Python is free-threaded"
     spec = find_spec(_NAME)
     if spec is None or spec.origin is None:

@@ -30,9 +30,6 @@ LIVE_KINDS = (
     "semaphores",
 )
 
-# The process's own, which under AddressSanitizer is not the C library's.
-_free = ctypes.CDLL(None).free
-
 
 class Standin:
     """Controls the stand-in of this process."""
@@ -102,7 +99,8 @@ class Standin:
 
     def _lines(self, address: int) -> list[str]:
         text = ctypes.string_at(address).decode()
-        _free(ctypes.c_void_p(address))
+        # The process's own `free`, which under AddressSanitizer is not the C library's.
+        ctypes.pythonapi.free(ctypes.c_void_p(address))
         return text.splitlines()
 
 
