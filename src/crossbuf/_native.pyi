@@ -26,6 +26,9 @@ class Shortcut:
 
     def __init__(self, *arguments: Any, **form: Any) -> None: ...
 
+def has_transfer(shortcuts: list[Shortcut], array: Any, /, *request: Any) -> bool:
+    """Whether one of the shortcuts would serve, were the resource idle."""
+
 def repeat_transfer(shortcuts: list[Shortcut], array: Any, /, *request: Any) -> bool:
     """Whether one of the shortcuts served, and so has made the transfer."""
 

@@ -58,12 +58,40 @@ static int no_unless_interrupted(void) {
     return 0;
 }
 
+static int is_same(PyObject *before, PyObject *now);
+
+static int has_same_items(PyObject *before, PyObject *now) {
+    if (Py_SIZE(before) != Py_SIZE(now)) return 0;
+    for (Py_ssize_t index = 0; index < Py_SIZE(before); index++) {
+        PyObject *first = PyTuple_GetItem(before, index), *second = PyTuple_GetItem(now, index);
+        int same = first == second ? 1 : is_same(first, second);
+        if (same <= 0) return same;
+    }
+    return 1;
+}
+
+/* `==` is not enough: it finds no difference between 1 and True, or between 0.1 and numpy.float16(0.1). */
+static int is_same(PyObject *before, PyObject *now) {
+    if (Py_TYPE(before) != Py_TYPE(now)) return 0;
+    if (PyTuple_CheckExact(now)) return has_same_items(before, now);
+    if (PyList_CheckExact(now)) {
+        PyObject *first = PyList_AsTuple(before), *second = first ? PyList_AsTuple(now) : NULL;
+        int same = second ? has_same_items(first, second) : -1;
+        Py_XDECREF(first);
+        Py_XDECREF(second);
+        return same;
+    }
+    int same = PyObject_RichCompareBool(before, now, Py_EQ);
+    /* An equal slice may still hold floats, which this refuses. */
+    Py_ssize_t start, stop, step;
+    return same > 0 && PySlice_Check(now) && PySlice_Unpack(now, &start, &stop, &step) ? -1 : same;
+}
+
 static int asks_the_same(PyObject *request, PyObject *const *arguments, Py_ssize_t count) {
     if (Py_SIZE(request) != count) return 0;
     for (Py_ssize_t index = 0; index < count; index++) {
         PyObject *before = PyTuple_GetItem(request, index), *now = arguments[index];
-        if (before == now) continue;
-        int same = Py_TYPE(before) == Py_TYPE(now) ? PyObject_RichCompareBool(before, now, Py_EQ) : 0;
+        int same = before == now ? 1 : is_same(before, now);
         if (same <= 0) return same ? no_unless_interrupted() : 0;
     }
     return 1;
@@ -158,22 +186,6 @@ static int transfer_claimed(const Shortcut *shortcut, PyObject *array, uint64_t 
     return failed ? -1 : 1;
 }
 
-static int try_transfer(PyObject *shortcuts, const Shortcut *shortcut, PyObject *array, PyObject *const *request,
-                        Py_ssize_t count) {
-    uint64_t address = 0;
-    int status = (PyObject *)Py_TYPE(array) == shortcut->kind ? asks_the_same(shortcut->request, request, count) : 0;
-    status = status > 0 ? serves(shortcut, array, &address) : status;
-    if (status <= 0) return status;
-    PyObject *claim = PyList_New(0);
-    status = claim ? take_claim(shortcuts, shortcut, claim) : -1;
-    if (status > 0) {
-        status = transfer_claimed(shortcut, array, address);
-        release_claim(shortcut, claim);
-    }
-    Py_XDECREF(claim);
-    return status;
-}
-
 static int check_arguments(PyObject *const *arguments, Py_ssize_t count) {
     if (count >= 3 && PyList_CheckExact(arguments[0])) return 0;
     PyErr_SetString(PyExc_TypeError, "It takes a list of shortcuts, an object, and a request.");
@@ -186,11 +198,38 @@ static Shortcut *shortcut_at(PyObject *shortcuts, Py_ssize_t index) {
     return item && Py_IS_TYPE(item, shortcut_type) ? (Shortcut *)Py_NewRef(item) : NULL;
 }
 
-static PyObject *repeat_transfer(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count) {
+/* Whether one of the shortcuts serves the array and the request. If so, `found` is a new reference to it. */
+static int find_transfer(PyObject *const *arguments, Py_ssize_t count, Shortcut **found, uint64_t *address) {
     int status = check_arguments(arguments, count);
-    Shortcut *shortcut;
-    for (Py_ssize_t index = 0; !status && (shortcut = shortcut_at(arguments[0], index)); index++) {
-        status = try_transfer(arguments[0], shortcut, arguments[1], arguments + 2, count - 2);
+    for (Py_ssize_t index = 0; !status && (*found = shortcut_at(arguments[0], index)); index++) {
+        if ((PyObject *)Py_TYPE(arguments[1]) == (*found)->kind)
+            status = asks_the_same((*found)->request, arguments + 2, count - 2);
+        status = status > 0 ? serves(*found, arguments[1], address) : status;
+        if (status <= 0) Py_CLEAR(*found);
+    }
+    return status;
+}
+
+static PyObject *has_transfer(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count) {
+    Shortcut *shortcut = NULL;
+    uint64_t address;
+    int status = find_transfer(arguments, count, &shortcut, &address);
+    Py_CLEAR(shortcut);
+    return status < 0 ? NULL : PyBool_FromLong(status);
+}
+
+static PyObject *repeat_transfer(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count) {
+    Shortcut *shortcut = NULL;
+    uint64_t address = 0;
+    int status = find_transfer(arguments, count, &shortcut, &address);
+    if (status > 0) {
+        PyObject *claim = PyList_New(0);
+        status = claim ? take_claim(arguments[0], shortcut, claim) : -1;
+        if (status > 0) {
+            status = transfer_claimed(shortcut, arguments[1], address);
+            release_claim(shortcut, claim);
+        }
+        Py_XDECREF(claim);
         Py_DECREF(shortcut);
     }
     return status < 0 ? NULL : PyBool_FromLong(status);
@@ -321,4 +360,5 @@ PyType_Spec block_spec = {
 };
 
 PyMethodDef shortcut_functions[] = {
-    {"repeat_transfer", FAST(repeat_transfer), NULL}, {"repeat_block", FAST(repeat_block), NULL}, {0}};
+    {"has_transfer", FAST(has_transfer), NULL}, {"repeat_transfer", FAST(repeat_transfer), NULL},
+    {"repeat_block", FAST(repeat_block), NULL}, {0}};

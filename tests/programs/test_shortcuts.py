@@ -4,12 +4,15 @@ import gc
 import signal
 import threading
 import weakref
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import crossbuf
 from crossbuf._core.native import extension
+from crossbuf._routes import planner
 from tests.standins.cuda.testing import gl as gl_call
 from tests.support.counting import python_calls
 from tests.support.interception import hanging_fences, intercepted
@@ -18,7 +21,8 @@ from tests.support.stage import Case
 
 BUFFER, TEXTURE = Case("opengl", "cpu", "mutable-buffer"), Case("opengl", "cpu", "mutable-image")
 ON_OPENGL = pytest.mark.parametrize("case", [BUFFER, TEXTURE], ids=str)
-COPY_WRITE_BUFFER, UNPACK_ROW_LENGTH, UNPACK_SKIP_ROWS, PACK_SKIP_PIXELS = 0x8F37, 0x0CF2, 0x0CF3, 0x0D04
+COPY_WRITE_BUFFER, UNPACK_ROW_LENGTH, UNPACK_SKIP_ROWS = 0x8F37, 0x0CF2, 0x0CF3
+PACK_ROW_LENGTH, PACK_SKIP_PIXELS = 0x0D02, 0x0D04
 
 
 def warm(perform):
@@ -162,6 +166,35 @@ def test_an_exit_that_failed_is_resumed_first(stage, monkeypatch):
     assert np.array_equal(scene.resource.read(pattern(0)), pattern(2))
 
 
+@pytest.mark.parametrize(
+    ("case", "interrupted", "odd"),
+    [
+        (TEXTURE, "glTextureSubImage2D", UNPACK_ROW_LENGTH),
+        (Case("cpu", "opengl", "image"), "glGetTextureImage", PACK_ROW_LENGTH),
+    ],
+    ids=["upload", "download"],
+)
+def test_a_resumed_transfer_sets_odd_pixel_store_state_aside_again(stage, case, interrupted, odd):
+    with planner.forcing("staged"):
+        scene, failures = stage.scene(case), [KeyboardInterrupt]
+
+    def fail_once(call, signature, function, arguments):
+        if call == interrupted and failures:
+            raise failures.pop()
+        return function(*arguments)
+
+    block = scene.access()
+    scene.guest.fill(block.__enter__(), pattern(2))
+    gl_call("PixelStorei", odd, 1)
+    try:
+        with intercepted(fail_once), pytest.raises(KeyboardInterrupt):
+            block.__exit__(None, None, None)
+        found = scene.resource.read()
+    finally:
+        gl_call("PixelStorei", odd, 0)
+    assert np.array_equal(found, pattern(2))
+
+
 @pytest.mark.parametrize("use", [1, 2], ids=["read", "block"])
 def test_a_warm_wait_times_out_and_sees_ctrl_c(stage, monkeypatch, use):
     scene = warmed(stage, TEXTURE)
@@ -224,6 +257,95 @@ def test_an_option_that_is_changed_in_place_is_read_again():
         region[0] = slice(2, 3)
         resource.write(ones, region=region)
         assert resource.native.tolist() == [1, 0, 1, 0]
+
+
+@pytest.mark.parametrize("form", [lambda x: x, lambda x: (x,), lambda x: [x]], ids=["bare", "tuple", "list"])
+def test_a_number_that_only_compares_equal_has_its_own_result(form):
+    with crossbuf.image((1, 1), np.float32, home="cpu") as image:
+        zero = np.zeros((1, 1), np.float32)
+        warm(lambda: image.write(zero, mean=form(0.1)))
+        image.write(zero, mean=form(np.float16(0.1)))
+        assert image.native.item() == float(np.float16(0.1)) != 0.1
+
+
+@pytest.mark.parametrize(
+    ("option", "right", "wrong"),
+    [
+        ("region", 1, True),
+        ("region", (1,), (1.0,)),
+        ("region", 1, np.array([1])),
+        ("region", np.s_[1:2], np.s_[1.0:2]),
+        ("region", [np.s_[1:2]], [np.s_[1:2.0]]),
+        ("tiles", (1, 1), (1.0, 1)),
+        ("std", 1, True),
+    ],
+    ids=repr,
+)
+def test_an_option_that_only_compares_equal_is_refused(option, right, wrong):
+    with crossbuf.image((2, 2), np.float32, home="cpu") as image:
+        array = image.read(**{option: right})
+        warm(lambda: image.write(array, **{option: right}))
+        with pytest.raises(TypeError):
+            image.write(array, **{option: wrong})
+
+
+@pytest.mark.parametrize("stream", [SimpleNamespace(ptr=None), 1 << 64], ids=["no handle", "too wide"])
+def test_what_is_no_stream_is_not_taken_for_the_default_one(stage, stream):
+    resource = stage.scene(Case("opengl", "cuda")).resource
+    warm(lambda: empty_block(resource, "cuda"))
+    with pytest.raises(TypeError, match="stream is a handle"), resource.access("cuda", stream=stream):
+        pass
+
+
+def test_a_loop_over_many_regions_stays_warm():
+    with crossbuf.buffer((60, 2), "u1", home="cpu") as resource:
+        warm(lambda: [resource.write(np.array([row, 1], "u1"), region=row) for row in range(60)])
+        assert resource.native.tolist() == [[row, 1] for row in range(60)]
+
+
+def test_a_call_that_keeps_going_the_usual_way_leaves_no_pile_of_shortcuts(stage):
+    resource = stage.scene(BUFFER).resource
+    for _ in range(4):
+        # Each write has this to free first.
+        crossbuf.buffer(4, "u1", home="opengl")
+        resource.write(pattern(1))
+    assert len(resource._state.transfer_shortcuts) == bool(extension)
+
+
+class TestCudaArrayInterface:
+    @pytest.fixture
+    def scene(self, stage):
+        return stage.scene(Case("opengl", "cuda"))
+
+    @pytest.fixture
+    def array(self, scene):
+        owner = scene.guest.new(pattern(1))
+        return SimpleNamespace(__cuda_array_interface__=dict(owner.__cuda_array_interface__), owner=owner)
+
+    @pytest.mark.parametrize("key", ["stream", "the producer's own"])
+    def test_an_entry_need_not_be_copyable(self, scene, array, key):
+        from cuda.bindings.driver import CUstream
+
+        array.__cuda_array_interface__[key] = CUstream(1)
+        for _ in range(2):
+            scene.resource.write(array)
+        assert np.array_equal(scene.read_at_home(), pattern(1))
+
+    @pytest.mark.parametrize(
+        ("change", "error", "words"),
+        [
+            (lambda old: {"data": (old["data"][0], True)}, ValueError, "read-only"),
+            (lambda old: {"data": (4096, False)}, ValueError, "not an address"),
+            (lambda old: {"shape": (7,), "strides": None}, ValueError, "fit"),
+            (lambda old: {"mask": old}, TypeError, "masked"),
+        ],
+        ids=["read-only", "address", "shape", "mask"],
+    )
+    def test_a_change_in_place_is_noticed(self, scene, array, change, error, words):
+        warm(partial(scene.resource.read, array))
+        array.__cuda_array_interface__ |= change(dict(array.__cuda_array_interface__))
+        with pytest.raises(error, match=words):
+            scene.resource.read(array)
 
 
 @pytest.mark.parametrize("home", ["cpu", "opengl"])

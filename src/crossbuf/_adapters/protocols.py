@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 _FLAGGED = "it is read-only"
 _MASKED = "A masked array has elements without a value. Fill them first."
+# The entries of `__cuda_array_interface__` that say what an array is like, and not where it is.
+_FORM_KEYS = ("shape", "strides", "typestr", "descr", "mask", "stream")
 _HOST_DEVICES = (dlpack.CPU, dlpack.CUDA_HOST, dlpack.ROCM_HOST)
 _GPU_APIS: dict[int, _apis.StreamedName] = {
     dlpack.CUDA: "cuda",
@@ -169,26 +171,33 @@ def _from_cuda_interface(array: Any) -> Strided:
     find = methodcaller("context_of_pointer", address, low, high - 1)
     described.context = context = _on_cuda_or_hip(find if low < high else methodcaller("choose", None))
     described.queue = context.queue_for(interface.get("stream") or 0)
-    described.read_only, described.recogniser = _FLAGGED if read_only else None, _cuda_recogniser
+    described.read_only = _FLAGGED if read_only else None
+    # A stream that is given as an object can be neither copied nor relied on to compare by its handle.
+    if isinstance(interface.get("stream"), int | None):
+        described.recogniser = partial(_cuda_recogniser, interface)
     return described
 
 
-def _cuda_recogniser(array: Any, described: Strided) -> Recogniser:
+def _cuda_recogniser(interface: dict[str, Any], _: object, described: Strided) -> Recogniser:
     context: Any = described.context
-    interface, (low, high) = array.__cuda_array_interface__, described.extent()
-    form = deepcopy({**interface, "data": interface["data"][1]})
+    # The producer may change the lists in its interface in place.
+    form = deepcopy([interface["data"][1], *map(interface.get, _FORM_KEYS)])
+    low, high = described.extent()
     ends = low - described.offset, high - 1 - described.offset
-    ask, attribute = context.calls.functions.PointerGetAttribute, context.calls.ordinal_attribute
-    wanted = context.ordinal
+    calls, wanted = context.calls, context.ordinal
+    ask, attribute = calls.functions.PointerGetAttribute, calls.ordinal_attribute
 
     def address_of(other: Any) -> int | None:
         interface = other.__cuda_array_interface__
         address: int = interface["data"][0]
         ordinal = new_integer()
-        if {**interface, "data": interface["data"][1]} != form:
+        if not address or [interface["data"][1], *map(interface.get, _FORM_KEYS)] != form:
             return None
         for end in ends:
-            if ask(ordinal, attribute, address + end) or ordinal[0] != wanted:
+            if ask(ordinal, attribute, address + end):
+                calls.forget_error()
+                return None
+            if ordinal[0] != wanted:
                 return None
         return address
 

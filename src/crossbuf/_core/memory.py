@@ -108,7 +108,11 @@ class Memory(ABC):
         return self.context.emit_checks()
 
     def emit_upload(self, rows: "Operand", box: Box, queue: Queue) -> list[Operation]:
-        """`upload` from dense rows at the operand's address."""
+        """`upload` from dense rows at the operand's address.
+
+        The last operation moves the data. Any before it prepare for that, in a way that lasts only until the
+        program stops, so none may be resumed without them. The same goes for `emit_download`.
+        """
         return [python_operation(self.context, f"upload {self}", self._move, self.upload, rows, box, queue)]
 
     def emit_download(self, rows: "Operand", box: Box, queue: Queue) -> list[Operation]:

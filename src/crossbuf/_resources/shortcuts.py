@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from .state import State
     from .transfer import TransferProgram
 
-_MAX_SHORTCUTS = 32
+# More than a resource has programs, so that a loop whose programs all stay cached keeps its shortcuts too.
+_MAX_SHORTCUTS = 96
 _VALUES = (type(None), type(...), int, float, str, np.generic)
 
 
@@ -32,14 +33,8 @@ def add_block(state: "State", request: "Request", program: "BlockProgram") -> No
     handle = stream_handle(stream)
     if _is_plain(state) and isinstance(handle, _VALUES) and isinstance(raw, _VALUES):
         give = partial(program.targets[0].native, program.queue)
-        _add(
-            state.block_shortcuts,
-            state,
-            (device, mode, handle, raw),
-            program,
-            give=give,
-            given=program.natives,
-        )
+        made = _new_shortcut(state, (device, mode, handle, raw), program, give=give, given=program.natives)
+        _put_first(state.block_shortcuts, made)
 
 
 def add_transfer(
@@ -54,11 +49,14 @@ def add_transfer(
     """`described` is `None` for a NumPy array that was copied as it is."""
     if not ((type(array) is np.ndarray or (described and described.recogniser)) and _is_plain(state)):
         return
-    described = described or describe_numpy(array)
     try:
         request = _copy_of((writing, stream_handle(stream), None, None, options))
     except TypeError:
         return
+    # It has one already if the call came this way only because the resource was not idle.
+    if extension.has_transfer(state.transfer_shortcuts, array, *request):
+        return
+    described = described or describe_numpy(array)
     form: dict[str, Any]
     if described.recogniser is None:
         geometry = struct.pack(f"{2 * array.ndim}n", *array.shape, *array.strides)
@@ -69,10 +67,12 @@ def add_transfer(
     else:
         return
     low, high = _overlapping(described, _own_addresses(state, described))
-    if not low <= described.offset < high:
-        form |= {"kind": type(array), "residue": described.offset % 16, "low": low, "high": high}
-        form |= {"operand": program.operand, "slot": program.operand.address, "fills": not writing}
-        _add(state.transfer_shortcuts, state, request, program, **form)
+    form |= {"kind": type(array), "residue": described.offset % 16, "low": low, "high": high}
+    form |= {"operand": program.operand, "slot": program.operand.address, "fills": not writing}
+    made = _new_shortcut(state, request, program, **form)
+    # It would not serve even this array if that is empty, say, or lies in the resource itself.
+    if extension.has_transfer([made], array, *request):
+        _put_first(state.transfer_shortcuts, made)
 
 
 def _is_plain(state: "State") -> bool:
@@ -109,8 +109,11 @@ def _overlapping(array: Strided, shared: range) -> tuple[int, int]:
     return max(shared.start - (high - array.offset) + 1, 0), shared.stop + (array.offset - low)
 
 
-def _add(shortcuts: list[Any], state: "State", request: tuple[Any, ...], program: Any, **rest: Any) -> None:
+def _new_shortcut(state: "State", request: tuple[Any, ...], program: Any, **rest: Any) -> Any:
     ownership, home = state.ownership, state.context
     for_claims = ownership, ownership.holder, home, home.retired
-    made = extension.Shortcut(request, program, program.entry, program.exit, *for_claims, **rest)
+    return extension.Shortcut(request, program, program.entry, program.exit, *for_claims, **rest)
+
+
+def _put_first(shortcuts: list[Any], made: Any) -> None:
     shortcuts[:] = made, *shortcuts[: _MAX_SHORTCUTS - 1]

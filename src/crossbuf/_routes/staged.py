@@ -1,6 +1,7 @@
 """Copies through one reused host buffer. It works between any two devices."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 from .._arrays.strided import Operand
@@ -10,6 +11,11 @@ from .._core.layout import Bytes
 from .._core.memory import Memory
 from .._core.operations import HandOver, Operation, python_operation, undone_by
 from .mechanism import Access, Mechanism
+
+
+def _as_one(move: Sequence[Operation]) -> Operation:
+    """So that recovery starts again at the first, and sets up the driver's state once more."""
+    return replace(move[-1], calls=[call for operation in move for call in operation.calls])
 
 
 class Staged(Mechanism):
@@ -41,9 +47,10 @@ class Staged(Mechanism):
             return []
         if rows.flags.c_contiguous:
             dense = Operand(None, address_of(rows), rows)
-            moves = source.emit_download(dense, box, source_queue) + target.emit_upload(
-                dense, box, target_queue
-            )
+            moves = [
+                _as_one(source.emit_download(dense, box, source_queue)),
+                _as_one(target.emit_upload(dense, box, target_queue)),
+            ]
         else:
             moves = [
                 python_operation(

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def as_stream(stream: Any, calls: Driver) -> int:
     """The handle of any library's stream. Both names for the legacy default stream become the driver's."""
     handle = stream_handle(stream)
-    if isinstance(handle, bool | float) or not hasattr(handle, "__int__") or int(handle) < 0:
+    if isinstance(handle, bool | float) or not hasattr(handle, "__int__") or not 0 <= int(handle) < 1 << 64:
         raise TypeError(
             f"A {calls.title} stream is a handle, or has __cuda_stream__, cuda_stream or ptr; not {stream!r}."
         )
