@@ -1,4 +1,4 @@
-/* The executor of crossbuf/_core/executor.py, in C. That file says what each field of a call means.
+/* The executor of crossbuf/_core/executor.py, in C. `Call` in operations.py says what a call's fields mean.
 
    It knows no API. It calls addresses with integers, compares the answers, and leaves the rest to Python.
    The GIL is released from the first of a row of C calls to the last. */

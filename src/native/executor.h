@@ -41,6 +41,10 @@ extern PyTypeObject *array_type, *block_type, *calls_type, *executor_type, *shor
 extern PyType_Spec block_spec, calls_spec, executor_spec, shortcut_spec;
 extern PyMethodDef shortcut_functions[];
 
+/* A tuple's items. The stable ABI offers only a function call for each, which a warm `write` would notice. */
+extern Py_ssize_t tuple_header_size;
+#define ITEMS(tuple) ((PyObject **)((char *)(tuple) + tuple_header_size))
+
 /* The attributes that are read by name. */
 #define NAMES(X) X(compiled) X(lost) X(owner) X(program) X(stop_after)
 #define DECLARE(name) extern PyObject *name##_name;

@@ -4,6 +4,7 @@
 #include "native.h"
 
 PyTypeObject *array_type, *block_type, *calls_type, *executor_type, *shortcut_type;
+Py_ssize_t tuple_header_size;
 #define DEFINE(name) PyObject *name##_name;
 NAMES(DEFINE)
 
@@ -49,10 +50,22 @@ static int add_conversions(PyObject *module) {
     return status;
 }
 
+static int measure_tuples(void) {
+    PyObject *size = PyObject_GetAttrString((PyObject *)&PyTuple_Type, "__basicsize__");
+    PyObject *sample = size ? PyTuple_Pack(2, Py_True, Py_False) : NULL;
+    tuple_header_size = sample ? PyLong_AsSsize_t(size) : -1;
+    if (tuple_header_size >= 0 && (ITEMS(sample)[0] != Py_True || ITEMS(sample)[1] != Py_False))
+        PyErr_SetString(PyExc_ImportError, "this Python lays out its tuples in an unknown way");
+    Py_XDECREF(size);
+    Py_XDECREF(sample);
+    return PyErr_Occurred() ? -1 : 0;
+}
+
 static int fill(PyObject *module) {
 #define INTERN(name) \
     if (!(name##_name = PyUnicode_InternFromString(#name))) return -1;
     NAMES(INTERN)
+    if (measure_tuples()) return -1;
     PyObject *numpy = PyImport_ImportModule("numpy");
     array_type = numpy ? (PyTypeObject *)PyObject_GetAttrString(numpy, "ndarray") : NULL;
     Py_XDECREF(numpy);

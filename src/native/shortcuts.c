@@ -10,12 +10,19 @@
 /* The objects are in the order of the constructor's arguments. */
 typedef struct {
     PyObject_HEAD
-    PyObject *request, *program, *entry, *exit, *ownership, *holder, *home, *retired;
+    /* The call's arguments but its array, and the program with its two sections. */
+    PyObject *request, *program, *entry, *exit;
+    /* What `Ownership.claim` looks at. */
+    PyObject *ownership, *holder, *home, *retired;
     /* For a block: what gives its array, and the program's list for that. */
     PyObject *give, *given;
-    /* For a transfer. Without `recognise`, the array is NumPy's, and `geometry` has its shape and strides. */
-    PyObject *kind, *recognise, *dtype, *geometry, *written, *operand, *slot;
+    /* For a transfer: the array's type. Without `recognise` it is NumPy's, and `geometry` has its shape and strides. */
+    PyObject *kind, *recognise, *dtype, *geometry;
+    /* What is told of an array that has been filled, and the program's operand with its slot for the address. */
+    PyObject *written, *operand, *slot;
+    /* The address modulo ALIGNMENT. From `low` up to `high`, the array would overlap the resource. */
     unsigned long long residue, low, high;
+    /* Whether it is a `read`. */
     int fills;
 } Shortcut;
 
@@ -60,23 +67,21 @@ static int no_unless_interrupted(void) {
 
 static int is_same(PyObject *before, PyObject *now);
 
-static int has_same_items(PyObject *before, PyObject *now) {
-    if (Py_SIZE(before) != Py_SIZE(now)) return 0;
-    for (Py_ssize_t index = 0; index < Py_SIZE(before); index++) {
-        PyObject *first = PyTuple_GetItem(before, index), *second = PyTuple_GetItem(now, index);
-        int same = first == second ? 1 : is_same(first, second);
-        if (same <= 0) return same;
-    }
-    return 1;
+/* Whether the tuple `before` has the same `count` items as `now`. */
+static int has_items(PyObject *before, PyObject *const *now, Py_ssize_t count) {
+    int same = Py_SIZE(before) == count;
+    for (Py_ssize_t index = 0; same > 0 && index < count; index++)
+        if (ITEMS(before)[index] != now[index]) same = is_same(ITEMS(before)[index], now[index]);
+    return same;
 }
 
 /* `==` is not enough: it finds no difference between 1 and True, or between 0.1 and numpy.float16(0.1). */
 static int is_same(PyObject *before, PyObject *now) {
     if (Py_TYPE(before) != Py_TYPE(now)) return 0;
-    if (PyTuple_CheckExact(now)) return has_same_items(before, now);
+    if (PyTuple_CheckExact(now)) return has_items(before, ITEMS(now), Py_SIZE(now));
     if (PyList_CheckExact(now)) {
         PyObject *first = PyList_AsTuple(before), *second = first ? PyList_AsTuple(now) : NULL;
-        int same = second ? has_same_items(first, second) : -1;
+        int same = second ? has_items(first, ITEMS(second), Py_SIZE(second)) : -1;
         Py_XDECREF(first);
         Py_XDECREF(second);
         return same;
@@ -88,13 +93,8 @@ static int is_same(PyObject *before, PyObject *now) {
 }
 
 static int asks_the_same(PyObject *request, PyObject *const *arguments, Py_ssize_t count) {
-    if (Py_SIZE(request) != count) return 0;
-    for (Py_ssize_t index = 0; index < count; index++) {
-        PyObject *before = PyTuple_GetItem(request, index), *now = arguments[index];
-        int same = before == now ? 1 : is_same(before, now);
-        if (same <= 0) return same ? no_unless_interrupted() : 0;
-    }
-    return 1;
+    int same = has_items(request, arguments, count);
+    return same < 0 ? no_unless_interrupted() : same;
 }
 
 static int is_like_numpy_array(const Shortcut *shortcut, const Array *array) {

@@ -3,6 +3,7 @@
 import pytest
 
 import crossbuf
+from tests.support.interception import intercepted
 from tests.support.processes import output_of
 
 PROGRAM = """
@@ -36,3 +37,21 @@ def test_torchs_default_stream_is_its_own_gpus_whichever_is_current(api, standin
     monkeypatch.setattr(torch.version, "hip", "6.2" if api == "hip" else None)
     with crossbuf.device(f"{api}:{1 - ordinal}")._context.current():
         assert crossbuf.device(stream) == crossbuf.device(f"{api}:{ordinal}") != crossbuf.device(api)
+
+
+@pytest.mark.parametrize("switched", [False, True], ids=["before the switch", "after it"])
+def test_ctrl_c_leaves_the_thread_on_its_own_gpu(api, standin, switched):
+    failures = [KeyboardInterrupt]
+
+    def interrupt_once(call, signature, function, arguments):
+        if call in ("cuCtxPushCurrent", "hipSetDevice") and failures:
+            if switched:
+                function(*arguments)
+            raise failures.pop()
+        return function(*arguments)
+
+    users = crossbuf.device(f"{api}:1")
+    with crossbuf.buffer(4, "u1", home=f"{api}:0") as resource, users._context.current():
+        with intercepted(interrupt_once), pytest.raises(KeyboardInterrupt):
+            resource.read()
+        assert crossbuf.device(api) == users

@@ -1,5 +1,6 @@
 """The two executors get the same random programs, and must make the same calls and stop at the same place."""
 
+import _thread
 import gc
 import threading
 import weakref
@@ -174,6 +175,17 @@ def test_other_threads_run_during_a_c_call():
     poster.start()
     _native.Executor().run(section)
     poster.join()
+
+
+@pytest.mark.parametrize("kind", [_native.Executor, executor.PythonExecutor])
+def test_ctrl_c_cuts_no_cleanup_off(kind):
+    done = []
+    cleanups = partial(done.append, "last"), _thread.interrupt_main
+    calls = [Call(int, (1,), fallback=lambda _, cleanup=cleanup: cleanup) for cleanup in cleanups]
+    section = Section([Operation(None, "", calls)], [])
+    with pytest.raises(KeyboardInterrupt):
+        kind().run(section)
+    assert done == ["last"]
 
 
 def test_the_collector_sees_through_compiled_calls():

@@ -93,6 +93,24 @@ def test_other_code_may_delete_every_vertex_array(stage, case):
     assert np.array_equal(scene.read_at_home(), pattern(2))
 
 
+def test_ctrl_c_as_state_is_set_aside_leaves_it_as_it_was(stage):
+    scene, failures = warmed(stage, TEXTURE), [KeyboardInterrupt]
+
+    def interrupt_once(call, signature, function, arguments):
+        result = function(*arguments)
+        if call == "glPixelStorei" and failures:
+            raise failures.pop()
+        return result
+
+    gl_call("PixelStorei", UNPACK_ROW_LENGTH, 1)
+    try:
+        with intercepted(interrupt_once), pytest.raises(KeyboardInterrupt):
+            scene.resource.write(pattern(2))
+        assert scene.resource._state.context.gl.integer(UNPACK_ROW_LENGTH) == 1
+    finally:
+        gl_call("PixelStorei", UNPACK_ROW_LENGTH, 0)
+
+
 def test_a_resized_object_is_caught(stage):
     scene = warmed(stage, BUFFER)
     gl = scene.resource._state.context.gl
@@ -236,6 +254,17 @@ def test_an_array_of_another_form_gets_its_own_program(form):
         for array in (OTHER_FORMS[form], SQUARE) * 2:
             resource.write(array)
             assert np.array_equal(resource.native, array)
+
+
+@pytest.mark.parametrize("form", ["strides", "dtype", "byte order"])
+def test_a_pointer_of_another_form_gets_its_own_program(form):
+    def pointer_to(array):
+        return crossbuf.from_pointer(array.ctypes.data, (4, 4), array.dtype, "cpu", strides=array.strides)
+
+    with crossbuf.buffer((4, 4), np.float32, home="cpu") as resource:
+        warm(lambda: resource.write(pointer_to(SQUARE)))
+        resource.write(pointer_to(OTHER_FORMS[form]))
+        assert np.array_equal(resource.native, OTHER_FORMS[form])
 
 
 def test_an_array_that_does_not_fit_or_is_read_only_is_refused():

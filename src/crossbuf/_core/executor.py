@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from operator import call
 from typing import TYPE_CHECKING, Any
 
 from .ffi import address, ffi
@@ -17,7 +18,9 @@ class PythonExecutor:
     def run(self, section: "Section") -> None:
         """Whether it returns or raises, `stop` says where the program stands."""
         position, calls = None, iter(section.calls)
-        cleanups: tuple[Callable[[], object], ...] = ()
+        cleanups: list[Callable[[], object]] = []
+        # This calls them all in one step, where a loop would let Ctrl-C in.
+        cleaning_up = map(call, cleanups)
         try:
             for function, arguments, slot, preset, expected, equal, otherwise, skips, failed, after in calls:
                 if preset is not None:
@@ -35,7 +38,7 @@ class PythonExecutor:
                 if wrong:
                     position = failed
                     if cleanup := otherwise(returned):
-                        cleanups = (cleanup, *cleanups)
+                        cleanups[:0] = [cleanup]
                     position = after
                     for _ in range(skips):
                         next(calls)
@@ -45,8 +48,8 @@ class PythonExecutor:
                 self.stop = section.stop_at(position)
             raise
         finally:
-            for cleanup in cleanups:
-                cleanup()
+            if cleanups:
+                list(cleaning_up)
 
 
 if TYPE_CHECKING:

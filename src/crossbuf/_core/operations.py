@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Slot = NDArray[np.uint64]
 # Gets what a driver call returned, when the answer was not the expected one. It raises, or puts things right
 # so that the program can go on. It may return a function to call when the section ends or fails.
+# That should be a C function, since a Ctrl-C that is pending would stop a Python one at its first line.
 OnWrongAnswer = Callable[[Any], Callable[[], object] | None]
 
 

@@ -57,7 +57,14 @@ class CudaContext(StreamedContext):
         if current[0] == self.handle:
             return None
         pop = partial(functions.CtxPopCurrent, current)
-        if code := functions.CtxPushCurrent(self.handle):
+        try:
+            code = functions.CtxPushCurrent(self.handle)
+        except BaseException:
+            # Ctrl-C is raised once the driver has returned, and whether it pushed is not known.
+            if not functions.CtxGetCurrent(current) and current[0] == self.handle:
+                pop()
+            raise
+        if code:
             raise self.calls.failure("CtxPushCurrent", code)
         return pop
 

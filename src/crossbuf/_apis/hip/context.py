@@ -57,7 +57,12 @@ class HipContext(StreamedContext):
         if previous == self.ordinal:
             return None
         switch_back = partial(self.calls.hip.SetDevice, previous)
-        self.calls.call("SetDevice", self.ordinal)
+        try:
+            self.calls.call("SetDevice", self.ordinal)
+        except BaseException:
+            # Ctrl-C is raised once the driver has made the change.
+            switch_back()
+            raise
         return switch_back
 
     def _asking_if_current(self, slot: Slot, otherwise: OnWrongAnswer) -> Call:

@@ -28,7 +28,12 @@ def setting(gl: Driver, setter: Any, key: int, value: int, query: int | None = N
 
     def change(_: object) -> Step:
         restore = partial(setter, key, before.item())
-        setter(key, value)
+        try:
+            setter(key, value)
+        except BaseException:
+            # Ctrl-C is raised once the driver has made the change.
+            restore()
+            raise
         return restore
 
     asked = key if query is None else query
