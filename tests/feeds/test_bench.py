@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from crossbuf._cli.bench import feeds, measure
@@ -7,8 +9,10 @@ from crossbuf._cli.worker import Mismatch
 @pytest.mark.slow
 def test_the_benchmarks_run(monkeypatch):
     monkeypatch.setattr(feeds, "_CROWD", 2)
-    benchmarks = list(feeds.benchmarks(measure.Machine({}, [None]), measure.QUICK))
-    assert [benchmark.name for benchmark in benchmarks] == ["feed/size", "feed/arrival", "feed/crowd"]
+    pair = SimpleNamespace(guest="opencl:0")
+    benchmarks = list(feeds.benchmarks(measure.Machine({}, [pair]), measure.QUICK))
+    kinds = "size arrival crowd enqueue latest latest latest dropped dropped"
+    assert [benchmark.name.split("/")[1] for benchmark in benchmarks] == kinds.split()
     for benchmark in benchmarks:
         ours, peer = benchmark.measure(measure.QUICK)["figures"].values()
         assert ours["median"] > 0 and peer["median"] > 0

@@ -1,11 +1,10 @@
 """Feeds in shared host memory: what publishing costs, and how soon a frame arrives."""
 
-import multiprocessing
 import secrets
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -14,14 +13,28 @@ import numpy as np
 import crossbuf
 
 from ..clients.base import Host, pattern
-from ..machine import Record
-from .measure import Benchmark, Effort, Frame, Goal, Machine, Work, compare, expect, size_text, take_turns
+from ..machine import Record, api_of
+from .children import SPAWN, children
+from .feed_stalls import STATES, behind_a_kernel, dropped, latest_while
+from .measure import (
+    Benchmark,
+    Effort,
+    Frame,
+    Goal,
+    Machine,
+    Work,
+    compare,
+    descriptors,
+    expect,
+    resident,
+    size_text,
+    take_turns,
+)
 
 GROUP = "Feeds"
 _SMALL = Frame(128, 128)
 _CROWD = 8
 _FRAMES_IN_A_SAMPLE = 7
-_SPAWN = multiprocessing.get_context("spawn")
 
 
 def benchmarks(machine: Machine, effort: Effort) -> Iterator[Benchmark]:
@@ -32,28 +45,23 @@ def benchmarks(machine: Machine, effort: Effort) -> Iterator[Benchmark]:
         work = f"Write {usual}, until another process has it"
         yield Benchmark("feed/arrival", GROUP, work, _arrival, Goal(20, faster=True))
         yield Benchmark("feed/crowd", GROUP, f"Write {usual} to {_CROWD} subscribers", _crowd, Goal(1.5))
+        if opencl := next((case.guest for case in machine.pairs if api_of(case.guest) == "opencl"), None):
+            work = "Write from OpenCL behind a long kernel, beside that kernel"
+            yield Benchmark("feed/enqueue", GROUP, work, partial(behind_a_kernel, opencl), Goal(0.1))
+        for state, words in STATES.items():
+            work = f"`latest` at the 99th percentile while the publisher {words}, beside an idle one"
+            yield Benchmark(f"feed/latest/{state}", GROUP, work, partial(latest_while, state), Goal(3))
+        for what, gauge, unit, goal in (
+            ("memory", resident, "bytes", Goal(1.02)),
+            ("descriptors", descriptors, "count", Goal(1)),
+        ):
+            work = f"The process's {what} after {effort.many:,} dropped subscribers, with the collector off"
+            measure = partial(dropped, gauge, unit)
+            yield Benchmark(f"feed/dropped/{what}", GROUP, work, measure, goal, fresh=unit == "bytes")
 
 
 def _publish(frame: Frame) -> "crossbuf.Publisher":
     return crossbuf.publish(f"bench {secrets.token_hex(8)}", frame.shape, "uint8")
-
-
-@contextmanager
-def _children(count: int, function: Callable[..., None], *arguments: object) -> Iterator[list[Any]]:
-    """Pipes to processes that have said that they are ready."""
-    with ExitStack() as stack:
-        pipes = []
-        for _ in range(count):
-            ours, theirs = _SPAWN.Pipe()
-            process = _SPAWN.Process(target=function, args=(theirs, *arguments), daemon=True)
-            with theirs:
-                process.start()
-            stack.callback(process.join)
-            stack.callback(process.kill)
-            pipes.append(stack.enter_context(ours))
-        for pipe in pipes:
-            pipe.recv_bytes()
-        yield pipes
 
 
 def _check(pipes: list[Any], expected: Host, who: str) -> None:
@@ -115,7 +123,7 @@ def _delay(send: Work, pipe: Any) -> float:
 @contextmanager
 def _writes(frame: Frame, subscribers: int, *, timed_there: bool) -> Iterator[Any]:
     last = _pixels(frame, last=True)
-    with _publish(frame) as feed, _children(subscribers, _follow_feed, feed.name, timed_there) as pipes:
+    with _publish(frame) as feed, children(subscribers, _follow_feed, feed.name, timed_there) as pipes:
         write = partial(feed.write, _pixels(frame, last=False))
         yield partial(_delay, write, pipes[0]) if timed_there else write
         feed.write(last)
@@ -124,8 +132,8 @@ def _writes(frame: Frame, subscribers: int, *, timed_there: bool) -> Iterator[An
 
 @contextmanager
 def _puts(frame: Frame) -> Iterator[Callable[[], float]]:
-    last, queue = _pixels(frame, last=True), _SPAWN.Queue()
-    with _children(1, _follow_queue, queue) as pipes:
+    last, queue = _pixels(frame, last=True), SPAWN.Queue()
+    with children(1, _follow_queue, queue) as pipes:
         yield partial(_delay, partial(queue.put, _pixels(frame, last=False)), pipes[0])
         queue.put(last)
         _check(pipes, last, "the queue")

@@ -1,5 +1,6 @@
 """What a benchmark is, and how its contenders are timed and checked."""
 
+import os
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -21,6 +22,7 @@ Work = Callable[[], object]
 Contender = AbstractContextManager[Work]
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+_DESCRIPTORS = Path("/proc/self/fd")
 _MEMORY_STATUS = Path("/proc/self/smaps_rollup")
 
 
@@ -168,3 +170,9 @@ def resident() -> int:
     if not sizes:
         raise crossbuf.Unsupported("this system does not give a process's memory by kind")
     return sum(map(int, sizes)) * KIB
+
+
+def descriptors() -> int:
+    if not _DESCRIPTORS.exists():
+        raise crossbuf.Unsupported("this system does not list a process's descriptors")
+    return len(os.listdir(_DESCRIPTORS))

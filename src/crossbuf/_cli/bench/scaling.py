@@ -1,10 +1,8 @@
 """How time and memory grow with a resource's size, with the number of resources, and with use."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -22,6 +20,7 @@ from .measure import (
     Work,
     batch,
     compare,
+    descriptors,
     expect,
     figures,
     resident,
@@ -35,7 +34,6 @@ TIME, MEMORY = "Scaling", "Memory"
 _FLAT = Goal(1.5)
 # How many times smaller the peer is, where a cost should be in proportion. Both sizes outgrow the caches.
 _PROPORTION = 8
-_DESCRIPTORS = Path("/proc/self/fd")
 
 
 def benchmarks(machine: Machine, effort: Effort) -> Iterator[Benchmark]:
@@ -52,7 +50,7 @@ def benchmarks(machine: Machine, effort: Effort) -> Iterator[Benchmark]:
         rounds = effort.many // 5
         for what, gauge, unit, goal in (
             ("memory", resident, "bytes", Goal(1.02)),
-            ("descriptors", _descriptors, "count", Goal(1)),
+            ("descriptors", descriptors, "count", Goal(1)),
         ):
             work = f"{home}, the process's {what} after {rounds:,} of create, export, import and close"
             measure = partial(_exports, home, rounds, gauge, unit)
@@ -203,12 +201,6 @@ def _growth(case: Case, effort: Effort) -> Record:
         client_for(home).finish()
         after = effort.memory_size + resident() - before
     return figures({"crossbuf": [after], "before": [effort.memory_size]}, "bytes")
-
-
-def _descriptors() -> int:
-    if not _DESCRIPTORS.exists():
-        raise crossbuf.Unsupported("this system does not list a process's descriptors")
-    return len(os.listdir(_DESCRIPTORS))
 
 
 def _exports(home: str, rounds: int, gauge: Callable[[], int], unit: str, effort: Effort) -> Record:
