@@ -219,3 +219,26 @@ def test_multisampled_window(profile, guest):
         assert_holds(shared, guest, np.tile(np.uint8([10, 20, 30, 40]), (*WINDOW, 1)))
         with pytest.raises(crossbuf.Unsupported, match="multisampled"):
             shared.write(noise((*WINDOW, 4)))
+
+
+@pytest.mark.parametrize(("target", "layers"), [("2D_ARRAY", 5), ("3D", 5), ("CUBE_MAP", 6)])
+def test_an_attachment_of_every_layer_has_them_all(profile, target, layers):
+    with crossbuf.share(GLFramebuffer(0)) as window:
+        if not window.home._context.gl.has_layered_attachments:
+            return
+    values = noise((layers, 3, 3, 4))
+    native = GLTexture(generate("Textures"), getattr(GL, f"TEXTURE_{target}"))
+    GL.BindTexture(native.target, native.id)
+    if target == "CUBE_MAP":
+        GL.TexStorage2D(native.target, 1, GL.RGBA8, 3, 3)
+    else:
+        GL.TexStorage3D(native.target, 1, GL.RGBA8, 3, 3, layers)
+    GL.BindFramebuffer(GL.FRAMEBUFFER, name := generate("Framebuffers"))
+    GL.FramebufferTexture(GL.FRAMEBUFFER, GL.COLOR_ATTACHMENT0, native.id, 0)
+    with crossbuf.share(native) as whole, crossbuf.share(GLFramebuffer(name)) as attached:
+        whole.write(values)
+        assert_array_equal(attached.read(), values, strict=True)
+        if target != "CUBE_MAP":
+            GL.FramebufferTextureLayer(GL.FRAMEBUFFER, GL.COLOR_ATTACHMENT0, native.id, 0, 0)
+            with pytest.raises(crossbuf.StateError, match="another attachment"):
+                attached.read()

@@ -1,4 +1,5 @@
 import ctypes
+from types import SimpleNamespace
 
 import glfw
 import numpy as np
@@ -7,7 +8,9 @@ from OpenGL import GL
 from OpenGL.arrays.vbo import VBO
 
 import crossbuf
+from crossbuf._apis.opengl import systems
 
+from . import gl_state
 from .contract import Contract, Kind
 from .drawing import clear, draw_points, draw_texture, lit, positions_of
 from .guests import picture
@@ -121,3 +124,42 @@ class TestGlfw(Contract):
 
     def state(self):
         return ctypes.cast(glfw.get_current_context(), ctypes.c_void_p).value
+
+
+class TestGlfwWhereTheDriverCannotTell(TestGlfw):
+    """As on WGL and CGL, only the adapter knows that a window is gone."""
+
+    kinds = {"window": TestGlfw.kinds["window"]}
+
+    @pytest.fixture(autouse=True)
+    def silent_driver(self, monkeypatch):
+        monkeypatch.setattr(systems.GLX, "destroyed", lambda *_: False)
+
+
+def test_a_resource_without_context_closes_after_its_window(window):
+    glfw.make_context_current(doomed := glfw.create_window(W, H, "crossbuf", None, None))
+    image = crossbuf.image((H, W, 4), "uint8", home="opengl")
+    glfw.make_context_current(window)
+    with pytest.raises(crossbuf.ContextError, match="when a resource is made"):
+        image.read()
+    glfw.destroy_window(doomed)
+    with image, pytest.raises(crossbuf.ContextError, match="destroyed"):
+        image.read()
+
+
+def test_a_block_may_destroy_the_window_that_was_current_before_it(window):
+    glfw.make_context_current(doomed := glfw.create_window(W, H, "crossbuf", None, None))
+    with crossbuf.share(window) as screen, screen.access("cpu", "read"):
+        glfw.destroy_window(doomed)
+    assert not glfw.get_current_context()
+
+
+def test_a_context_argument_that_comes_to_mean_another_context_is_named(window, windows):
+    switch = SimpleNamespace(make_current=lambda: glfw.make_context_current(window))
+    with crossbuf.share(texture_of(window, pictures(0)), context=switch) as image:
+        switch.make_current = lambda: glfw.make_context_current(windows[1])
+        glfw.make_context_current(None)
+        with pytest.raises(crossbuf.ContextError, match="context= made another"):
+            image.read()
+        assert not gl_state.snapshot()["current"][0]
+        glfw.make_context_current(window)

@@ -5,6 +5,7 @@ from pyglet import gl
 
 import crossbuf
 
+from .contract import Contract, Kind
 from .guests import Guest, picture
 
 W, H = 64, 48
@@ -128,3 +129,72 @@ def test_what_cannot_be_shared_says_why(window):
     texture.delete()
     with pytest.raises(crossbuf.StateError, match="deleted"):
         crossbuf.share(region)
+
+
+def texture_of(window, values):
+    return image_data(values).get_texture()
+
+
+def region_of(window, values):
+    return pyglet.image.atlas.TextureAtlas(2 * W, 2 * H).add(image_data(values), border=3)
+
+
+def framebuffer_of(window, values):
+    framebuffer = pyglet.image.Framebuffer()
+    framebuffer.texture = texture_of(window, values)
+    framebuffer.attach_texture(framebuffer.texture)
+    return framebuffer
+
+
+def positions_of_a_triangle(window, corners):
+    triangle = pyglet.shapes.Triangle(0, 0, 0, 0, 0, 0, batch=pyglet.graphics.Batch())
+    buffer = triangle._vertex_list.domain.attrib_name_buffers["position"]
+    buffer.drawn = triangle
+    move_corners(window, buffer, corners)
+    return buffer
+
+
+def move_corners(window, buffer, corners):
+    buffer.drawn._vertex_list.position[:] = corners.ravel().tolist()
+
+
+def window_showing(window, values):
+    window.texture = texture_of(window, values)
+    return window
+
+
+def pictures(seed):
+    return picture(H, W, 4, seed=seed)
+
+
+class TestPyglet(Contract):
+    kinds = {
+        "texture": Kind(
+            texture_of, pictures, update=lambda _, texture, data: texture.blit_into(image_data(data), 0, 0, 0)
+        ),
+        "region": Kind(region_of, pictures),
+        "framebuffer": Kind(framebuffer_of, pictures),
+        "positions": Kind(
+            positions_of_a_triangle,
+            lambda seed: np.float32([[0, 0], [40, 9 * seed], [9, 40]]),
+            update=move_corners,
+            draw=lambda window, buffer: pixels_of(window, buffer.drawn.batch.draw),
+            options={"region": np.s_[:3]},
+        ),
+        "window": Kind(window_showing, pictures, lambda read: read[..., :3], rendered=True),
+    }
+
+    def open(self):
+        return pyglet.window.Window(W, H)
+
+    def destroy(self, window):
+        window.close()
+
+    def make_current(self, window):
+        window.switch_to()
+
+    def draw(self, window, obj):
+        return pixels_of(window, pyglet.sprite.Sprite(getattr(obj, "texture", obj)).draw)
+
+    def state(self):
+        return gl.current_context

@@ -1,12 +1,15 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from OpenGL import GL
 
 import crossbuf
 
+from .contract import Contract, Kind
 from .drawing import clear, draw_points, draw_texture, lit, positions_of
 from .guests import picture
-from .qt import APP, QtCore, QtGui, QtOpenGL, QtOpenGLWidgets, QtTest, pixels_of, shown
+from .qt import APP, QtCore, QtGui, QtOpenGL, QtOpenGLWidgets, QtTest, QtWidgets, delete, pixels_of, shown
 
 W, H = 64, 48
 Texture, Framebuffer = QtOpenGL.QOpenGLTexture, QtOpenGL.QOpenGLFramebufferObject
@@ -203,3 +206,82 @@ def test_objects_without_storage_say_how_to_get_some(view):
         crossbuf.share(new_texture(), context=type(view)())
     with pytest.raises(TypeError, match="QOpenGLTexture"):
         crossbuf.share(QtGui.QImage())
+
+
+def texture_of(view, values):
+    texture = new_texture()
+    fill(view, texture, values)
+    return texture
+
+
+def fill(view, texture, values):
+    GL.glBindTexture(GL.GL_TEXTURE_2D, texture.textureId())
+    GL.glTexSubImage2D(GL.GL_TEXTURE_2D, 0, 0, 0, W, H, GL.GL_RGBA, GL.GL_UNSIGNED_BYTE, values)
+
+
+def buffer_of(view, places):
+    buffer = QtOpenGL.QOpenGLBuffer()
+    buffer.create(), buffer.bind(), buffer.allocate(places, places.nbytes)
+    return buffer
+
+
+def view_showing(view, values):
+    view.shown_texture = texture_of(view, values)
+    return view
+
+
+def pictures(seed):
+    return picture(H, W, 4, seed=seed)
+
+
+def moved_to_another_window(view):
+    """As when a dock is floated: Qt destroys the widget's context, and gives it a new one."""
+    view.frame = QtWidgets.QWidget()
+    view.setParent(view.frame)
+    shown(view.frame, W, H)
+    return view
+
+
+class TestQt(Contract):
+    kinds = {
+        "texture": Kind(texture_of, pictures, update=fill, needs_context=True),
+        "buffer": Kind(
+            buffer_of,
+            lambda seed: positions_of([[seed, 5], [40, 9]], W, H),
+            needs_context=True,
+            share={"shape": (-1, 2), "dtype": "float32"},
+        ),
+        "view": Kind(view_showing, pictures, lambda read: read[..., :3], rendered=True),
+    }
+
+    def open(self):
+        return shown(Widget(), W, H)
+
+    def destroy(self, view):
+        delete(getattr(view, "frame", view))
+
+    def make_current(self, view):
+        view.makeCurrent()
+
+    def draw(self, view, obj):
+        if isinstance(obj, QtOpenGL.QOpenGLBuffer):
+            view.draw = lambda: (obj.bind(), draw_points(2))
+        else:
+            view.draw = lambda: draw_texture(getattr(obj, "shown_texture", obj).textureId())
+        return pixels_of(view)[..., :3]
+
+    def state(self):
+        return current(), current().surface()
+
+    @pytest.mark.parametrize("moment", ["after use", "in a block"])
+    def test_the_context_may_be_replaced(self, windows, moment):
+        self.outlive(windows[0], moment, moved_to_another_window)
+
+    def test_another_thread_is_refused(self, windows):
+        with crossbuf.share(self.made(windows[0], self.kinds["texture"], 0), context=windows[0]) as image:
+            with (
+                ThreadPoolExecutor(1) as worker,
+                pytest.raises(crossbuf.ContextError, match="another thread"),
+            ):
+                worker.submit(image.read).result()
+            assert (image.read() == pictures(0)).all()

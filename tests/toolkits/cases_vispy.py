@@ -1,11 +1,15 @@
+import warnings
+from contextlib import contextmanager
+
 import numpy as np
 import pytest
 from vispy import app, gloo, scene
 
 import crossbuf
 
+from .contract import Contract, Kind
 from .guests import picture
-from .qt import BINDING, QtGui
+from .qt import APP, BINDING, QtGui, delete
 
 app.use_app(BINDING)
 W, H = 64, 48
@@ -139,8 +143,150 @@ def test_the_other_canvas_stays_current(canvas):
 
 
 def test_what_cannot_be_shared_says_why(canvas):
-    for empty in (scene.Image(), scene.Markers(), gloo.VertexBuffer()):
+    for empty in (scene.Image(), scene.Markers(), scene.Line(), scene.Mesh(), gloo.VertexBuffer()):
         with pytest.raises(ValueError, match="set_data"):
             crossbuf.share(empty)
+    with pytest.raises(crossbuf.Unsupported, match='method="gl"'):
+        crossbuf.share(scene.Line(places(0)[:, :2], method="agg"))
     with pytest.raises(TypeError, match="base"):
         crossbuf.share(gloo.VertexBuffer(np.zeros((4, 2), np.float32))[1:])
+
+
+def test_bytes_that_would_be_rescaled_under_clim_are_warned_of(canvas):
+    def make(data):
+        return alone(canvas, scene.Image(data.astype("float32"), clim=(0, 255), texture_format="auto"))
+
+    make(data := picture(H, W))
+    expected = canvas.render()
+    with crossbuf.share(make(picture(H, W, seed=1))) as shared:
+        with pytest.warns(UserWarning, match=r"value_range=\(0, 1\) to keep") as caught:
+            shared.write(data)
+        assert caught[0].filename == __file__ and (canvas.render() != expected).any()
+        shared.write(data, value_range=(0, 1))
+        assert (canvas.render() == expected).all()
+
+
+def test_bytes_for_a_clim_of_one_are_not_warned_of(canvas):
+    visual = alone(canvas, scene.Image(np.zeros((H, W), "f4"), clim=(0, 1), texture_format="auto"))
+    with warnings.catch_warnings(action="error"), crossbuf.share(visual) as shared:
+        shared.write(picture(H, W))
+
+
+@pytest.mark.parametrize("flushed", [False, True])
+@pytest.mark.parametrize("shared_before", [False, True])
+def test_a_bound_framebuffer_stays_bound(canvas, flushed, shared_before):
+    texture, target = gloo.Texture2D(picture(4, 4, 4)), gloo.FrameBuffer(gloo.RenderBuffer((H, W, 4)))
+    canvas.set_current()
+    shared = crossbuf.share(texture) if shared_before else None
+    canvas.set_current()
+    with target:
+        gloo.clear("red")
+        if flushed:
+            canvas.context.flush_commands()
+        with shared or crossbuf.share(texture) as resource:
+            resource.write(picture(4, 4, 4))
+        gloo.clear((0, 1, 0, 1))
+    with target:
+        assert (target.read() == (0, 255, 0, 255)).all()
+
+
+def places(seed):
+    return (values((6, 3), seed) + 5) * np.float32([6, 4, 0])
+
+
+def triangles(vertices, **options):
+    return scene.Mesh(vertices, np.uint32([[0, 1, 2], [3, 4, 5]]), **options)
+
+
+def kind_of(make, data, **rest):
+    return Kind(lambda canvas, given: alone(canvas, make(given)), data, **rest)
+
+
+def mesh_kind(**options):
+    lit = {"warns": "normals", "draws_alike": False} if options.get("shading") == "smooth" else {}
+    return kind_of(
+        lambda vertices: triangles(vertices, **options),
+        lambda seed: places(seed) + values((6, 3), seed) * np.float32([0, 0, 4]),
+        convert=lambda vertices: vertices.reshape(2, 3, 3),
+        **lit,
+    )
+
+
+def set_data(canvas, visual, data):
+    visual.set_data(data)
+
+
+def texture_of(canvas, values):
+    canvas.context.glir.associate((texture := gloo.Texture2D(values)).glir)
+    return texture
+
+
+def pixels_of_texture(canvas, texture):
+    with gloo.FrameBuffer(texture) as target:
+        return target.read()
+
+
+def canvas_showing(canvas, values):
+    alone(canvas, scene.Image(values))
+    return canvas
+
+
+def painted(canvas, _):
+    canvas.native.repaint()
+    APP.processEvents()
+    return canvas.render()[..., :3]
+
+
+class TestVispy(Contract):
+    kinds = {
+        "image": kind_of(*KINDS["image"], update=set_data),
+        "volume": kind_of(*KINDS["volume"]),
+        "markers": kind_of(lambda at: scene.Markers(pos=at), places, options={"field": "a_position"}),
+        "line": kind_of(scene.Line, places, update=set_data),
+        "flat mesh": mesh_kind(shading="flat"),
+        "smooth mesh": mesh_kind(shading="smooth"),
+        "texture": Kind(texture_of, KINDS["rgba"][1], update=set_data, draw=pixels_of_texture),
+        "canvas": Kind(
+            canvas_showing,
+            KINDS["rgba"][1],
+            lambda read: read[..., :3],
+            rendered=True,
+            draw=painted,
+            options={"flip": True},
+        ),
+    }
+
+    def open(self):
+        canvas = scene.SceneCanvas(size=(W, H), show=True)
+        canvas.central_widget.add_view().camera = scene.PanZoomCamera((0, 0, W, H))
+        return canvas
+
+    def destroy(self, canvas):
+        canvas.close()
+        delete(canvas.native)
+
+    def make_current(self, canvas):
+        canvas.set_current()
+
+    def draw(self, canvas, visual):
+        return canvas.render()
+
+    def state(self):
+        canvas = gloo.get_current_canvas()
+        environment = canvas.context.shared.parser.env
+        return canvas, canvas.context._do_CURRENT_command, [*environment["fb_stack"]]
+
+    @contextmanager
+    def drawing(self, canvas):
+        with gloo.FrameBuffer(gloo.RenderBuffer((H, W, 4))):
+            canvas.context.flush_commands()
+            yield
+
+    def test_a_gloo_object_is_refused_by_any_canvas_but_its_own(self, windows):
+        texture = self.made(canvas := self.open(), self.kinds["texture"], 0)
+        self.drawn(canvas, self.kinds["texture"], texture)
+        with pytest.raises(crossbuf.ContextError, match="another canvas"):
+            crossbuf.share(texture, context=windows[0])
+        self.destroy(canvas)
+        with pytest.raises(crossbuf.ContextError, match="closed"):
+            crossbuf.share(texture)

@@ -6,6 +6,7 @@ from rendercanvas.offscreen import RenderCanvas
 
 import crossbuf
 
+from .contract import Contract, Kind
 from .guests import picture
 
 pytestmark = pytest.mark.filterwarnings("ignore::crossbuf.FallbackWarning")
@@ -141,3 +142,79 @@ def test_what_cannot_be_copied_says_why(device):
         crossbuf.share(device.create_buffer(size=6, usage=COPIES))
     with pytest.raises(crossbuf.Unsupported, match="rgb10a2unorm"):
         crossbuf.share(device.create_texture(size=(2, 2, 1), format="rgb10a2unorm", usage=COPIES))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "int8"])
+def test_a_shared_pygfx_texture_keeps_every_use_that_its_format_has(device, dtype):
+    usage = wgpu.TextureUsage
+    with crossbuf.share(pygfx.Texture(np.zeros((H, W, 4), dtype), dim=2)) as shared:
+        assert shared.native.usage & usage.STORAGE_BINDING
+        assert bool(shared.native.usage & usage.RENDER_ATTACHMENT) == (dtype != "int8")
+    with crossbuf.share(pygfx.Texture(np.zeros((W, 1), dtype), dim=1)) as line:
+        line.write(np.ones(line.shape, dtype))
+
+
+def test_pygfx_renders_to_a_texture_that_was_shared_first():
+    def rendered(renderer):
+        frame_of(renderer, image(picture(H, W, 4))[0])
+        return bytes(renderer.device.queue.read_texture({"texture": renderer.target._wgpu_object}, *extent))
+
+    def target():
+        return pygfx.Texture(dim=2, size=(W, H, 1), format="rgba8unorm", usage=wgpu.TextureUsage.COPY_SRC)
+
+    extent = {"bytes_per_row": 4 * W}, (W, H, 1)
+    expected = rendered(pygfx.WgpuRenderer(target()))
+    with crossbuf.share(texture := target()) as shared:
+        assert (
+            rendered(pygfx.WgpuRenderer(texture)) == shared.read().tobytes() == expected != bytes(4 * W * H)
+        )
+
+
+def test_bytes_into_a_float_image_are_warned_of(renderer):
+    expected = frame_of(renderer, image(np.float32(picture(H, W)))[0])
+    obj, texture = image(np.zeros((H, W), np.float32))
+    with crossbuf.share(texture) as shared:
+        with pytest.warns(UserWarning, match=r"value_range=\(0, 1\) to keep"):
+            shared.write(picture(H, W))
+        shared.write(picture(H, W), value_range=(0, 1))
+        assert (frame_of(renderer, obj) == expected).all()
+
+
+def test_a_partial_write_after_the_first_frame_names_what_works(renderer):
+    obj, positions = points(KINDS["points"][1](0))
+    frame_of(renderer, obj)
+    with crossbuf.share(positions) as shared:
+        with pytest.raises(crossbuf.Unsupported, match=r"a write .*before the first frame.*whole rows"):
+            shared.write(np.ones((5, 1)), region=np.s_[:, 1:2])
+        moved = KINDS["points"][1](0)
+        moved[1:3] = (9, 9, 0)
+        shared.write(moved[1:3], region=np.s_[1:3])
+    assert (frame_of(renderer, obj) == frame_of(renderer, points(moved)[0])).all()
+
+
+def kind_of(name):
+    make, data = KINDS[name]
+
+    def resource_of(renderer, values):
+        obj, resource = make(values)
+        resource.drawn_by = obj
+        return resource
+
+    return Kind(resource_of, data, update=lambda _, resource, values: resource.set_data(values))
+
+
+class TestPygfx(Contract):
+    kinds = {name: kind_of(name) for name in KINDS}
+    has_contexts = False
+
+    def open(self):
+        return pygfx.WgpuRenderer(RenderCanvas(size=(W, H)), pixel_ratio=1, ppaa="none")
+
+    def destroy(self, renderer):
+        renderer.target.close()
+
+    def make_current(self, renderer):
+        pass
+
+    def draw(self, renderer, resource):
+        return frame_of(renderer, resource.drawn_by)

@@ -53,6 +53,8 @@ class Contract:
     kinds: dict[str, Kind]
     # False for a toolkit whose objects belong to no window, such as one on wgpu.
     has_contexts = True
+    # False if a resource that was shared in its own context needs that to be current for each call.
+    switches_contexts = True
     pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore::crossbuf.FallbackWarning")
 
     def open(self):
@@ -118,6 +120,13 @@ class Contract:
             return kind.convert(resource.read(**kind.options))
         return resource.write(kind.convert(kind.data(seed)), **kind.options)
 
+    def all_state(self):
+        return gl_state.snapshot() | {"toolkit": self.state()}
+
+    def changed_since(self, before):
+        now = self.all_state()
+        return {name: (value, now.get(name)) for name, value in before.items() if now.get(name) != value}
+
     def assert_alike(self, kind, found, expected):
         if kind.draws_alike:
             np.testing.assert_allclose(np.float64(found), np.float64(expected), rtol=0, atol=kind.tolerance)
@@ -151,14 +160,14 @@ class Contract:
         obj = self.made(own, kind, 0)
         self.make_current(windows[current])
         with self.drawing(windows[current]):
-            before = gl_state.snapshot(), self.state()
+            before = self.all_state()
             with self.shared(own, kind, obj) as resource:
-                assert (gl_state.snapshot(), self.state()) == before, "share"
+                assert self.changed_since(before) == {}, "share"
                 self.use(kind, resource, 1)
-                assert (gl_state.snapshot(), self.state()) == before, "write"
+                assert self.changed_since(before) == {}, "write"
                 resource.read()
-                assert (gl_state.snapshot(), self.state()) == before, "read"
-            assert (gl_state.snapshot(), self.state()) == before, "close"
+                assert self.changed_since(before) == {}, "read"
+            assert self.changed_since(before) == {}, "close"
         if kind.update:
             self.make_current(own)
             kind.update(own, obj, kind.data(2))
@@ -176,11 +185,13 @@ class Contract:
             resources.append((kind, self.shared(window, kind, self.made(window, kind, 0))))
             if moment != "after share":
                 self.use(*resources[-1], 1)
-        self.make_current(survivor if moment == "in a block" else window)
-        with suppress(crossbuf.ContextError), ExitStack() as block:
+        with ExitStack() as block:
             if moment == "in a block":
+                self.make_current(survivor if self.switches_contexts else window)
                 block.enter_context(resources[0][1].access("cpu", "read"))
             replaced = end(window)
+            with suppress(crossbuf.ContextError):
+                block.close()
 
         # Drivers give a new context the handle and the names of the last one.
         successor = replaced or self.open()

@@ -35,3 +35,14 @@ def snapshot():
             _GL.glGetIntegerv(key, values := (ctypes.c_int * 4)())
             state[name] = list(values)
     return state
+
+
+def release():
+    """Leave this thread with no current context."""
+    for current, display, bind, nothing in (
+        (_GL.glXGetCurrentContext, _GL.glXGetCurrentDisplay, _GL.glXMakeCurrent, [None] * 2),
+        (_EGL.eglGetCurrentContext, _EGL.eglGetCurrentDisplay, _EGL.eglMakeCurrent, [None] * 3),
+    ):
+        if current():
+            display.restype = ctypes.c_void_p
+            bind(ctypes.c_void_p(display()), *nothing)

@@ -9,6 +9,7 @@ import pytest
 import crossbuf
 from tests.standins import cuda
 
+pytest.register_assert_rewrite("tests.toolkits.contract")
 STANDIN = None if ctypes.util.find_library("cuda") else cuda.load()
 
 

@@ -33,3 +33,8 @@ def pixels_of(view):
     bits = image.constBits()
     data = bits.asstring(image.sizeInBytes()) if BINDING == "PyQt6" else bytes(bits)
     return np.frombuffer(data, np.uint8).reshape(image.height(), image.width(), 4)[::-1]
+
+
+def delete(widget):
+    widget.deleteLater()
+    APP.sendPostedEvents(None, QtCore.QEvent.Type.DeferredDelete)

@@ -21,12 +21,19 @@ def run_cases(environment, *names):
 
 @pytest.mark.parametrize("binding", ["PySide6", "PyQt6"])
 def test_qt_pyqtgraph_and_vispy(desktop, binding):
-    run_cases(desktop | {"PYQTGRAPH_QT_LIB": binding}, "qt", "pyqtgraph", "vispy")
+    # Only Qt's own adapter has code that depends on the binding.
+    chosen = {"PYTEST_ADDOPTS": "-k 'not TestPyqtgraph and not TestVispy'"} if binding == "PyQt6" else {}
+    run_cases(desktop | chosen | {"PYQTGRAPH_QT_LIB": binding}, "qt", "pyqtgraph", "vispy")
 
 
 @pytest.mark.parametrize("name", ["pyglet", "glfw", "imgui", "mujoco", "wgpu"])
 def test_toolkit(desktop, name):
     run_cases(desktop, name)
+
+
+def test_moderngl(newest_desktop):
+    """Older Mesa lets two threads have one GLX context current."""
+    run_cases(newest_desktop, "moderngl")
 
 
 def test_slangpy_under_the_validation_layer(newest_desktop):

@@ -4,9 +4,15 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
 
+from .._apis.opengl.context import current_context
 from .._core.errors import ContextError
 from .._core.natives import GLBuffer, GLFramebuffer, GLTexture
+
+# The textures that have been shared in each context, and those that have outlived theirs.
+_textures: WeakKeyDictionary[object, WeakSet[Any]] = WeakKeyDictionary()
+_orphans: list[Any] = []
 
 
 def _module_of(obj: object, module: str, name: str) -> Any:
@@ -23,12 +29,27 @@ def _is_view(obj: object) -> bool:
     return _is_a(obj, "QtOpenGLWidgets", "QOpenGLWidget") or _is_a(obj, "QtOpenGL", "QOpenGLWindow")
 
 
+def _keep_if_orphaned(texture: Any) -> None:
+    """Qt crashes as it frees a texture whose context is gone, and `close` may drop the last reference."""
+    binding = sys.modules[type(texture).__module__.partition(".")[0] + ".QtGui"]
+    qt_context, context = binding.QOpenGLContext.currentContext(), current_context()
+    if qt_context is None or context is None:
+        return
+    if context not in _textures:
+        textures = _textures[context] = WeakSet()
+        qt_context.destroyed.connect(
+            lambda *_: _orphans.extend(one for one in textures if one.isCreated())
+        )
+    _textures[context].add(texture)
+
+
 def native(obj: Any) -> object:
     if _is_a(obj, "QtOpenGL", "QOpenGLTexture"):
         if not obj.isStorageAllocated():
             raise ValueError(
                 "This QOpenGLTexture has no storage yet. Call setFormat, setSize and allocateStorage first."
             )
+        _keep_if_orphaned(obj)
         format = obj.format().name
         filtered = not (format.endswith(("U", "I")) or format.startswith("D"))
         return GLTexture(obj.textureId(), obj.target().value), {"mipmaps": filtered and obj.mipLevels() > 1}

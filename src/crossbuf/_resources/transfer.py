@@ -27,6 +27,11 @@ from .checks import Checks
 from .devices import DeviceSpec
 from .state import State
 
+_BYTES_SCALED = (
+    "This write scales uint8's 255 to 1, and the image's library applies its own limits, such as clim, to "
+    "that. Pass value_range=(0, 1) to keep the values as they are, or value_range=(0, 255) to scale them."
+)
+
 
 class TransferProgram(Program):
     """Serves every array that has the form of the one in `operand` when it is compiled."""
@@ -101,27 +106,17 @@ def plan_for(state: State, transfer: Transfer) -> Plan:
         plan = plan_transfer(
             layout, options, writing, array.shape, array.strides, array.dtype, array.bfloat16
         )
-    warning = plan.warning or (state.drawn_unscaled and _rescaling(layout, transfer))
+    warning = _BYTES_SCALED if state.drawn_unscaled and _scales_bytes(layout, transfer) else plan.warning
     if warning and warning not in warned:
         warn_user(warning)
         warned.add(warning)
     return plan
 
 
-def _rescaling(layout: Layout, transfer: Transfer) -> str | None:
-    """A warning, if this write scales integers that the image's own library would have kept as they are."""
+def _scales_bytes(layout: Layout, transfer: Transfer) -> bool:
     array, options, writing, *_ = transfer
-    dtype = array.dtype.newbyteorder("=")
-    if not writing or options.value_range or array.yuv or array.bfloat16 or dtype == layout.dtype:
-        return None
-    if not (dtype.kind in "iu" if layout.normalized else dtype == np.uint8 and layout.dtype.kind == "f"):
-        return None
-    top, white = np.iinfo(dtype).max, np.iinfo(layout.dtype).max if layout.normalized else 1
-    return (
-        f"This write scales {dtype}'s {top} to {white}, and the image's library applies its own limits, such "
-        f"as clim, to the result. Pass value_range=(0, {white}) to keep the values as they are, or "
-        f"value_range=(0, {top}) to scale them."
-    )
+    implied = writing and options.value_range is None and not array.yuv
+    return implied and array.dtype == np.uint8 and layout.dtype.kind == "f"
 
 
 def find_program(state: State, transfer: Transfer) -> TransferProgram:

@@ -35,6 +35,9 @@ class Activation:
             # Making it current may show that its handle has passed to a successor.
             if not refused and (context is None or context.can_free()):
                 return undo.pop_all().close
+            if refused and system:
+                # Mesa has unbound the earlier context, though GLX still calls it current.
+                system.release()
             if refused or current_system() is None:
                 raise ContextError(
                     "The OpenGL context could not be made current. If another thread has it current, "

@@ -13,14 +13,15 @@ _EXISTS = {"BindBuffer": "IsBuffer", "BindTexture": "IsTexture", "BindRenderbuff
 
 @contextmanager
 def bindings_kept() -> Iterator[None]:
-    """Puts back the bindings and the alignment that the uploads in the block change."""
+    """Puts back the bindings and the alignments that the uploads in the block change."""
     gl = current().gl
     bound = {target: gl.integer(BINDINGS[target][1]) for target in _TARGETS}
-    alignment = gl.integer(c.UNPACK_ALIGNMENT)
+    alignments = {key: gl.integer(key) for key in (c.PACK_ALIGNMENT, c.UNPACK_ALIGNMENT)}
     try:
         yield
     finally:
-        gl.PixelStorei(c.UNPACK_ALIGNMENT, alignment)
+        for key, alignment in alignments.items():
+            gl.PixelStorei(key, alignment)
         for target, name in bound.items():
             bind, query = BINDINGS[target]
             # The toolkit may also have deleted what was bound.
