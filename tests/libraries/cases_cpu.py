@@ -1,5 +1,8 @@
 """The real JAX, Warp, Numba and PyOpenCL, on the CPU."""
 
+import os
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numba
@@ -179,3 +182,73 @@ def test_a_tensor_goes_into_a_texture_as_the_manual_says(gl):
 def test_selftests_check(library):
     assert "cpu" in libraries.apis(library)
     assert checks.run_check(Case("opencl:0", "cpu:0"), library) == {}
+
+
+def test_a_block_gives_arrays_like_the_users(vertices):
+    class Subclass(torch.Tensor):
+        pass
+
+    target, other = vertices(), vertices()
+    for step, like in enumerate((np.zeros(()), torch.empty(0), torch.empty(0).as_subclass(Subclass))):
+        with target.shared.access("cpu", like=like) as array:
+            assert isinstance(like, type(array))
+            array += 1
+        assert_array_equal(target.values(), np.full_like(POINTS, step + 1))
+    with target.shared.access("cpu", like=wp.zeros(1, device="cpu")) as array:
+        array.fill_(7)
+    with target.shared.access("cpu", "read", like=jnp.zeros(1)) as array:
+        assert isinstance(array, jax.Array) and array.sum() == 7 * POINTS.size
+    with crossbuf.access([target.shared, other.shared], "cpu", like=torch.empty(0)) as (source, result):
+        torch.neg(source, out=result)
+    assert_array_equal(other.values(), np.full_like(POINTS, -7))
+    with other.shared.access("opencl") as like:
+        pass
+    with other.shared.access("opencl", like=like) as array:
+        array.set(POINTS)
+    assert_array_equal(other.values(), POINTS)
+
+
+@pytest.mark.parametrize("several", [False, True])
+@pytest.mark.parametrize("mode", ["read", "readwrite"])
+def test_backward_through_a_blocks_tensor_raises_once_the_block_has_ended(vertices, mode, several):
+    target, weights = vertices(), torch.ones(3, requires_grad=True)
+    target.fill(POINTS)
+    access = partial(crossbuf.access, [target.shared]) if several else target.shared.access
+    with access("cpu", mode, like=weights) as given:
+        loss = ((given[0] if several else given)[1:] * weights).sum()
+        loss.backward(retain_graph=True)
+    assert_array_equal(weights.grad, POINTS[1:].sum(0))
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+    with torch.inference_mode(), access("cpu", mode, like=weights):
+        pass
+
+
+def test_a_feeds_blocks_take_like():
+    like = torch.empty(0)
+    with crossbuf.publish(f"like-{os.getpid()}", (2, 3), "float32", kind="buffer") as feed:
+        with feed.access("cpu", like=like) as tensor:
+            tensor.fill_(5)
+        with (
+            crossbuf.subscribe(feed.name) as subscriber,
+            subscriber.next(10).access("cpu", like=like) as tensor,
+        ):
+            assert torch.equal(tensor, torch.full((2, 3), 5.0))
+
+
+def test_a_block_that_cannot_give_such_an_array_is_refused_before_it_starts(vertices):
+    target, tensor = vertices(), torch.empty(0)
+    target.fill(POINTS)
+    for error, text, device, options in (
+        (TypeError, "not a list", "cpu", {"like": []}),
+        (ValueError, "raw=True", "cpu", {"like": tensor, "raw": True}),
+        (ValueError, "on opengl cannot give a Tensor", "opengl", {"like": tensor}),
+        (ValueError, "on opencl cannot give a Tensor", crossbuf.device("opencl"), {"like": tensor}),
+        (ValueError, "on cuda cannot give a ndarray", "cuda:0", {"like": POINTS}),
+        (ValueError, 'mode "read" only', "cpu", {"like": jnp.zeros(1)}),
+    ):
+        with pytest.raises(error, match=text):
+            target.shared.access(device, "overwrite", **options)
+    with pytest.raises(TypeError, match="field="):
+        vertices(4, np.dtype("f4, u4")).shared.access("cpu", like=tensor)
+    assert_array_equal(target.values(), POINTS)

@@ -223,9 +223,8 @@ def test_multisampled_window(profile, guest):
 
 @pytest.mark.parametrize(("target", "layers"), [("2D_ARRAY", 5), ("3D", 5), ("CUBE_MAP", 6)])
 def test_an_attachment_of_every_layer_has_them_all(profile, target, layers):
-    with crossbuf.share(GLFramebuffer(0)) as window:
-        if not window.home._context.gl.has_layered_attachments:
-            return
+    if profile.es and numbers(GL.MINOR_VERSION)[0] < 2:
+        pytest.skip("no layered attachments")
     values = noise((layers, 3, 3, 4))
     native = GLTexture(generate("Textures"), getattr(GL, f"TEXTURE_{target}"))
     GL.BindTexture(native.target, native.id)

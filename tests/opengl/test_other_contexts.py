@@ -40,7 +40,7 @@ OTHER_PROFILES = "got empty parameter set for (profile)"
 SKIPS = {
     "3.3": (OTHER_PROFILES, "no immutable buffers", "has one viewport"),
     "3.3 with extensions": (OTHER_PROFILES, "no immutable buffers", "has one viewport"),
-    "es 3.0": (OTHER_PROFILES, "no immutable buffers"),
+    "es 3.0": (OTHER_PROFILES, "no immutable buffers", "no layered attachments"),
     "glx": (OTHER_PROFILES,),
 }
 FILES = ("buffers", "textures", "framebuffers", "state", "misuse")

@@ -6,6 +6,7 @@ Each example leaves its picture for docs/images in its test's temporary director
 import re
 import subprocess
 import sys
+import textwrap
 import time
 from pathlib import Path
 
@@ -106,6 +107,33 @@ def test_a_model_learns_from_many_cameras(desktop, tmp_path):
     )
     balls = tiles[..., 0] == 255
     assert balls.sum(axis=(1, 2)).min() > 300 and len({ball.argmax() for ball in balls}) > 50
+
+
+def test_a_shader_as_a_torch_operation(desktop, tmp_path):
+    checks = f"""
+        import runpy, torch
+        from concurrent.futures import ThreadPoolExecutor
+
+        example = runpy.run_path({str(ROOT / "examples" / "shader_function.py")!r}, run_name="__main__")
+        lengths = example["SegmentLengths"].apply
+        heights = torch.rand(70, dtype=torch.float64, requires_grad=True)
+        assert torch.autograd.gradcheck(lengths, heights)
+
+        def loss(lengths, heights):
+            return (lengths(heights * 2) * lengths(heights[1:]).sum()).square().sum()
+
+        expected = loss(lambda heights: (1 + heights.diff() ** 2).sqrt(), heights)
+        (gradient,) = torch.autograd.grad(expected, heights)
+        with ThreadPoolExecutor(1) as worker:
+            for function in (loss, torch.compile(loss, backend="aot_eager")):
+                found = function(lengths, heights)
+                torch.testing.assert_close(found, expected)
+                backward = worker.submit(torch.autograd.grad, found, heights)
+                torch.testing.assert_close(backward.result()[0], gradient)
+    """
+    printed = run(desktop, tmp_path, "-c", textwrap.dedent(checks))
+    before, after = map(float, re.findall(r"length (.*)", printed))
+    assert before > 20 and 15 <= after < 15.1
 
 
 def test_the_batch_shows_a_falling_box(desktop, tmp_path):

@@ -4,6 +4,7 @@
 more than the public ones can: `describe(obj, stream)` gives a `Strided`, `device(obj)` may give a
 context and a queue, `unshare(obj)` gives a copy-on-write `out` memory of its own, `new_array(like, shape,
 dtype)` makes the result of `read(like=)`, and `colours(obj)` gives what to write to a colour image instead.
+For `access(like=)`, `expire(array)` runs as the block ends, and `is_immutable(like)` allows only reading.
 """
 
 import importlib

@@ -28,6 +28,10 @@ def device(spec: Any) -> tuple[Context, Queue] | None:
     return context, context.default_queue
 
 
+def is_immutable(array: Any) -> bool:
+    return True
+
+
 def describe(array: Any, stream: object) -> Strided | None:
     if isinstance(array, jax.core.Tracer):
         raise TypeError(

@@ -37,9 +37,7 @@ def _keep_if_orphaned(texture: Any) -> None:
         return
     if context not in _textures:
         textures = _textures[context] = WeakSet()
-        qt_context.destroyed.connect(
-            lambda *_: _orphans.extend(one for one in textures if one.isCreated())
-        )
+        qt_context.destroyed.connect(lambda *_: _orphans.extend(one for one in textures if one.isCreated()))
     _textures[context].add(texture)
 
 

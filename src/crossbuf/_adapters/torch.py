@@ -53,6 +53,11 @@ def new_array(like: Any, shape: tuple[int, ...], dtype: Any) -> Any:
     return torch.empty(shape, dtype=dtype, device=like.device)
 
 
+def expire(tensor: Any) -> None:
+    """Autograd may have saved a block's tensor, whose memory is about to change or go."""
+    torch.autograd.graph.increment_version(tensor)
+
+
 def describe(tensor: Any, stream: object) -> Strided | None:
     if not isinstance(tensor, torch.Tensor):
         return None

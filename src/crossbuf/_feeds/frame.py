@@ -115,13 +115,22 @@ class Frame:
 
     @contextmanager
     def access(
-        self, device: Any, mode: Literal["read"] = "read", *, stream: object = None, raw: bool = False
+        self,
+        device: Any,
+        mode: Literal["read"] = "read",
+        *,
+        stream: object = None,
+        raw: bool = False,
+        like: Any = None,
     ) -> Iterator[Any]:
         """Lend the frame to `device`, as a resource's `access` does, for reading."""
         if mode != "read":
             raise ValueError(f'A frame is read-only: its mode is "read", not {mode!r}.')
         device = self._device(device)
-        with self._lend() as resource, resource.access(device, mode, stream=stream, raw=raw) as lent:
+        with (
+            self._lend() as resource,
+            resource.access(device, mode, stream=stream, raw=raw, like=like) as lent,
+        ):
             yield lent
 
     @contextmanager

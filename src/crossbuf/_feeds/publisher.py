@@ -132,24 +132,26 @@ class Publisher:
         *,
         stream: object = None,
         raw: bool = False,
+        like: Any = None,
     ) -> AbstractContextManager[Any, None]:
         """Lend the next frame to `device`, and publish it if the block ends without an exception.
 
         Args:
-            device: As for a resource, like `stream` and `raw`.
+            device: As for a resource, and so are `stream`, `raw` and `like`.
             mode: `"readwrite"` starts from a copy of the previous frame, or from zeros if there is none of
                 this shape. `"overwrite"` copies nothing, and starts from unspecified contents.
         """
         if mode not in ("readwrite", "overwrite"):
             raise ValueError(f'A publisher\'s mode is "readwrite" or "overwrite", not {mode!r}.')
         # A slot lives on the CPU or on a queue of its own, where the home's name would mean another queue.
-        return self._block(self.home if device == self.home.api else device, mode, stream, raw)  # type: ignore[return-value]
+        guest = self.home if device == self.home.api else device
+        return self._block(guest, mode, stream=stream, raw=raw, like=like)  # type: ignore[return-value]
 
     @contextmanager
-    def _block(self, device: Any, mode: Any, stream: object, raw: bool) -> Iterator[Any]:
+    def _block(self, device: Any, mode: Any, **options: Any) -> Iterator[Any]:
         with (
             self._frame(None, device if mode == "readwrite" else None) as slot,
-            slot.resource.access(device, mode, stream=stream, raw=raw) as lent,
+            slot.resource.access(device, mode, **options) as lent,
         ):
             yield lent
 

@@ -20,6 +20,7 @@ from . import copies, shortcuts
 from .block import Batch, Block, Request, block_program, check_mode
 from .device import Device
 from .devices import DeviceSpec
+from .like import LikeBlock, conversion
 from .ownership import Claim
 from .results import Result
 from .state import State
@@ -72,6 +73,7 @@ class Resource:
         *,
         stream: object = None,
         raw: bool = False,
+        like: Any = None,
         wait: Timepoint | None = None,
         signal: Timepoint | None = None,
     ) -> AbstractContextManager[Any, None]:
@@ -84,6 +86,8 @@ class Resource:
             mode: `"read"`, `"readwrite"`, or `"overwrite"`, which may discard the contents.
             stream: The CUDA or HIP stream or OpenCL queue to order, in place of the device's.
             raw: Give an image as a `CUarray`, `hipArray_t` or `pyopencl.Image`, not as an array.
+            like: Any array of the library whose array the block is to give. A torch tensor has its
+                version raised at the exit, so that a later `backward` through it raises.
             wait: For a resource shared by handle, a semaphore `Handle` and a value to wait for on entry.
             signal: Likewise, to signal on exit. Without one, exit waits on the host.
 
@@ -92,6 +96,9 @@ class Resource:
             OpenCL, an array with DLPack, `__cuda_array_interface__`, `ptr` and `stream` on CUDA and
             HIP, and their own object on OpenGL, Vulkan and Direct3D 12.
         """
+        if like is not None:
+            block = self.access(device, mode, stream=stream, wait=wait, signal=signal)
+            return LikeBlock(block, conversion(like, [self._state], device, mode, raw), listed=False)
         known = self._state.block_shortcuts
         if known and wait is None and signal is None:
             handle = None if stream is None else stream_handle(stream)
@@ -355,6 +362,7 @@ def access(
     *,
     stream: object = None,
     raw: bool = False,
+    like: Any = None,
     wait: Timepoint | None = None,
     signal: Timepoint | None = None,
 ) -> AbstractContextManager[list[Any], None]:
@@ -368,4 +376,8 @@ def access(
     if len(set(listed)) != len(listed):
         raise ValueError("A resource is listed twice.")
     check_mode(mode)
-    return Batch(listed, (device, mode, stream, raw), wait, signal)
+    batch = Batch(listed, (device, mode, stream, raw), wait, signal)
+    if like is None:
+        return batch
+    states = [resource._state for resource in listed]
+    return LikeBlock(batch, conversion(like, states, device, mode, raw), listed=True)

@@ -46,7 +46,14 @@ class Result(NamedTuple):
         if described.copied_from:
             raise Unsupported(f"crossbuf cannot make an array on {described.copied_from}. Pass one as out=.")
         made = _empty(described.context, described.queue, stream, shape, wanted)
-        return made, None if isinstance(self.like, type(made)) else _importer(self.like)
+        if isinstance(self.like, type(made)):
+            return made, None
+        if (importer := importer_of(self.like)) is None:
+            raise TypeError(
+                f"crossbuf cannot make a {type(self.like).__name__}, since its library has no from_dlpack. "
+                "Make one yourself, and pass it as out=."
+            )
+        return made, importer
 
 
 def _empty(context: Context, queue: Queue, stream: object, shape: tuple[int, ...], dtype: DTypeLike) -> Any:
@@ -57,16 +64,10 @@ def _empty(context: Context, queue: Queue, stream: object, shape: tuple[int, ...
     return context.converter.empty(buffer_layout(shape, dtype), queue)
 
 
-def _importer(like: Any) -> Callable[[Any], Any]:
-    """The `from_dlpack` of the array's library."""
+def importer_of(like: Any) -> Callable[[Any], Any] | None:
+    """The `from_dlpack` of the array's library, or of the library of a base of its class."""
     if hasattr(like, "__array_namespace__"):
-        library = like.__array_namespace__()
+        libraries = [like.__array_namespace__()]
     else:
-        library = sys.modules.get(type(like).__module__.partition(".")[0])
-    importer: Callable[[Any], Any] | None = getattr(library, "from_dlpack", None)
-    if importer is None:
-        raise TypeError(
-            f"crossbuf cannot make a {type(like).__name__}, since its library has no from_dlpack. "
-            "Make one yourself, and pass it as out=."
-        )
-    return importer
+        libraries = [sys.modules.get(base.__module__.partition(".")[0]) for base in type(like).__mro__]
+    return next((library.from_dlpack for library in libraries if hasattr(library, "from_dlpack")), None)
