@@ -1,9 +1,12 @@
+import glfw
 import numpy as np
 import pytest
 from imgui_bundle import hello_imgui, imgui, immvision
 
 import crossbuf
 
+from . import cases_glfw
+from .contract import Kind
 from .guests import Guest, picture
 
 W, H = 32, 24
@@ -51,3 +54,20 @@ def test_textures_of_every_kind_are_drawn_with_row_0_at_the_top():
 def test_an_empty_reference_says_how_to_fill_it():
     with pytest.raises(ValueError, match="no storage yet"):
         crossbuf.share(imgui.ImTextureRef())
+
+
+def reference_to(window, values):
+    return imgui.ImTextureRef(int(cases_glfw.texture_of(window, values).id))
+
+
+class TestImGui(cases_glfw.TestGlfw):
+    """ImGui's objects are bare names in the application's window. The first test has ImGui draw them."""
+
+    kinds = {"reference": Kind(reference_to, cases_glfw.pictures, needs_context=True)}
+
+    def open(self):
+        assert glfw.init()
+        return super().open()
+
+    def draw(self, window, reference):
+        return super().draw(window, crossbuf.GLTexture(reference.get_tex_id()))

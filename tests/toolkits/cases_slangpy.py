@@ -4,6 +4,7 @@ import slangpy as spy
 
 import crossbuf
 
+from .contract import Contract, Kind
 from .guests import Guest, picture
 
 H, W = 6, 10
@@ -97,3 +98,36 @@ def test_closing_the_device_first():
     with pytest.raises(crossbuf.StateError, match="closed"):
         shared.read()
     shared.close()
+
+
+def texture_of(device, values):
+    described = {"format": spy.Format.rgba8_unorm, "width": W, "height": H, "usage": Usage.shader_resource}
+    return device.create_texture(data=values, **described)
+
+
+def copy_in(device, obj, values):
+    obj.copy_from_numpy(values)
+
+
+class TestSlangpy(Contract):
+    kinds = {
+        "texture": Kind(texture_of, lambda seed: picture(H, W, 4, seed=seed), update=copy_in),
+        "buffer": Kind(
+            lambda device, values: device.create_buffer(data=values, usage=spy.BufferUsage.shader_resource),
+            lambda seed: picture(64, seed=seed),
+            update=copy_in,
+        ),
+    }
+    refusal = crossbuf.StateError, "closed"
+
+    def open(self):
+        return spy.Device(spy.DeviceType.vulkan)
+
+    def destroy(self, device):
+        device.close()
+
+    def make_current(self, device):
+        pass
+
+    def draw(self, device, obj):
+        return obj.to_numpy()

@@ -53,6 +53,8 @@ class Contract:
     kinds: dict[str, Kind]
     # False for a toolkit whose objects belong to no window, such as one on wgpu.
     has_contexts = True
+    # What a call raises once the window has gone, and a pattern for its text.
+    refusal = crossbuf.ContextError, "destroyed"
     # False if a resource that was shared in its own context needs that to be current for each call.
     switches_contexts = True
     pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore::crossbuf.FallbackWarning")
@@ -190,19 +192,16 @@ class Contract:
                 self.make_current(survivor if self.switches_contexts else window)
                 block.enter_context(resources[0][1].access("cpu", "read"))
             replaced = end(window)
-            with suppress(crossbuf.ContextError):
+            with suppress(self.refusal[0]):
                 block.close()
 
         # Drivers give a new context the handle and the names of the last one.
         successor = replaced or self.open()
         bystander = self.made(successor, first, 2)
         untouched = self.drawn(successor, first, bystander)
+        error, text = self.refusal
         for kind, resource in resources:
-            with (
-                pytest.raises(crossbuf.ContextError, match="destroyed")
-                if self.has_contexts
-                else nullcontext()
-            ):
+            with pytest.raises(error, match=text) if self.has_contexts else nullcontext():
                 self.use(kind, resource, 1)
             resource.close()
             assert resource.closed

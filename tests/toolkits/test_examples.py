@@ -28,7 +28,7 @@ RECIPES = {
 def run(desktop, directory, *arguments):
     command = [sys.executable, "-W", "error::UserWarning", *arguments]
     done = subprocess.run(command, env=desktop, cwd=directory, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr
     return done.stdout
 
 
@@ -36,6 +36,30 @@ def run(desktop, directory, *arguments):
 def test_a_recipe_runs(desktop, newest_desktop, tmp_path, recipe):
     code = RECIPES[recipe]
     run(newest_desktop if "import slangpy" in code else desktop, tmp_path, "-c", code)
+
+
+def test_the_qt_recipe_survives_in_a_dock_that_is_floated(desktop, tmp_path):
+    recipe = next(code for code in RECIPES.values() if "class View(QOpenGLWidget)" in code)
+    docked = """
+        from PySide6.QtCore import Qt
+        from PySide6.QtTest import QTest
+        from PySide6.QtWidgets import QDockWidget, QMainWindow
+
+        main, dock, view = QMainWindow(), QDockWidget(), View()
+        dock.setWidget(view)
+        main.addDockWidget(Qt.DockWidgetArea.LeftDockWidgetArea, dock)
+        main.show()
+        frames = []
+        for floating in (False, True, False):
+            dock.setFloating(floating)
+            assert QTest.qWaitForWindowExposed(view.window())
+            view.grabFramebuffer()
+            view.tick()
+            assert view.frame.read().any() and all(frame.closed for frame in frames)
+            frames.append(view.frame)
+        view.release()
+    """
+    run(desktop, tmp_path, "-c", recipe.partition("view = View()")[0] + textwrap.dedent(docked))
 
 
 def window_of(desktop):
@@ -111,9 +135,11 @@ def test_a_model_learns_from_many_cameras(desktop, tmp_path):
 
 def test_a_shader_as_a_torch_operation(desktop, tmp_path):
     checks = f"""
-        import runpy, torch
+        import runpy, torch, warnings
         from concurrent.futures import ThreadPoolExecutor
 
+        # torch's tracer causes this at any graph break, and hides it unless warnings are errors.
+        warnings.filterwarnings("ignore", "The .grad attribute")
         example = runpy.run_path({str(ROOT / "examples" / "shader_function.py")!r}, run_name="__main__")
         lengths = example["SegmentLengths"].apply
         heights = torch.rand(70, dtype=torch.float64, requires_grad=True)
