@@ -13,6 +13,7 @@ from crossbuf._apis.opengl.context import GLContext, current
 from crossbuf._apis.opengl.external import GLExternalSharing
 from crossbuf._apis.vulkan.external import VulkanExternalSharing
 from crossbuf._apis.vulkan.queues import Submitter
+from crossbuf._core.context import Context
 from tests.conformance.checks import any_route, guest_sees_home_writes, home_sees_guest_writes, same
 from tests.external.helpers import NBYTES, handle_of
 from tests.opengl.raw import GL
@@ -95,7 +96,7 @@ def test_a_removed_wait_is_caught(scene, case, api):
     slow, check = (scene.home, guest_sees_home_writes) if at_home else (scene.guest, home_sees_guest_writes)
     plants = {
         # With the flush, without which Zink would not even start the work.
-        "opengl": mock.patch.object(GLContext, "wait", lambda *_: GL.Flush()),
+        "opengl": mock.patch.multiple(GLContext, wait=lambda *_: GL.Flush(), emit_wait=Context.emit_wait),
         "vulkan": mock.patch.object(Submitter, "submit", submit_without_waiting),
     }
     assert is_caught(scene, slow, check, plants[api])

@@ -31,20 +31,28 @@ def capturing(title: str, what: str) -> Capturing:
     )
 
 
+class _Restoring(dict[int, Step]):
+    """By the code of a call that exchanged the mode, what puts the mode back.
+
+    It is a table and no function, because Ctrl-C could strike as a function starts, with the mode changed.
+    """
+
+    def __init__(self, calls: "Driver", restore: Step) -> None:
+        super().__init__({0: restore})
+        self._calls = calls
+
+    def __missing__(self, code: int) -> None:
+        # The mode is unchanged. If the context is broken, the calls that follow say so.
+        self._calls.forget_error()
+
+
 def relaxing(calls: "Driver") -> Call:
     """Puts the thread in the relaxed capture mode until the program stops."""
     mode, exchange = new_slot(), calls.functions.ThreadExchangeStreamCaptureMode
     pointer = pointer_to(mode, "int *")
-
-    def restore_later(code: int) -> Step | None:
-        if code:
-            # The mode is unchanged. If the context is broken, the calls that follow say so.
-            calls.forget_error()
-            return None
-        # The slot now holds the mode that the thread had, so the same call puts that back.
-        return partial(exchange, pointer)
-
-    return Call(exchange, (pointer,), mode, preset=RELAXED, expected=RELAXED, fallback=restore_later)
+    # The slot then holds the mode that the thread had, so the same call puts that back.
+    restoring = _Restoring(calls, partial(exchange, pointer))
+    return Call(exchange, (pointer,), mode, preset=RELAXED, expected=RELAXED, fallback=restoring.__getitem__)
 
 
 class Relaxed:
