@@ -47,7 +47,6 @@ uniform sampler2D palette;
 uniform usampler2D survey;
 uniform vec2 range, corner, scale, size, cell, tile, reach, outline;
 uniform int columns, tiles, taps;
-uniform bool marked;
 uniform vec3 background, mark_colours[8];
 out vec4 colour;
 
@@ -95,9 +94,10 @@ void main() {
         sum += colour_at(point_at(floor(gl_FragCoord.xy) + offset));
     }
     colour = vec4(sum / float(taps * taps), 1.0);
+#ifdef MARKED
     vec2 point = point_at(gl_FragCoord.xy);
-    if (marked && mark_around(point, reach + outline) != 0u)
-        colour.rgb = mark_colours[mark_around(point, reach)];
+    if (mark_around(point, reach + outline) != 0u) colour.rgb = mark_colours[mark_around(point, reach)];
+#endif
 }
 """
 # For each block: the bits of its least and its greatest finite value, its count of NaN, and in the two halves
@@ -151,9 +151,10 @@ class Renderer:
         assert system is not None
         self._gl = gl = _wrap_current_context(system)
         self._calls = Functions("gl", _SIGNATURES, system.find)
-        self._picture, self._survey, self._text = (
+        # The search for marks is a second program, since a software driver pays even to skip it.
+        self._plain, self._marked, self._survey, self._text = (
             gl.vertex_array(gl.program(_VERTEX, _COMMON + source), [])
-            for source in (_PICTURE, _SURVEY, _TEXT)
+            for source in (_PICTURE, "#define MARKED\n" + _PICTURE, _SURVEY, _TEXT)
         )
         self._palette = gl.texture((256, 1), 3)
         self._blocks = self._new_blocks((1, 1))
@@ -165,7 +166,9 @@ class Renderer:
         self._calls.ActiveTexture(_TEXTURE0)
         self._calls.BindTexture(_TEXTURE_2D, texture)
         for name, value in uniforms.items():
-            shader.program[name].value = value
+            # The compiler drops those that a program does not use.
+            if uniform := shader.program.get(name, None):
+                uniform.value = value
         shader.render(vertices=3)
 
     def _new_blocks(self, size: tuple[int, int]) -> Any:
@@ -217,7 +220,7 @@ class Renderer:
         # In pixels, how far a mark spreads past its element: enough to be seen, and to cover every tap.
         spread = [max((counts.mark_pixels - pixels) / 2, 0.5 if min(scale) < 1 else 0) for pixels in scale]
         self._run(
-            self._picture,
+            self._marked if any(counts) else self._plain,
             texture,
             palette=1,
             survey=2,
@@ -233,7 +236,6 @@ class Renderer:
             columns=grid.columns,
             tiles=grid.tiles,
             taps=taps,
-            marked=any(counts),
             background=_fractions(BACKGROUND),
             mark_colours=[_fractions(colour) for colour in counts.mark_colours()],
         )

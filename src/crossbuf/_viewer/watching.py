@@ -23,7 +23,7 @@ _RETRY_SECONDS = 0.25
 _FIRST_FRAME_SECONDS = 0.5
 # Drawing in software, or laying out a large batch, could take the processor away from the publisher. So the
 # window skips frames to stay within this share of it.
-_SHARE_OF_CORES = 1 / 6
+_SHARE_OF_CORES = 1 / 8
 _LONGEST_PAUSE = 1.0
 
 
