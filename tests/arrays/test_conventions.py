@@ -1,6 +1,7 @@
 """Arrays as cameras, toolkits and models have them, each with the one right result."""
 
 import warnings
+from types import SimpleNamespace
 
 import ml_dtypes
 import numpy as np
@@ -12,6 +13,7 @@ from pyopencl import cltypes
 
 import crossbuf
 
+from .producers import DLPack
 from .rigs import on
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -134,6 +136,14 @@ def test_a_vector_type_is_a_last_axis(rig):
     assert_array_equal(image.fetch(), texels)
 
 
+@host
+def test_dlpacks_lanes_are_a_last_axis(rig):
+    lanes, points = counting(30, dtype=np.float32), rig.buffer(np.zeros((5, 3), np.float32))
+    # A stride of two vectors.
+    points.it.write(DLPack(lanes[:10:2], lanes=3))
+    assert_array_equal(points.fetch(), lanes.reshape(10, 3)[::2])
+
+
 @on("numpy", "numpy-gl")
 @pytest.mark.parametrize("dtype", ["uint8", "float32"])
 @pytest.mark.parametrize("kind", ["buffer", "image"])
@@ -175,6 +185,17 @@ def test_a_bfloat16_buffer_goes_both_ways(rig):
             assert_array_equal(held.read(), values.astype(ml_dtypes.bfloat16), strict=True)
             assert_array_equal(held.read(dtype="float32"), values)
             assert held.read(torch.zeros(1, 3, dtype=torch.bfloat16)).tolist() == values.tolist()
+
+
+@on("cuda")
+def test_a_bfloat16_block_says_so_through_dlpack(rig):
+    values = np.array([1, -2.5, 0.125], ml_dtypes.bfloat16)
+    floats = rig.buffer(np.zeros(3, np.float32))
+    with rig.buffer(values).it.access(rig.device) as array:
+        floats.it.write(
+            SimpleNamespace(__dlpack__=array.__dlpack__, __dlpack_device__=array.__dlpack_device__)
+        )
+    assert floats.fetch().tolist() == [1, -2.5, 0.125]
 
 
 @host

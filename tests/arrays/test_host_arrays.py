@@ -113,7 +113,7 @@ def test_a_read_only_dlpack_array_is_written_but_not_filled(zeros):
 @pytest.mark.parametrize(
     "fields, error, cause",
     [
-        ({"lanes": 4}, TypeError, "4 lanes"),
+        ({"lanes": 0}, TypeError, "0 lanes"),
         ({"code": 3}, TypeError, "type code 3"),
         ({"bits": 4}, TypeError, "4 bits"),
         ({"bits": 8}, TypeError, "8 bits"),

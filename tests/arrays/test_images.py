@@ -154,6 +154,22 @@ def test_a_warm_call_allocates_nothing_of_a_frames_size(rig, call, shape, dtype)
     assert warm_peak(lambda: getattr(image, call)(array, flip=True)) < image.nbytes / 6
 
 
+@pytest.mark.parametrize(
+    "shape, dtype, options",
+    [
+        ((1080, 1920, 3), "u1", {}),
+        ((1080, 1920, 4), "u1", {"order": "argb"}),
+        ((1920, 1080, 3), "f4", {"order": "bgr", "axes": "WHC", "mean": (1, 2, 3)}),
+        ((16, 3, 270, 480), "f2", {"tiles": (4, 4), "std": (1, 2, 3)}),
+    ],
+)
+@pytest.mark.parametrize("call", ["write", "read"])
+def test_neither_options_nor_padding_need_memory_of_a_frames_size(call, shape, dtype, options):
+    with crossbuf.image((1080, 1920, 3), "u1", home="vulkan") as image:
+        array = np.zeros(shape, dtype)
+        assert warm_peak(lambda: getattr(image, call)(array, **options)) < image.nbytes / 4
+
+
 def test_a_warm_bfloat16_write_widens_in_scratch():
     planes = torch.full((3, 480, 640), 0.5, dtype=torch.bfloat16)
     with crossbuf.image((480, 640, 4), "u1", home="cpu") as image:

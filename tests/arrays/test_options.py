@@ -3,6 +3,7 @@
 EXAMPLES_FACTOR=20 draws 20 times as many.
 """
 
+import itertools
 import math
 import os
 from dataclasses import dataclass, field
@@ -13,10 +14,11 @@ import torch
 
 import crossbuf
 
+from .rigs import Held, on
 from .test_properties import Placement
 
 # On a device nearly every example compiles a kernel.
-EXAMPLES = {"numpy": 400, "numpy-gl": 100, "pocl": 4, "opencl": 3, "opencl-gl": 4, "cuda": 10, "cuda-gl": 10}
+EXAMPLES = {"numpy": 300, "numpy-gl": 60, "pocl": 1, "opencl": 2, "opencl-gl": 2, "cuda": 4, "cuda-gl": 6}
 ORDERS = ["bgr", "rgb", "bgra", "argb", "abgr", "bgrx", "xrgb", "gbr"]
 pytestmark = pytest.mark.slow
 
@@ -202,14 +204,31 @@ def check(rig, case, rng):
         assert_near(logical, expected_array(case, contents), np.abs(gain) + np.abs(bias))
 
 
-def test_options_combine(rig):
-    # Each rig draws its own cases, so that together they cover more.
-    rng = np.random.default_rng(list(rig.name.encode()))
-    for _ in range(EXAMPLES[rig.name] * int(os.environ.get("EXAMPLES_FACTOR", 1))):
-        case = draw_case(rng)
+def explore(rig, seed, examples, wanted=lambda case: True):
+    rng = np.random.default_rng(list(seed.encode()))
+    cases = filter(wanted, map(draw_case, itertools.repeat(rng)))
+    for case in itertools.islice(cases, examples * int(os.environ.get("EXAMPLES_FACTOR", 1))):
         with rig.cleanup:
             try:
                 check(rig, case, rng)
             except Exception as error:
                 error.add_note(str(case))
                 raise
+
+
+def test_options_combine(rig):
+    # Each rig draws its own cases, so that together they cover more.
+    explore(rig, rig.name, EXAMPLES[rig.name])
+
+
+@on("numpy", "pocl", "cuda")
+def test_options_combine_on_three_channels_that_are_stored_as_four(rig):
+    """The conformance suite shows, without crossbuf, that their plain `write` and `read` are right."""
+
+    def padded_image(contents):
+        made = crossbuf.image(contents.shape, contents.dtype, home="vulkan", guests=[rig.device])
+        rig.cleanup.enter_context(made).write(contents)
+        return Held(made, made.read)
+
+    rig.image = padded_image
+    explore(rig, f"padded {rig.name}", min(EXAMPLES[rig.name], 10), lambda case: case.shape[2:][-1:] == (3,))

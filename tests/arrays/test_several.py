@@ -2,6 +2,7 @@
 
 import tracemalloc
 from contextlib import ExitStack
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from tests.support.party import SHAPE, pattern
 from .rigs import on
 
 BATCH = (3, *SHAPE)
+CALLS = [crossbuf.write, crossbuf.read]
 
 
 @pytest.fixture
@@ -46,7 +48,7 @@ def make():
         ),
     ],
 )
-@pytest.mark.parametrize("call", [crossbuf.write, crossbuf.read])
+@pytest.mark.parametrize("call", CALLS)
 def test_a_bad_batch_changes_nothing(make, call, odd_one, array, error, cause):
     images, given = [make(pattern(1)), make(pattern(2))], pattern(3, array)
     with pytest.raises(error, match=cause):
@@ -104,7 +106,7 @@ def test_a_batch_may_be_written_from_its_own_member(make):
 
 
 @pytest.mark.parametrize("converted", [False, True])
-@pytest.mark.parametrize("call", [crossbuf.write, crossbuf.read])
+@pytest.mark.parametrize("call", CALLS)
 def test_a_warm_batch_allocates_nothing_of_its_size(gl, make, call, converted):
     images = [make(np.zeros((256, 256, 4), np.uint8), "opengl") for _ in range(32)]
     array = np.zeros((32, 3, 256, 256), np.float32) if converted else np.zeros((32, 256, 256, 4), np.uint8)
@@ -213,6 +215,25 @@ def test_only_the_planes_cross_to_the_device(rig, cuda_standin):
     calls = cuda_standin.calls()
     assert calls["cuLaunchKernel"] == 1 and not any("Alloc" in name for name in calls)
     assert_allclose(image.fetch(), expected, atol=1)
+
+
+@on("numpy", "cuda")
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_batch_of_yuv_pictures_is_each_of_them(rig, make, count):
+    """With a count of 1 it is the resource's own call, which reaches a padded image's texels directly."""
+    planes = pattern(1, (count, 6, 10)), pattern(2, (count, 3, 5, 2))
+    images = [make(pattern(0, (6, 10, 3)), "vulkan", guests=[rig.device]) for _ in range(count)]
+    write, read = (getattr(images[0], call.__name__) if count == 1 else partial(call, images) for call in CALLS)
+    write(crossbuf.YUV(*(rig.array(plane).it for plane in planes), matrix="bt709"), flip=True)
+    found = [rig.array(np.zeros_like(plane)) for plane in planes]
+    read(crossbuf.YUV(*(plane.it for plane in found), matrix="bt601"))
+    alone, expected = make(pattern(0, (6, 10, 3))), [np.zeros_like(plane) for plane in planes]
+    for index, image in enumerate(images):
+        alone.write(crossbuf.YUV(*(plane[index] for plane in planes), matrix="bt709"), flip=True)
+        assert_allclose(image.read(), alone.read(), atol=1)
+        alone.read(crossbuf.YUV(*(plane[index] for plane in expected), matrix="bt601"))
+    for plane, right in zip(found, expected, strict=True):
+        assert_allclose(plane.fetch(), right, atol=1)
 
 
 @on("cuda")

@@ -19,13 +19,12 @@ def with_arrays(case):
 
 
 @over(filter(with_arrays, MAIN_CASES))
-@pytest.mark.parametrize("flip", [False, True])
-def test_a_batch_is_ordered_with_both_parties(stage, case, flip):
+def test_a_batch_is_ordered_with_both_parties(stage, case):
     scenes = [stage.scene(case), stage.scene(case, invited=False), stage.scene(case)]
     resources, guest = [scene.resource for scene in scenes], scenes[0].guest
-    rows = np.s_[:, :: -1 if flip else 1]
     array = guest.new(pattern(0, BATCH))
-    for turn in (1, 2):
+    for turn, flip in enumerate((False, True, True), 1):
+        rows = np.s_[:, :: -1 if flip else 1]
         guest.fill(array, pattern(turn, BATCH))
         crossbuf.write(resources, array, flip=flip)
         guest.fill(array, pattern(9, BATCH))

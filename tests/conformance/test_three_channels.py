@@ -79,6 +79,19 @@ def test_they_stay_on_the_device(stage, home, guest):
         assert image.route(guest.spec).name == "external"
 
 
+@pytest.mark.parametrize("guest", ["cuda", "opencl"])
+def test_a_raw_block_and_a_conversion_reach_the_stored_texels(stage, guest):
+    home, guest = stage.parties("vulkan", guest)
+    with crossbuf.image(RGB, "uint8", home=home.spec, guests=[guest.spec]) as image:
+        array = guest.new(pattern(1, RGB)[1:5, 2:, ::-1].copy())
+        image.write(array, order="bgr", region=np.s_[1:5, 2:])
+        expected = seen_by("vulkan", 0)
+        expected[1:5, 2:] = seen_by("vulkan", 1)[1:5, 2:]
+        same(home.read(image.native), expected)
+        with image.access(guest.spec, "read", raw=True) as native:
+            same(guest.read(native), expected)
+
+
 @pytest.mark.parametrize("dtype", ["int8", "uint16", "int32", "float16", "float32"])
 @pytest.mark.parametrize("shape", [(5, 7, 3), (2, 5, 7, 3)], ids=str)
 @pytest.mark.parametrize("home", ["vulkan", "opengl"])

@@ -85,7 +85,7 @@ def consume(array: Any, stream: int | None) -> Imported:
 
     bfloat16 = tensor.code == _BFLOAT
     dtype = _DTYPES.get((tensor.code, tensor.bits))
-    if dtype is None or tensor.lanes != 1:
+    if dtype is None or not tensor.lanes:
         raise TypeError(
             f"crossbuf cannot read DLPack type code {tensor.code} with {tensor.bits} bits and "
             f"{tensor.lanes} lanes. Cast the array to a standard dtype."
@@ -93,10 +93,13 @@ def consume(array: Any, stream: int | None) -> Imported:
     if not 0 <= tensor.ndim <= MAX_AXES:
         raise ValueError(f"An array has at most {MAX_AXES} axes, not {tensor.ndim}.")
     shape = tuple(tensor.shape[: tensor.ndim])
+    size = dtype.itemsize * tensor.lanes
     if tensor.strides:
-        strides = tuple(stride * dtype.itemsize for stride in tensor.strides[: tensor.ndim])
+        strides = tuple(stride * size for stride in tensor.strides[: tensor.ndim])
     else:
-        strides = c_strides(shape, dtype.itemsize)
+        strides = c_strides(shape, size)
+    if tensor.lanes > 1:
+        shape, strides = (*shape, tensor.lanes), (*strides, dtype.itemsize)
     writable = not flags & (_READ_ONLY | _COPIED)
     return Imported(tensor.data + tensor.byte_offset, shape, strides, dtype, bfloat16, writable, capsule)
 
@@ -114,9 +117,12 @@ def export(
     It is NumPy's with the device changed, so its deleter is native code that is safe without the
     GIL and at exit. NumPy never touches the memory.
     """
-    if dtype.kind == "V":
+    bfloat16 = dtype.name == "bfloat16"
+    if dtype.kind == "V" and not bfloat16:
         raise BufferError("DLPack has no structured dtypes. Use __cuda_array_interface__, or `ptr`.")
-    capsule = array_at(address, shape, dtype, owner=owner).__dlpack__(max_version=max_version)
+    element = np.dtype(np.uint16) if bfloat16 else dtype
+    capsule = array_at(address, shape, element, owner=owner).__dlpack__(max_version=max_version)
     tensor, _ = _open(capsule)
     tensor.device_type, tensor.device_id = device
+    tensor.code = _BFLOAT if bfloat16 else tensor.code
     return capsule
