@@ -16,6 +16,11 @@ LEFT_OUT = (
     "ordering/test_rules.py::test_batches[vulkan-user>opengl:buffer]",
     "ordering/test_rules.py::test_host_arrays[vulkan-user>opengl:buffer]",
     "ordering/test_rules.py::test_an_exported_resource_is_finished_with_when_its_block_ends[buffer-opengl]",
+    # They export a 3D texture, or need a format that this OpenGL ES lacks or cannot read.
+    *(
+        f"conformance/test_three_channels.py::test_a_region_of_any_format_leaves_the_rest[opengl-{form}"
+        for form in ("(2, 5, 7, 3)", "(5, 7, 3)-int8", "(5, 7, 3)-uint16")
+    ),
     # They need a mapping that outlasts its block.
     "conformance/test_blocks.py::test_a_stable_array_outlives_its_block_and_its_resource[opengl>cpu:",
     "conformance/test_routes.py::test_zero_copy_means_that_the_home_has_the_very_bytes[opengl>cpu:",

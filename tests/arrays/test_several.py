@@ -223,7 +223,9 @@ def test_a_batch_of_yuv_pictures_is_each_of_them(rig, make, count):
     """With a count of 1 it is the resource's own call, which reaches a padded image's texels directly."""
     planes = pattern(1, (count, 6, 10)), pattern(2, (count, 3, 5, 2))
     images = [make(pattern(0, (6, 10, 3)), "vulkan", guests=[rig.device]) for _ in range(count)]
-    write, read = (getattr(images[0], call.__name__) if count == 1 else partial(call, images) for call in CALLS)
+    write, read = (
+        getattr(images[0], call.__name__) if count == 1 else partial(call, images) for call in CALLS
+    )
     write(crossbuf.YUV(*(rig.array(plane).it for plane in planes), matrix="bt709"), flip=True)
     found = [rig.array(np.zeros_like(plane)) for plane in planes]
     read(crossbuf.YUV(*(plane.it for plane in found), matrix="bt601"))

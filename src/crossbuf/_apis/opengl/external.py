@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from ..._arrays import padding
 from ..._core import handles
 from ..._core.cleanup import free_all
 from ..._core.context import Queue
@@ -11,9 +12,11 @@ from ..._core.errors import DriverError, Unsupported
 from ..._core.external import ExternalSharing, Point, Semaphore, is_tiled
 from ..._core.ffi import Functions, ffi
 from ..._core.handles import Handle
-from ..._core.layout import Layout
+from ..._core.hostmem import zeroed_pages
+from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
-from ..._core.memory import Memory
+from ..._core.memory import GLObject, Memory
+from ..._core.natives import GLTexture
 from ..._core.operations import Call, Slot, calling, in_python, new_slot, noting, pointer_to
 from ..._core.relay import Relay, RelayedImage
 from . import constants as c
@@ -97,6 +100,43 @@ class _ImportedTexture(Texture, RelayedImage):
         free_all([super().close, self.relay.close] if self.relay else [super().close])
 
 
+class _PaddedESTexture(_ImportedTexture):
+    """OpenGL ES transfers only the channels that are stored, so the host adds and drops the fourth."""
+
+    def __init__(
+        self, context: "GLContext", layout: Layout, format: formats.Format, native: GLTexture
+    ) -> None:
+        super().__init__(context, layout, format, native)
+        self._stored = Texture(context, layout.padded(), format, native)
+        self._staging = zeroed_pages(self._stored.layout.nbytes)
+
+    @property
+    def copy_layout(self) -> Layout:
+        return self._stored.layout
+
+    def upload(self, rows: Bytes, box: Box, queue: Queue) -> None:
+        staged = self.copy_layout.rows(self._staging, box)
+        padding.move_rows(rows, staged, self.layout, box, pads=True)
+        self._stored.upload(staged, box, queue)
+
+    def download(self, rows: Bytes, box: Box, queue: Queue) -> None:
+        staged = self.copy_layout.rows(self._staging, box)
+        self._stored.download(staged, box, queue)
+        padding.move_rows(rows, staged, self.layout, box, pads=False)
+
+    def copy_from(self, buffer: Buffer, box: Box) -> None:
+        self._stored.copy_from(buffer, box)
+
+    def copy_to(self, buffer: Buffer, box: Box) -> None:
+        self._stored.copy_to(buffer, box)
+
+    def gl_object(self) -> GLObject:
+        raise Unsupported("three channels that are stored as four cannot be registered")
+
+    def close(self) -> None:
+        free_all([self._stored.close, super().close])
+
+
 class GLExternalSharing(ExternalSharing):
     takes_packed_images = False
 
@@ -167,9 +207,10 @@ class GLExternalSharing(ExternalSharing):
 
     def _texture(self, handle: Handle, layout: Layout, memory: int, memory_lease: Lease) -> Memory:
         context, padded = self._context, bool(handle.stored_channels)
-        if padded and context.gl.es:
-            raise Unsupported("OpenGL ES cannot transfer three channels of a texture that stores four")
+        kind: type[_ImportedTexture] = _ImportedTexture
         format = formats.padded(layout) if padded else formats.of_layout(layout)
+        if padded and context.gl.es:
+            kind, format = _PaddedESTexture, formats.of_layout(layout.padded())
         native, lease = new_texture(context, layout)
         lease.keep(memory_lease)
         call, size = ("TexStorageMem3DEXT", 6) if layout.volume else ("TexStorageMem2DEXT", 5)
@@ -184,7 +225,7 @@ class GLExternalSharing(ExternalSharing):
             )
             set_filters(context.gl, native.target, format)
         check_imported_texture(context, f"gl{call}", native, layout, format)
-        texture = _ImportedTexture(context, layout, format, native)
+        texture = kind(context, layout, format, native)
         texture.exchange_layout, texture.padded = _LAYOUTS[handle.layout], padded
         texture.leases.append(lease)
         return texture
