@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import glfw
 import moderngl
 import numpy as np
+import pyglet
 import pytest
 
 import crossbuf
@@ -154,3 +155,17 @@ def test_contexts_that_are_attached_to_windows(two_windows):
         assert one.read().tobytes() == first.read() == pictures(2).tobytes()
     glfw.make_context_current(second_window)
     assert second.read() == pictures(3).tobytes()
+
+
+def test_an_attached_context_whose_window_was_made_anew():
+    """pyglet keeps its context, and replaces the window, as it goes to full screen."""
+    window = pyglet.window.Window(W, H)
+    moderngl.create_context()
+    texture = texture_of(moderngl.create_context(), pictures(0))
+    window._recreate(["fullscreen"])
+    window.switch_to()
+    before = gl_state.snapshot()
+    with crossbuf.share(texture) as image:
+        image.write(pictures(1))
+    assert gl_state.snapshot() == before and texture.read() == pictures(1).tobytes()
+    window.close()

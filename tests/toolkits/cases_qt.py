@@ -277,6 +277,11 @@ class TestQt(Contract):
     def test_the_context_may_be_replaced(self, windows, moment):
         self.outlive(windows[0], moment, moved_to_another_window)
 
+    def test_a_buffer_of_another_context_is_refused(self, windows):
+        buffer, _namesake = (self.made(view, self.kinds["buffer"], 0) for view in windows)
+        with pytest.raises(crossbuf.ContextError, match="another context"):
+            crossbuf.share(buffer)
+
     def test_another_thread_is_refused(self, windows):
         with crossbuf.share(self.made(windows[0], self.kinds["texture"], 0), context=windows[0]) as image:
             with (

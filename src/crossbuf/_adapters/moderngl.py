@@ -2,8 +2,9 @@
 
 import ctypes
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import Any
 
 import moderngl
@@ -56,8 +57,8 @@ def context(obj: Any) -> object:
     """None if the current context has the object, since a resource with no context= makes faster calls."""
     if not isinstance(obj, _KINDS) or _is_released(obj):
         return None
-    if _can_enter(obj.ctx):
-        return None if _is_reached(obj.ctx, obj) else obj.ctx
+    if (reached := _is_reached(obj)) is not None:
+        return None if reached else obj.ctx
     if _is_hidden_by_a_namesake(obj):
         raise ContextError(
             f"This moderngl {type(obj).__name__} belongs to a window that is not current. Make that "
@@ -68,6 +69,11 @@ def context(obj: Any) -> object:
 
 def activate(obj: object) -> AbstractContextManager[None] | None:
     return _current(obj) if isinstance(obj, moderngl.Context) else None
+
+
+def watch(ctx: Any) -> Callable[[], bool] | None:
+    """Releasing a context that is attached to a window does not destroy it."""
+    return partial(_is_released, ctx) if getattr(_platform_context(ctx), "standalone", False) else None
 
 
 def _platform_context(ctx: Any) -> Any:
@@ -81,12 +87,20 @@ def _can_enter(ctx: Any) -> bool:
     return hasattr(_platform_context(ctx), "standalone")
 
 
-def _is_reached(ctx: Any, obj: object) -> bool:
-    """Whether `obj`, an object of `ctx`, has the same name in the current context."""
+def _is_reached(obj: Any) -> bool | None:
+    """Whether the object has the same name in the current context, or `None` if that cannot be told."""
+    if not _can_enter(obj.ctx):
+        return None
     before = current_context()
     if before is None:
         return False
-    restore = Activation(_current(ctx)).enter(None)
+    try:
+        restore = Activation(_current(obj.ctx)).enter(None)
+    except ContextError:
+        # A toolkit may have given its context a new window since moderngl noted the old one.
+        if _platform_context(obj.ctx).standalone:
+            raise
+        return None
     try:
         owner = current_context()
     finally:
@@ -102,7 +116,7 @@ def _is_hidden_by_a_namesake(obj: Any) -> bool:
     if obj.ctx is moderngl.get_context():
         return False
     return any(
-        _can_enter(other.ctx) and _is_reached(other.ctx, other)
+        _is_reached(other)
         for other in gc.get_objects()
         if type(other) in _KINDS and _kind(other) is _kind(obj) and getattr(other, "_glo", None) == obj.glo
         if obj.glo and other.ctx is not obj.ctx and not _is_released(other) and not _is_released(other.ctx)

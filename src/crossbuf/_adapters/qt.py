@@ -7,6 +7,7 @@ from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
 from .._apis.opengl.context import current_context
+from .._apis.opengl.uploads import bindings_kept
 from .._core.errors import ContextError
 from .._core.natives import GLBuffer, GLFramebuffer, GLTexture
 
@@ -54,6 +55,12 @@ def native(obj: Any) -> object:
     if _is_a(obj, "QtOpenGL", "QOpenGLBuffer"):
         if not obj.isCreated():
             raise ValueError("This QOpenGLBuffer has no storage yet. Call create, bind and allocate first.")
+        # Qt's only way to ask whether the current context has the buffer.
+        with bindings_kept():
+            if not obj.bind():
+                raise ContextError(
+                    "This QOpenGLBuffer belongs to another context. Pass its view as context=."
+                )
         return GLBuffer(obj.bufferId())
     if _is_a(obj, "QtOpenGL", "QOpenGLFramebufferObject"):
         return GLFramebuffer(obj.handle())

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..._core.context import Context
 from ..._core.errors import ContextError
-from .refusals import is_refused
+from .refusals import reports_an_error
 from .systems import WindowSystem, current_system
 
 
@@ -30,8 +30,11 @@ class Activation:
             return None
         with ExitStack() as undo:
             system = current_system()
-            undo.callback(_restore, system, system.binding() if system else None)
-            refused = is_refused(partial(self._switch, undo, releases=system is None))
+            binding = system.binding() if system else None
+            undo.callback(_restore, system, binding)
+            refused = reports_an_error(partial(self._switch, undo, releases=system is None))
+            # An X error may also be the late answer to some earlier request.
+            refused = refused and current_system() is system and (not system or system.binding() == binding)
             # Making it current may show that its handle has passed to a successor.
             if not refused and (context is None or context.can_free()):
                 return undo.pop_all().close

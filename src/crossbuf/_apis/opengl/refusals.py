@@ -10,7 +10,7 @@ from functools import cache
 
 from .systems import EGL, GLX, installed
 
-_EGL_BAD_ACCESS, _X_BAD_ACCESS = 0x3002, 10
+_EGL_BAD_ACCESS = 0x3002
 
 
 class _XErrorEvent(ctypes.Structure):
@@ -63,13 +63,13 @@ def _trap() -> _XErrorTrap | None:
     return _XErrorTrap() if any(isinstance(system, GLX) for system in installed()) else None
 
 
-def is_refused(make_current: Callable[[], None]) -> bool:
-    """Call it, and say whether it failed because another thread has the context."""
+def reports_an_error(make_current: Callable[[], None]) -> bool:
+    """Call it, and say whether there was an X error, or EGL found the context in use on another thread."""
     egl = [system.calls for system in installed() if isinstance(system, EGL)]
     for calls in egl:
         calls.GetError()
     if (trap := _trap()) is None:
         make_current()
-    elif _X_BAD_ACCESS in trap.errors_of(make_current):
+    elif trap.errors_of(make_current):
         return True
     return any(calls.GetError() == _EGL_BAD_ACCESS for calls in egl)

@@ -7,7 +7,8 @@ from . import constants as c
 from .changes import BINDINGS
 from .context import current
 
-_TARGETS = (c.ARRAY_BUFFER, c.ELEMENT_ARRAY_BUFFER, c.TEXTURE_2D, c.TEXTURE_3D, c.RENDERBUFFER)
+_BUFFERS = (c.ARRAY_BUFFER, c.ELEMENT_ARRAY_BUFFER, c.PIXEL_PACK_BUFFER, c.PIXEL_UNPACK_BUFFER)
+_TARGETS = (*_BUFFERS, c.TEXTURE_2D, c.TEXTURE_3D, c.RENDERBUFFER)
 _EXISTS = {"BindBuffer": "IsBuffer", "BindTexture": "IsTexture", "BindRenderbuffer": "IsRenderbuffer"}
 
 
