@@ -16,6 +16,8 @@ typedef struct {
     PyObject *ownership, *holder, *home, *retired;
     /* For a block: what gives its array, and the program's list for that. */
     PyObject *give, *given;
+    /* For a batch: a tuple with a shortcut for each resource but the first, which serves only to claim it. */
+    PyObject *others;
     /* For a transfer: the array's type. Without `recognise` it is NumPy's, and `geometry` has its shape and strides. */
     PyObject *kind, *recognise, *dtype, *geometry;
     /* What is told of an array that has been filled, and the program's operand with its slot for the address. */
@@ -39,14 +41,15 @@ typedef struct {
 
 static PyObject *shortcut_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     static char *names[] = {"request", "program", "entry", "exit", "ownership", "holder", "home", "retired",
-                            "give", "given", "kind", "recognise", "dtype", "geometry", "written", "operand",
+                            "give", "given", "others", "kind", "recognise", "dtype", "geometry", "written", "operand",
                             "slot", "residue", "low", "high", "fills", NULL};
     Shortcut parsed = {.request = NULL}, *s = &parsed;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O!O!OOOO!OO|$OO!OOOSOOO!KKKp", names, &PyTuple_Type,
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O!O!OOOO!OO|$OO!O!OOOSOOO!KKKp", names, &PyTuple_Type,
                                      &s->request, executor_type, &s->program, &s->entry, &s->exit, &s->ownership,
                                      &PyDict_Type, &s->holder, &s->home, &s->retired, &s->give, &PyList_Type,
-                                     &s->given, &s->kind, &s->recognise, &s->dtype, &s->geometry, &s->written,
-                                     &s->operand, array_type, &s->slot, &s->residue, &s->low, &s->high, &s->fills))
+                                     &s->given, &PyTuple_Type, &s->others, &s->kind, &s->recognise, &s->dtype,
+                                     &s->geometry, &s->written, &s->operand, array_type, &s->slot, &s->residue,
+                                     &s->low, &s->high, &s->fills))
         return NULL;
     Shortcut *self = (Shortcut *)PyType_GenericAlloc(type, 0);
     if (!self) return NULL;
@@ -137,8 +140,8 @@ static int is_listed(PyObject *shortcuts, const Shortcut *shortcut) {
 }
 
 /* `Ownership.claim`, if it would find nothing to do or to object to. No other thread runs during this. */
-static int take_claim(PyObject *shortcuts, const Shortcut *shortcut, PyObject *claim) {
-    if (PyDict_Size(shortcut->holder) || !is_listed(shortcuts, shortcut)) return 0;
+static int take_one_claim(const Shortcut *shortcut, PyObject *claim) {
+    if (PyDict_Size(shortcut->holder)) return 0;
     int untidy = PyObject_IsTrue(shortcut->retired);
     untidy = untidy ? untidy : attribute_is_true(shortcut->home, lost_name);
     if (untidy) return untidy < 0 ? -1 : 0;
@@ -155,8 +158,25 @@ static int take_claim(PyObject *shortcuts, const Shortcut *shortcut, PyObject *c
     return taken;
 }
 
+static const Shortcut *other_at(const Shortcut *shortcut, Py_ssize_t index) {
+    if (!shortcut->others || index >= Py_SIZE(shortcut->others)) return NULL;
+    return (Shortcut *)PyTuple_GetItem(shortcut->others, index);
+}
+
 static void release_claim(const Shortcut *shortcut, PyObject *claim) {
-    if (PyDict_GetItem(shortcut->holder, Py_None) == claim) PyDict_Clear(shortcut->holder);
+    const Shortcut *member = shortcut;
+    for (Py_ssize_t index = 0; member; member = other_at(shortcut, index++))
+        if (PyDict_GetItem(member->holder, Py_None) == claim) PyDict_Clear(member->holder);
+}
+
+/* Claims all of the shortcut's resources, or none. */
+static int take_claim(PyObject *shortcuts, const Shortcut *shortcut, PyObject *claim) {
+    int taken = is_listed(shortcuts, shortcut);
+    const Shortcut *member = shortcut;
+    for (Py_ssize_t index = 0; taken > 0 && member; member = other_at(shortcut, index++))
+        taken = take_one_claim(member, claim);
+    if (taken <= 0 && shortcut->others) release_claim(shortcut, claim);
+    return taken;
 }
 
 static int run(const Shortcut *shortcut, PyObject *section) {

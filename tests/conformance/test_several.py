@@ -86,3 +86,24 @@ def test_resizing_keeps_what_still_fits(stage, home, kind):
             resource.resize((3, 12), keep=True)
         resource.resize((3, 12, 2), keep=True)
         same(resource.read(), expected[..., :2])
+
+
+@pytest.mark.parametrize(
+    "guest", [name for name in MAIN_ROWS if not ROWS[name].graphics and name != "opencl-gpu"]
+)
+def test_every_kind_of_array_takes_the_options_of_a_batch(stage, guest):
+    home, guest = stage.parties("opengl", guest)
+    images = [stage.cleanup.enter_context(crossbuf.image(SHAPE, "uint8", home=home.spec)) for _ in range(2)]
+    texels = pattern(1, (2, *SHAPE))
+    for image, data in zip(images, texels, strict=True):
+        home.fill(image.native, data)
+    options = {"tiles": (3, 2), "order": "bgr", "axes": "NDCHW", "mean": (0.1, 0.2, 0.3), "std": 0.5}
+    tiles = texels.reshape(2, 3, 2, 2, 5, 4).swapaxes(2, 3).reshape(2, 6, 2, 5, 4)
+    expected = np.moveaxis((tiles[..., 2::-1] / 255 - options["mean"]) / 0.5, -1, 2)
+    made = crossbuf.read(images, device=guest.spec, **options)
+    with crossbuf.buffer(expected.shape, "float32", home="cpu") as fetched:
+        fetched.write(made)
+        np.testing.assert_allclose(fetched.native, expected, atol=1e-6)
+    crossbuf.write(images[::-1], made, **options)
+    texels[..., 3] = 255
+    same(np.stack([home.read(image.native) for image in images]), texels[::-1])

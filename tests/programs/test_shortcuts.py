@@ -458,3 +458,31 @@ class TestTorch:
         out = torch.zeros(4, 4)
         resource.read(out)
         assert out._version == 1
+
+
+def warmed_batch(stage):
+    scenes = [stage.scene(Case("opengl", "cpu", "image")) for _ in range(3)]
+    resources, batch = [scene.resource for scene in scenes], pattern(1, (3, *SHAPE))
+    warm(lambda: crossbuf.write(resources, batch))
+    warm(lambda: crossbuf.read(resources, batch.copy()))
+    return scenes, resources, batch
+
+
+def test_a_repeated_batch_follows_its_array_and_the_order_of_its_resources(stage):
+    scenes, resources, batch = warmed_batch(stage)
+    crossbuf.write(resources, other := pattern(2, batch.shape))
+    assert np.array_equal([scene.read_at_home() for scene in scenes], other)
+    assert np.array_equal(crossbuf.read([resources[at] for at in (0, 2, 1)], batch), other[[0, 2, 1]])
+    assert np.array_equal(crossbuf.read(resources, batch, flip=True), other[:, ::-1])
+
+
+def test_a_repeated_batch_notices_what_became_of_any_member(stage):
+    _, resources, batch = warmed_batch(stage)
+    with resources[2].access("cpu"), pytest.raises(crossbuf.StateError, match="inside an `access` block"):
+        crossbuf.write(resources, pattern(2, batch.shape))
+    assert np.array_equal(crossbuf.read(resources, pattern(3, batch.shape)), batch)
+    resources[1].resize(SHAPE)
+    assert not crossbuf.read(resources, batch)[1].any()
+    resources[2].close()
+    with pytest.raises(crossbuf.StateError, match="closed"):
+        crossbuf.read(resources, batch)

@@ -9,7 +9,10 @@ from numpy.typing import DTypeLike
 
 from .._arrays.options import check_options
 from .._core.cleanup import Step, run_all
+from .._core.native import extension
+from .._core.stream_protocols import stream_handle
 from .._routes.handle_sharing import Timepoint
+from . import shortcuts
 from .copies import lent
 from .devices import DeviceSpec
 from .ownership import Claim
@@ -69,24 +72,29 @@ def read(
     if out is not None:
         result.refuse_with_out()
     listed: Any = resources if isinstance(resources, Resource) else list(resources)
+    if isinstance(listed, Resource) or {Buffer, Image}.issuperset(map(type, listed)):
+        return _transfer(_states(listed, "read"), out, options, None, stream, wait, signal, result)
     with ExitStack() as frames:
-        if isinstance(listed, list) and not {Buffer, Image}.issuperset(map(type, listed)):
-            listed = [frames.enter_context(lent(given)) for given in listed]
+        listed = [frames.enter_context(lent(given)) for given in listed]
         return _transfer(_states(listed, "read"), out, options, None, stream, wait, signal, result)
 
 
 def _states(resources: Any, name: str) -> list[State]:
     if isinstance(resources, Resource):
         raise TypeError(f"crossbuf.{name} takes several resources. For one, call its own `{name}`.")
-    listed = list(resources)
-    for kind in set(map(type, listed)):
-        if not issubclass(kind, Resource):
-            raise TypeError(f"crossbuf.{name} takes buffers and images, not {kind.__name__}.")
-    if not listed:
+    try:
+        states = [resource._state for resource in resources]
+    except AttributeError as error:
+        if error.name != "_state":
+            raise
+        raise TypeError(
+            f"crossbuf.{name} takes buffers and images, not {type(error.obj).__name__}."
+        ) from None
+    if not states:
         raise ValueError(f"crossbuf.{name} needs at least one resource.")
-    if len(set(listed)) != len(listed):
+    if len(set(states)) != len(states):
         raise ValueError("A resource is listed twice.")
-    return [resource._state for resource in listed]
+    return states
 
 
 def _transfer(
@@ -101,6 +109,13 @@ def _transfer(
 ) -> Any:
     """A `read` has a `result`, and a `write` has none."""
     first, program, finish = states[0], None, None
+    writing, known, as_given = result is None, first.transfer_shortcuts, tuple(given.items())
+    handle = None if stream is None else stream_handle(stream)
+    repeatable = extension and array is not None and device is None
+    if repeatable and extension.repeat_transfer(
+        known, array, writing, handle, wait, signal, as_given, states
+    ):
+        return array
     claim: Claim = []
     try:
         for state in states:
@@ -108,7 +123,7 @@ def _transfer(
         options = check_options(first.memory.layout, **given)._replace(batch=len(states))
         if result and array is None:
             array, finish = result.make(first, options, stream)
-        transfer = describe_transfer(states, array, options, device, stream, writing=result is None)
+        transfer = describe_transfer(states, array, options, device, stream, writing)
         program = _program(states, transfer)
         program.operand.fill(transfer.array)
         timed = wait is not None or signal is not None
@@ -120,6 +135,8 @@ def _transfer(
         program.operand.clear()
         if result and transfer.array.on_written:
             transfer.array.on_written()
+        if repeatable:
+            shortcuts.add_transfer(first, writing, stream, as_given, program, array, transfer.array, states)
         for state in reversed(states):
             state.ownership.release(claim)
     except BaseException as error:

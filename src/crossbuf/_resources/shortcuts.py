@@ -20,6 +20,7 @@ from .._core.stream_protocols import stream_handle
 
 if TYPE_CHECKING:
     from .block import BlockProgram, Request
+    from .stacks import StackProgram
     from .state import State
     from .transfer import TransferProgram
 
@@ -42,17 +43,20 @@ def add_transfer(
     writing: bool,
     stream: object,
     options: tuple[Any, ...],
-    program: "TransferProgram",
+    program: "TransferProgram | StackProgram",
     array: Any,
     described: Strided | None,
+    batch: "list[State] | None" = None,
 ) -> None:
-    """`described` is `None` for a NumPy array that was copied as it is."""
-    if not ((type(array) is np.ndarray or (described and described.recogniser)) and _is_plain(state)):
+    """`described` is `None` for a NumPy array that was copied as it is. A `batch` starts with `state`."""
+    recognisable = type(array) is np.ndarray or (described and described.recogniser)
+    if not (recognisable and all(map(_is_plain, batch or [state]))):
         return
     try:
         request = _copy_of((writing, stream_handle(stream), None, None, options))
     except TypeError:
         return
+    request += (batch,) if batch else ()
     # It has one already if the call came this way only because the resource was not idle.
     if extension.has_transfer(state.transfer_shortcuts, array, *request):
         return
@@ -66,7 +70,10 @@ def add_transfer(
         form = {"recognise": recogniser.address_of, "written": None if writing else recogniser.on_written}
     else:
         return
-    low, high = _overlapping(described, _own_addresses(state, described))
+    if batch:
+        form["others"] = tuple(_new_shortcut(other, (), program) for other in batch[1:])
+    # A batch's program serves an array that lies in one of its resources too.
+    low, high = _overlapping(described, range(0) if batch else _own_addresses(state, described))
     form |= {"kind": type(array), "residue": described.offset % 16, "low": low, "high": high}
     form |= {"operand": program.operand, "slot": program.operand.address, "fills": not writing}
     made = _new_shortcut(state, request, program, **form)

@@ -37,6 +37,7 @@ class StackProgram(Program):
             check_writable(state.memory, transfer.writing)
         plan = plan_for(states[0], transfer)
         context, queue = transfer.array.context, transfer.queue
+        self._shortcuts = states[0].transfer_shortcuts
         self.operand = operand = Operand(transfer.array)
         links = (
             {}
@@ -58,6 +59,11 @@ class StackProgram(Program):
         checks = [Checks(group, [links[state] for state in group if links], queue) for group in groups]
         at_entry = dict.fromkeys(check for group in checks for check in group.at_entry)
         super().__init__([*at_entry], hand_over, [check for group in checks for check in group.at_recovery])
+
+    def discard(self) -> None:
+        """Any member may discard it, and only the first has its shortcuts."""
+        self._shortcuts.clear()
+        super().discard()
 
 
 def _check_alike(first: State, other: State) -> None:
