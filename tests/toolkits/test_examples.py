@@ -156,6 +156,16 @@ def test_a_shader_as_a_torch_operation(desktop, tmp_path):
                 torch.testing.assert_close(found, expected)
                 backward = worker.submit(torch.autograd.grad, found, heights)
                 torch.testing.assert_close(backward.result()[0], gradient)
+
+        total = example["crossbuf"].buffer(4, "float32", home="cpu")
+
+        @torch.compile(backend="aot_eager")
+        def accumulate(values):
+            with total.access("cpu", like=values) as tensor:
+                tensor.add_(values * 2)
+
+        accumulate(torch.ones(4)), accumulate(torch.ones(4))
+        assert total.read().tolist() == [4] * 4
     """
     printed = run(desktop, tmp_path, "-c", textwrap.dedent(checks))
     before, after = map(float, re.findall(r"length (.*)", printed))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _adapters
+from .._core.untraced import hide_from_tracer
 from .devices import DeviceSpec
 from .results import importer_of
 from .state import State
@@ -75,3 +76,6 @@ def conversion(
 
 def _unchanged(array: Any) -> Any:
     return array
+
+
+hide_from_tracer()

@@ -20,7 +20,6 @@ from . import copies, shortcuts
 from .block import Batch, Block, Request, block_program, check_mode
 from .device import Device
 from .devices import DeviceSpec
-from .like import LikeBlock, conversion
 from .ownership import Claim
 from .results import Result
 from .state import State
@@ -97,6 +96,8 @@ class Resource:
             HIP, and their own object on OpenGL, Vulkan and Direct3D 12.
         """
         if like is not None:
+            from .like import LikeBlock, conversion
+
             block = self.access(device, mode, stream=stream, wait=wait, signal=signal)
             return LikeBlock(block, conversion(like, [self._state], device, mode, raw), listed=False)
         known = self._state.block_shortcuts
@@ -379,5 +380,7 @@ def access(
     batch = Batch(listed, (device, mode, stream, raw), wait, signal)
     if like is None:
         return batch
+    from .like import LikeBlock, conversion
+
     states = [resource._state for resource in listed]
     return LikeBlock(batch, conversion(like, states, device, mode, raw), listed=True)

@@ -49,6 +49,31 @@ def test_a_windows_framebuffer_is_read_through_context():
     glfw.destroy_window(window)
 
 
+def test_a_window_may_be_destroyed_before_its_resource_is_closed():
+    assert glfw.init()
+    with crossbuf.share(window := glfw.create_window(160, 40, "test", None, None)) as screen:
+        screen.read()
+        glfw.destroy_window(window)
+        with pytest.raises(crossbuf.ContextError, match="destroyed"):
+            screen.read()
+    assert screen.closed
+
+
+def test_a_moderngl_object_is_found_in_its_own_context():
+    contexts, textures = [], []
+    for _ in range(2):
+        contexts.append(moderngl.create_standalone_context())
+        textures.append(contexts[-1].texture((10, 6), 4, pattern(1).tobytes()))
+    with crossbuf.share(textures[0]) as image:
+        image.write(pattern(2))
+    assert textures[1].read() == pattern(1).tobytes()
+    with contexts[0]:
+        assert textures[0].read() == pattern(2).tobytes()
+    WGL().release()
+    for context in contexts:
+        context.release()
+
+
 def test_opencl_is_asked_to_share_with_the_context_and_its_hdc(monkeypatch):
     """Wine's OpenCL cannot share, so this goes only as far as the two calls that take the properties."""
     asked = []
