@@ -8,6 +8,8 @@ nav:
   - Guide: index.md
   - Installing: install.md
   - Toolkits: toolkits.md
+  - Renderers and viewers: renderers.md
+  - Observations: observations.md
   - Array libraries: arrays.md
   - Frames and batches: frames.md
   - Video and resizing: video.md

@@ -84,6 +84,7 @@ def main():
         catalogue.by_hand,
         catalogue.conversions,
         catalogue.batches,
+        catalogue.observations,
         catalogue.video,
         *bench.CATALOGUES,
         catalogue.viewer,

@@ -121,6 +121,22 @@ def batches(machine, effort):
             yield from _cameras(case, f"cameras/{case.guest}", GROUP)
 
 
+def observations(machine, effort):
+    """Each has a process of its own, since MuJoCo makes a context of its own current."""
+    if not any(api_of(case.home) == "opengl" for case in machine.pairs):
+        return
+    for name, frame, effects, goal in (
+        ("plain", Frame(224, 224), False, Goal(1.5, faster=True)),
+        ("small", Frame(64, 84), False, None),
+        ("effects", Frame(224, 224), True, None),
+    ):
+        work = (
+            f"MuJoCo's {frame} colour and depth into a batch, with{'' if effects else 'out'} shadows and MSAA"
+        )
+        measure = partial(_measure, "observations:observation", frame, effects)
+        yield Benchmark(f"observation/{name}", GROUP, work, measure, goal, fresh=True)
+
+
 def nvidia(machine, effort):
     """Listed on any machine, so that a report says what it lacks."""
     found = (case for case in machine.pairs if (api_of(case.home), api_of(case.guest)) == ("opengl", "cuda"))

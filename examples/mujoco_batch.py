@@ -14,7 +14,7 @@ device = "cuda" if torch.cuda.is_available() else "cpu"
 
 model = mujoco.MjModel.from_xml_string("""
 <mujoco>
-  <visual><quality shadowsize="512"/></visual>
+  <visual><quality offsamples="0" shadowsize="512"/></visual>
   <worldbody>
     <light pos="1 -1 3" dir="-1 1 -3"/>
     <camera name="eye" pos="0 -1.8 1.4" xyaxes="1 0 0 0 1 2"/>
@@ -24,22 +24,19 @@ model = mujoco.MjModel.from_xml_string("""
 </mujoco>""")
 data = mujoco.MjData(model)
 colours = torch.empty(BATCH, 3, HEIGHT, WIDTH, device=device)
-depths = torch.empty(BATCH, HEIGHT, WIDTH, device=device)
+metres = torch.empty(BATCH, HEIGHT, WIDTH, device=device)
 
 with (
     mujoco.Renderer(model, HEIGHT, WIDTH) as renderer,
     crossbuf.share(renderer) as colour,
-    crossbuf.share(renderer, attachment="depth") as depth,
+    crossbuf.share(renderer, attachment="linear-depth") as depth,
 ):
     for index in range(BATCH):
         mujoco.mj_step(model, data, 55)
         renderer.update_scene(data, "eye")
-        # Each read renders, then flips and converts on the batch's device.
-        colour.read(out=colours[index], flip=True)
-        depth.read(out=depths[index], flip=True)
+        # This renders once, then flips and converts on the batch's device.
+        crossbuf.read([colour, depth], out=[colours[index], metres[index]], flip=True)
 
-near, far = model.vis.map.znear * model.stat.extent, model.vis.map.zfar * model.stat.extent
-metres = near * far / (near + depths * (far - near))
 print(f"colours {tuple(colours.shape)}, depths from {metres.min():.2f} to {metres.max():.2f} m")
 
 nearness = (metres.min() / metres)[:, None].expand_as(colours)

@@ -31,10 +31,10 @@ def in_the_checkout(monkeypatch):
 def test_every_kind_of_benchmark_runs(benchmarks):
     kinds = "by-hand moderngl convert temporaries batch startup against-staged write-size live exports"
     kinds += " convert-read convert-torch cameras video"
-    report = benchmarks.report(" ".join(["bench", *(f"{kind}/" for kind in kinds.split())]))
+    report = benchmarks.report(" ".join(["bench observation/small", *(f"{kind}/" for kind in kinds.split())]))
     assert report == stored(benchmarks)
     ran = [result["name"].partition("/")[0] for result in report["results"] if result["status"] == "ok"]
-    assert set(kinds.split()) <= set(ran)
+    assert {"observation", *kinds.split()} <= set(ran)
     assert ran.count("by-hand") == 3
 
 

@@ -5,10 +5,12 @@ more than the public ones can: `describe(obj, stream)` gives a `Strided`, `devic
 context and a queue, `unshare(obj)` gives a copy-on-write `out` memory of its own, `new_array(like, shape,
 dtype)` makes the result of `read(like=)`, and `colours(obj)` gives what to write to a colour image instead.
 For `access(like=)`, `expire(array)` runs as the block ends, and `is_immutable(like)` allows only reading.
+A renderer's adapter may have `attachment(obj, name)`, which gives a native object and defaults.
 """
 
 import importlib
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -19,6 +21,9 @@ from .._core.hostmem import check_mapped
 from . import protocols
 
 _HOOKS = ("native", "context", "activate", "watch", "prepare", "array", "device")
+
+# Set while `crossbuf.read` fills a list of arrays. Adapters note in it the renderers that they have drawn.
+read_together: ContextVar[set[object]] = ContextVar("read_together")
 
 
 class _Entry(NamedTuple):
@@ -151,6 +156,12 @@ for _package, _module, _shares in (
     ("OpenGL", "pyopengl", "VBO"),
     ("glfw", "glfw", ""),
     ("mujoco", "mujoco", "Renderer"),
+    ("vtkmodules", "vtk", "render windows, renderers, textures, actors"),
+    ("pyvista", "vtk", "plotters, and all that VTK has"),
+    ("napari", "napari", "image layers"),
+    ("panda3d", "panda3d", "textures, windows, buffers"),
+    ("pyrender", "pyrender", "OffscreenRenderer"),
+    ("fastplotlib", "fastplotlib", "image, volume, line and scatter graphics"),
     ("slangpy", "slangpy", "buffers, textures and tensors of a Vulkan device"),
     ("wgpu", "wgpu", "buffers, textures"),
     ("pygfx", "pygfx", "buffers, textures"),

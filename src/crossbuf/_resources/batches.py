@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import DTypeLike
 
+from .. import _adapters
 from .._arrays.options import check_options
 from .._core.cleanup import Step, run_all
 from .._core.native import extension
@@ -62,21 +63,44 @@ def read(
 
     Args:
         resources: Buffers, images or frames of feeds, all of one shape and dtype.
-        out: Its first axis runs over them, or the one that `axes=` calls N.
+        out: Its first axis runs over them, or the one that `axes=` calls N. Or a list with an array for
+            each, or `None` to have one made. Then they need not be alike, and those that come from one
+            renderer [share a render](observations.md).
         options: Those of a resource's `read`, like the other keywords. They apply to each resource.
 
     Returns:
-        `out`, or the new array.
+        `out`, or the new array. For a list, a list of the arrays.
     """
     result = Result(device, dtype, like)
+    listed: Any = resources if isinstance(resources, Resource) else list(resources)
+    if isinstance(out, (list, tuple)):
+        if wait is not None or signal is not None:
+            raise ValueError("wait= and signal= do not go with a list as out=. Read each resource by itself.")
+        return _read_each(listed, list(out), result, stream=stream, **options)
     if out is not None:
         result.refuse_with_out()
-    listed: Any = resources if isinstance(resources, Resource) else list(resources)
     if isinstance(listed, Resource) or {Buffer, Image}.issuperset(map(type, listed)):
         return _transfer(_states(listed, "read"), out, options, None, stream, wait, signal, result)
     with ExitStack() as frames:
         listed = [frames.enter_context(lent(given)) for given in listed]
         return _transfer(_states(listed, "read"), out, options, None, stream, wait, signal, result)
+
+
+def _read_each(resources: Any, arrays: list[Any], result: Result, **options: Any) -> list[Any]:
+    if all(array is not None for array in arrays):
+        result.refuse_with_out()
+    with ExitStack() as held:
+        if isinstance(resources, list):
+            resources = [held.enter_context(lent(given)) for given in resources]
+        states = _states(resources, "read")
+        if len(states) != len(arrays):
+            raise ValueError(f"out has {len(arrays)} arrays, for {len(states)} resources.")
+        held.callback(_adapters.read_together.reset, _adapters.read_together.set(set()))
+        # Colours come first, since the render for them may serve for the depth too.
+        for at in sorted(range(len(states)), key=lambda at: not states[at].memory.layout.normalized):
+            new = result._asdict() if arrays[at] is None else {}
+            arrays[at] = resources[at].read(arrays[at], **new, **options)
+    return arrays
 
 
 def _states(resources: Any, name: str) -> list[State]:

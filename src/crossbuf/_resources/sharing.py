@@ -24,6 +24,10 @@ from .state import State
 
 _NATIVES = "GLBuffer, GLTexture, GLRenderbuffer, GLFramebuffer, VulkanBuffer, VulkanImage, D3D12Resource"
 _DEFAULTS = ("shape", "dtype", "region", "mipmaps")
+_OBSERVATIONS = {
+    "linear-depth": "a renderer of MuJoCo, VTK, PyVista, Panda3D or pyrender, whose projection is known",
+    "segmentation": "a renderer of MuJoCo",
+}
 _MAX_ADAPTER_STEPS = 8
 
 
@@ -55,6 +59,20 @@ def _unwrap(obj: object) -> tuple[Native, dict[str, Any], list[object]]:
             raise TypeError(f"An adapter gives defaults for {', '.join(_DEFAULTS)}; not {unknown}.")
         defaults = offered | defaults
     return obj, defaults, wrappers
+
+
+def _unwrap_attachment(obj: object, attachment: Any) -> tuple[Native, dict[str, Any], list[object]]:
+    """`_unwrap` for the image that `attachment=` names."""
+    if answer := _adapters.ask("attachment", obj, attachment):
+        return answer[0], answer[1], [obj]
+    native, defaults, wrappers = _unwrap(obj)
+    if not isinstance(native, GLFramebuffer):
+        raise ValueError(f"attachment= applies to a framebuffer, not to a {type(obj).__name__}.")
+    if attachment in _OBSERVATIONS:
+        raise ValueError(
+            f"attachment={attachment!r} needs {_OBSERVATIONS[attachment]}, not a {type(obj).__name__}."
+        )
+    return replace(native, attachment=attachment), defaults, wrappers
 
 
 def _home(native: Native, adoption: Adoption) -> Device:
@@ -106,7 +124,7 @@ def share(
     context: Any = None,
     mipmaps: bool | None = None,
     region: slice | tuple[slice | int, ...] | None = None,
-    attachment: Literal["color", "depth"] | int | None = None,
+    attachment: Literal["color", "depth", "linear-depth", "segmentation"] | int | None = None,
 ) -> Buffer | Image:
     """Make a resource of a graphics object that you own.
 
@@ -114,9 +132,9 @@ def share(
 
     Args:
         obj: A buffer, texture, framebuffer or drawable of moderngl, PySide6, PyQt6, pyglet, vispy,
-            pyqtgraph, imgui-bundle, PyOpenGL, MuJoCo, slangpy, wgpu or pygfx; a `GLBuffer`, `GLTexture`,
-            `GLRenderbuffer` or `GLFramebuffer` of the current context; a `VulkanBuffer`, `VulkanImage` or
-            `D3D12Resource`.
+            pyqtgraph, imgui-bundle, PyOpenGL, MuJoCo, VTK, PyVista, napari, Panda3D, pyrender, fastplotlib,
+            slangpy, wgpu or pygfx; a `GLBuffer`, `GLTexture`, `GLRenderbuffer` or `GLFramebuffer` of the
+            current context; a `VulkanBuffer`, `VulkanImage` or `D3D12Resource`.
         shape: The shape to give a buffer; one extent may be -1. An image's shape comes from the driver.
         dtype: A buffer's element type: what its library says, or else `uint8`.
         guests: Devices whose routes are planned now, and not at their first use.
@@ -129,14 +147,13 @@ def share(
         region: Slices into an OpenGL image. The resource is only that part. An integer in place of
             the first slice picks one layer of a 3D or array texture.
         attachment: Which image of a framebuffer or renderer: `"color"`, `"depth"` or a colour index.
+            Some renderers also have [`"linear-depth"` and `"segmentation"`](observations.md).
     """
     check_require(require)
     with made_current(_adapters.ask("context", obj) if context is None else context) as activation:
-        native, defaults, wrappers = _unwrap(obj)
-        if attachment is not None:
-            if not isinstance(native, GLFramebuffer):
-                raise ValueError(f"attachment= applies to a framebuffer, not to a {type(obj).__name__}.")
-            native = replace(native, attachment=attachment)
+        native, defaults, wrappers = (
+            _unwrap(obj) if attachment is None else _unwrap_attachment(obj, attachment)
+        )
         api, adoption = native._api, _apis.adoption(native._api)
         home = _home(native, adoption)
         if home.api != api or (activation and not home._context.named_by_being_current):

@@ -8,8 +8,9 @@ from numpy.typing import DTypeLike
 
 from ..._core.errors import DriverError, StateError, Unsupported
 from ..._core.layout import Layout, ShapeLike, fit_buffer, fit_image
-from ..._core.memory import Memory
+from ..._core.memory import Memory, closed_on_failure
 from ..._core.natives import GLBuffer, GLFramebuffer, GLRenderbuffer, GLTexture
+from ..._core.observations import GLObservation
 from ..._core.operations import Call, expect_in_slot, in_python, new_slot, pointer_to
 from . import constants as c
 from . import formats
@@ -19,6 +20,7 @@ from .context import GLContext
 from .driver import CUBE_FACES, TEXTURE_BINDINGS, Driver
 from .formats import Format
 from .images import Image
+from .observations import observe
 from .surfaces import MultisampledTexture, Renderbuffer, WindowSurface, describe_renderbuffer
 from .textures import Storage, Texture, describe_texture
 
@@ -53,6 +55,10 @@ class _Attachment(NamedTuple):
 
 
 def adopt(context: GLContext, native: object, shape: ShapeLike | None, dtype: DTypeLike | None) -> Memory:
+    if isinstance(native, GLObservation):
+        with closed_on_failure(adopt(context, native.source, None, None)) as frame:
+            assert isinstance(frame, Image)
+            return observe(frame, native, shape, dtype)
     claim = _Claim(shape, dtype)
     if isinstance(native, GLTexture) and native.target == c.RENDERBUFFER:
         native = GLRenderbuffer(native.id)

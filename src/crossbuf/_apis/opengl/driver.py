@@ -23,6 +23,12 @@ _ROW_REVERSALS = {
     "GL_MESA_pack_invert": c.PACK_INVERT_MESA,
     "GL_ANGLE_pack_reverse_row_order": c.PACK_REVERSE_ROW_ORDER_ANGLE,
 }
+_COMPUTE_SHADERS = {
+    "GL_ARB_compute_shader",
+    "GL_ARB_separate_shader_objects",
+    "GL_ARB_shader_storage_buffer_object",
+    "GL_ARB_shading_language_420pack",
+}
 CUBE_FACES = range(c.TEXTURE_CUBE_MAP_POSITIVE_X, c.TEXTURE_CUBE_MAP_POSITIVE_X + 6)
 TEXTURE_BINDINGS = {
     c.TEXTURE_2D: c.TEXTURE_BINDING_2D,
@@ -68,6 +74,7 @@ class Driver(Functions):
         self.has_viewports = self._has((4, 1), _NEVER, "GL_ARB_viewport_array") or (
             self.version >= (3, 2) and "GL_OES_viewport_array" in self.extensions
         )
+        self.has_compute_shaders = self.extensions >= _COMPUTE_SHADERS
         self.legacy = not self.es and not self.integer(c.CONTEXT_PROFILE_MASK) & c.CONTEXT_CORE_PROFILE_BIT
         # The pixel-store switches, if any, that turn what is read upside down.
         self.row_reversals = [key for name, key in _ROW_REVERSALS.items() if name in self.extensions]

@@ -76,14 +76,15 @@ class Renderbuffer(Surface):
         self._storage, samples = describe_renderbuffer(context.gl, native.id)
         super().__init__(context, layout, format, native, samples > 0)
         self.label = f"renderbuffer {native.id}"
-        # Whether its checks and downloads are a program's own calls. sRGB would need a switch turned off.
+        self._samples = samples
+        # Whether its downloads are a program's own calls. sRGB would need a switch turned off.
         self._simple = context.gl.has_named_calls and not (
             context.gl.legacy or samples or format.oddity == "sRGB"
         )
 
     def emit_checks(self) -> list[Operation]:
         context, storage, slot = self.context, self._storage, new_slot()
-        if not (self._simple and storage):
+        if not (context.gl.has_named_calls and storage):
             return super().emit_checks()
         query = partial(expect_in_slot, otherwise=lambda _: self.check())
         calls = [
@@ -95,7 +96,7 @@ class Renderbuffer(Surface):
                 key,
                 pointer_to(slot, "int *"),
             )
-            for key, value in zip(_STORAGE_KEYS, (*storage[:2], storage.internal, 0), strict=True)
+            for key, value in zip(_STORAGE_KEYS, (*storage[:2], storage.internal, self._samples), strict=True)
         ]
         return [*context.emit_checks(), Operation(context, f"check {self}", self.checking_attached + calls)]
 
