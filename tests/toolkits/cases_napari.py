@@ -42,7 +42,7 @@ class TestNapari(Contract):
         canvas_of(viewer).set_current()
 
     def draw(self, viewer, layer=None):
-        return viewer.screenshot(size=(48, 64), flash=False)
+        return viewer.export_figure(scale_factor=4, flash=False)
 
     def state(self):
         return get_current_canvas()
