@@ -45,7 +45,7 @@ def test_the_nvidia_table_runs_on_the_stand_in_and_keeps_no_timing(benchmarks, c
     benchmarks.plant('import sys; sys.modules.update(dict.fromkeys(("warp", "torch")))')
     text = benchmarks.run("nvidia --home opengl --guest cuda:0").stdout
     report = stored(benchmarks)
-    assert [result["status"] for result in report["results"]] == ["ok"] * 25
+    assert [result["status"] for result in report["results"]] == ["ok"] * 27
     converted = [result for result in report["results"] if "/converted/" in result["name"]]
     assert [set(result["absent"]) for result in converted] == [{"Warp", "torchgl"}] * 4
     assert not re.search(r"median|ratio\b", json.dumps(report["results"]))
