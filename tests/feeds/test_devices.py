@@ -11,6 +11,8 @@ import pytest
 import crossbuf
 from crossbuf._apis.vulkan.tracking import FenceTracker
 from crossbuf._feeds import disposal, ring
+from tests.foreign.binding import TIMEOUT
+from tests.opengl.raw import GL
 from tests.support.interception import intercepted
 from tests.support.party import SHAPE, pattern
 
@@ -283,28 +285,74 @@ def test_closing_a_frame_does_not_wait_and_the_device_still_reads_it_whole(sourc
         assert feed._ring.board.try_lock(slot, writing=True)
 
 
-@pytest.mark.parametrize("source", ["cpu", "vulkan"])
-def test_closing_a_frame_makes_opengl_wait_for_nothing(source, stage):
-    writer, reader = stage.parties(source, "opengl")
-    waits = []
+@contextmanager
+def recorded(**answers):
+    """The driver calls of this thread. Those named in `answers` are not made."""
+    calls, thread = [], threading.get_ident()
 
     def follow(call, signature, function, arguments):
-        if call == "glFinish" or (call == "glClientWaitSync" and arguments[2]):
-            waits.append(call)
-        return function(*arguments)
+        if threading.get_ident() == thread:
+            calls.append(call)
+        return answers[call] if call in answers else function(*arguments)
 
+    with intercepted(follow):
+        yield calls
+
+
+@pytest.mark.parametrize("source", ["cpu", "vulkan"])
+def test_opengl_keeps_a_closed_frame_until_its_fence_has_passed(source, stage):
+    writer, reader = stage.parties(source, "opengl")
     with (
         crossbuf.publish("camera", SHAPE, "uint8", home=writer.spec) as feed,
         crossbuf.subscribe("camera", home="opengl") as viewer,
     ):
-        for index in range(6):
+        for index in range(4):
             feed.write(pattern(index))
             frame = viewer.next(PATIENCE)
             result = reader.start_reading(frame.native)
-            with intercepted(follow):
+            with recorded(glClientWaitSync=GL.TIMEOUT_EXPIRED) as calls:
                 frame.close()
+            # Mesa does not fence a batch that is empty.
+            names = ["glCopyBufferSubData", "glFenceSync", "glFlush", "glClientWaitSync"]
+            assert [call for call in calls if call in (*names, "glFinish")][-4:] == names
+            assert not feed._ring.board.try_lock(feed._ring.latest.number, writing=True)
             np.testing.assert_array_equal(result(), pattern(index))
-        assert not waits and len(feed._ring.slots) <= 3
+        assert len(feed._ring.slots) == 2
+
+
+def test_opencl_is_told_to_start_a_frame(stage):
+    (party,) = stage.parties("opencl")
+    with publish(party) as feed, recorded() as calls:
+        fill(feed, party, party.new(pattern(1)))
+        assert calls[-2:] == ["clEnqueueMarkerWithWaitList", "clFlush"]
+
+
+def test_an_opengl_publisher_replaces_semaphores_that_an_interrupt_left_unpaired(stage, monkeypatch):
+    (party,) = stage.parties("opengl-semaphores")
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with publish(party) as feed, crossbuf.subscribe("camera") as viewer:
+        source = party.new(pattern(1))
+        for tracker in [slot.tracker for slot in feed._ring.slots.values()]:
+            with monkeypatch.context() as patches, pytest.raises(KeyboardInterrupt):
+                patches.setattr(tracker._broker.external, "release", interrupt)
+                tracker.mark(None)
+        with recorded() as calls:
+            fill(feed, party, source)
+        assert {"glClientWaitSync", "vkWaitForFences"} <= set(calls[: calls.index("vkDestroySemaphore")])
+        np.testing.assert_array_equal(viewer.next(PATIENCE).read(), pattern(1))
+
+
+def test_opengls_frame_is_not_posted_before_the_broker_has_seen_it(stage):
+    (party,) = stage.parties("opengl-semaphores")
+    with publish(party) as feed:
+        source = party.new(pattern(1))
+        with recorded(vkWaitForFences=TIMEOUT) as calls:
+            fill(feed, party, source)
+            assert not feed._ring.await_pending(0.02) and feed._ring.latest is None
+        assert "glClientWaitSync" not in calls
 
 
 @pytest.mark.parametrize("home", ["cpu", "opencl", "cuda-stream"])

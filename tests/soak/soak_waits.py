@@ -34,12 +34,17 @@ TESTS = (
     "tests/arrays/test_device_arrays.py::test_work_on_an_interfaces_stream_comes_first",
     "tests/external/test_timelines.py",
     "tests/external/test_relay.py",
+    "tests/feeds/test_devices.py",
 )
 # Those that order nothing, by function and name.
 EXCUSED = {
     ("CLHostSharing._behind_a_gate", "barrier"): "it holds a batch back only for speed",
     ("Context.emit_order", "order"): "each API that has several queues has its own",
     ("Context.emit_finish", "emit_wait"): "only OpenGL, which has its own, is asked to finish",
+    (
+        "FenceTracker.to_host",
+        "barrier",
+    ): "it is for writes, and the tests' Vulkan homes only read host memory",
 }
 
 

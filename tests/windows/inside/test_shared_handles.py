@@ -251,3 +251,21 @@ def test_two_objects_in_one_allocation_share_its_only_nt_handle(stage):
             guest.fill(array, pattern(1))
         with second.access(home.spec) as native:
             same(home.read(native), pattern(1))
+
+
+@pytest.mark.parametrize("pair", [("d3d12", "cuda"), ("cuda", "d3d12"), ("d3d12", "cpu"), ("cpu", "d3d12")])
+def test_a_feed_follows_the_devices_work(stage, pair, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path))
+    writer, reader = stage.parties(*pair)
+    with (
+        crossbuf.publish("camera", SHAPE, "uint8", home=writer.spec, kind="buffer") as feed,
+        crossbuf.subscribe("camera", home=reader.spec) as viewer,
+    ):
+        for seed in range(4):
+            with feed.access(writer.spec, "overwrite") as native:
+                writer.fill(native, pattern(seed))
+            with viewer.next(60) as frame:
+                result = reader.start_reading(frame.native)
+            same(result(), pattern(seed))
+        assert feed.route.blocks == (pair[0] == "cpu")
+        assert (viewer.route.name == "external") == ("cpu" not in pair)

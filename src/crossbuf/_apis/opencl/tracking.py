@@ -35,7 +35,6 @@ class QueueTracker(Tracker):
         queue.keep_order()
         if event := _mapper(cast("Sequence[Buffer]", memories), queue)():
             calls.ReleaseEvent(event)
-        queue.keep_order()
 
     def upload(self, memory: Memory, source: Bytes, box: Box) -> None:
         assert isinstance(memory, Buffer)
