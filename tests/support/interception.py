@@ -18,13 +18,14 @@ def _bind_interceptably(table, name):
     function, call, signature = _bind(table, name), table._prefix + name, table._signatures[name]
 
     def interceptable(*arguments):
-        if not _handlers:
+        # Another thread may end the interception at any time.
+        if not (innermost := _handlers[-1:]):
             return function(*arguments)
         # A program's slot stands for the integer that it holds now.
         values = tuple(
             argument.item() if isinstance(argument, np.ndarray) else argument for argument in arguments
         )
-        return _handlers[-1](call, signature, function, values)
+        return innermost[0](call, signature, function, values)
 
     interceptable.driver_function = function
     setattr(table, name, interceptable)

@@ -264,7 +264,7 @@ def test_a_feed_follows_the_devices_work(stage, pair, tmp_path, monkeypatch):
         for seed in range(4):
             with feed.access(writer.spec, "overwrite") as native:
                 writer.fill(native, pattern(seed))
-            with viewer.next(60) as frame:
+            with viewer.next(20) as frame:
                 result = reader.start_reading(frame.native)
             same(result(), pattern(seed))
         assert feed.route.blocks == (pair[0] == "cpu")

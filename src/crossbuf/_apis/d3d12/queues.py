@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
 from ..._core.errors import null_handle
@@ -39,26 +39,38 @@ def reached(device: Com, fence: Com, value: int) -> bool:
     return completed >= value
 
 
+class Watch:
+    """One value of a fence, to be waited for a little at a time."""
+
+    _event = 0
+
+    def __init__(self, device: Com, fence: Com, value: int) -> None:
+        self._device, self._fence, self._value = device, fence, value
+        self._idle_events = _idle_events
+
+    def reached(self, milliseconds: int) -> bool:
+        if (done := reached(self._device, self._fence, self._value)) or not milliseconds:
+            return done
+        if not self._event:
+            try:
+                event = self._idle_events.pop()
+            except IndexError:
+                event = _kernel32().CreateEventW(0, 0, 0, 0)
+            if not event:
+                raise null_handle("d3d12", "CreateEventW")
+            self._event = event
+            self._fence.call("SetEventOnCompletion", self._value, event)
+        _kernel32().WaitForSingleObject(self._event, milliseconds)
+        return reached(self._device, self._fence, self._value)
+
+    def __del__(self) -> None:
+        if self._event:
+            self._idle_events.append(self._event)
+
+
 def wait_for(device: Com, fence: Com, value: int, who: object) -> None:
-    if reached(device, fence, value):
-        return
-    kernel32 = _kernel32()
-    try:
-        event = _idle_events.pop()
-    except IndexError:
-        event = kernel32.CreateEventW(0, 0, 0, 0)
-    if not event:
-        raise null_handle("d3d12", "CreateEventW")
-
-    def passed() -> bool:
-        kernel32.WaitForSingleObject(event, SLICE_NANOSECONDS // 1_000_000)
-        return reached(device, fence, value)
-
-    try:
-        fence.call("SetEventOnCompletion", value, event)
-        wait_until(passed, who)
-    finally:
-        _idle_events.append(event)
+    if not reached(device, fence, value):
+        wait_until(partial(Watch(device, fence, value).reached, SLICE_NANOSECONDS // 1_000_000), who)
 
 
 class Submitter:
@@ -88,6 +100,10 @@ class Submitter:
             self._tick += 1
             queue.call("Signal", fence.pointer, self._tick)
             return self._tick
+
+    def watch(self) -> Watch:
+        """The end of all work so far."""
+        return Watch(self._context.device, self._fence, self.submit())
 
     def passed(self, tick: int) -> bool:
         return not tick or bool(self._fence.GetCompletedValue() >= tick)

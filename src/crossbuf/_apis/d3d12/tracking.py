@@ -3,17 +3,21 @@
 from ..._core.context import Queue
 from ..._core.tracking import Tracker
 from .context import D3D12Context
+from .queues import Watch
 
 
 class TickTracker(Tracker):
     context: D3D12Context
-    _tick = 0
+    _watch: Watch
 
     def mark(self, queue: Queue) -> None:
-        self._tick = self.context.submitter.submit()
+        self._watch = self.context.submitter.watch()
 
     def passed(self) -> bool:
-        return self.context.submitter.passed(self._tick)
+        return self.wait(0)
+
+    def wait(self, seconds: float) -> bool:
+        return self._watch.reached(int(seconds * 1000))
 
 
 new_tracker = TickTracker
