@@ -19,7 +19,7 @@ def _bind_interceptably(table, name):
 
     def interceptable(*arguments):
         # Another thread may end the interception at any time.
-        if not (innermost := _handlers[-1:]):
+        if not (innermost := _handlers and _handlers[-1:]):
             return function(*arguments)
         # A program's slot stands for the integer that it holds now.
         values = tuple(
