@@ -31,9 +31,9 @@ SKY = '<texture type="skybox" builtin="gradient" width="8" height="8"/>'
 
 
 class Camera(mujoco.Renderer):
-    def __init__(self, height=H, **changes):
+    def __init__(self, **changes):
         model = mujoco.MjModel.from_xml_string(WORLD.format(**PLAIN | changes))
-        super().__init__(model, height, W, max_geom=400)
+        super().__init__(model, H, W, max_geom=400)
         self.data = mujoco.MjData(model)
         self.advance()
 
@@ -201,6 +201,13 @@ def test_a_batch_of_renderers_with_the_same_names_and_other_lenses(guest):
             image.close()
     with pytest.raises(crossbuf.StateError, match="closed"):
         crossbuf.share(first)
+
+
+def test_a_frame_that_fills_its_framebuffer_can_be_had_without_a_copy():
+    with Camera(width=W, height=H) as renderer, crossbuf.share(renderer, require="zero-copy") as colour:
+        with colour.access("cuda", "read", raw=True):
+            assert colour.route("cuda", raw=True).copies == 0
+        assert_is_own(colour.read(flip=True), renderer, "color")
 
 
 def test_without_compute_shaders_the_host_decodes(busy, monkeypatch):
