@@ -63,8 +63,10 @@ def test_what_is_no_batch(make):
         crossbuf.read(image)
     with pytest.raises(ValueError, match="at least one"):
         crossbuf.write([], np.zeros((0, *SHAPE)))
-    with pytest.raises(TypeError, match="flipped"):
+    with pytest.raises(TypeError, match="read has no option flipped="):
         crossbuf.read([image], flipped=True)
+    with pytest.raises(TypeError, match="array of its `access` block"):
+        crossbuf.read([image], out=make(pattern(2)[None]))
     with image.access("cpu"), pytest.raises(crossbuf.StateError, match="inside an `access` block"):
         crossbuf.read([other := make(pattern(2)), image])
     assert_array_equal(other.read(), pattern(2))
@@ -153,6 +155,14 @@ def test_a_copy_between_images_keeps_what_the_levels_mean(make, source, values, 
     given, filled = make(np.full((3, 3, 3), values, source)), make(np.zeros((3, 3, 4), target))
     filled.write(given)
     assert_allclose(filled.read()[1, 2, :3], expected, 1e-6)
+
+
+def test_plain_bytes_keep_their_values_in_a_copy_to_floats(make):
+    labels = make(pattern(1), normalized=False)
+    written, read = (make(np.zeros(SHAPE, "float32")) for _ in range(2))
+    written.write(labels)
+    assert_array_equal(written.read(), pattern(1))
+    assert_array_equal(labels.read(read).read(), pattern(1))
 
 
 @pytest.mark.parametrize("home", ["cpu", "cuda"])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import crossbuf
 
@@ -51,6 +52,8 @@ def test_one_shape_keeps_its_memory(feed):
         ((5, 3, 6, 10), "uint8", {}, ((5, 6, 10, 3), "uint8")),
         ((2, 3, 6, 10), "uint8", {"axes": "NCHW"}, ((2, 6, 10, 3), "uint8")),
         ((10, 6), "uint8", {"axes": "WH"}, ((6, 10), "uint8")),
+        ((3, 10, 6), "uint8", {"axes": "cwh"}, ((6, 10, 3), "uint8")),
+        ((2, 6, 10, 3), "uint8", {"tiles": np.array([1, 2])}, ((6, 20, 3), "uint8")),
         ((6, 3, 6, 10), "uint8", {"tiles": (2, 3)}, ((12, 30, 3), "uint8")),
         ((2, 6, 10), "uint8", {"tiles": (2, 1)}, ((12, 10, 1), "uint8")),
         ((6, 10, 3), "uint8", {"order": "bgr"}, ((6, 10, 3), "uint8")),
@@ -76,6 +79,23 @@ def test_yuv_makes_an_image_and_a_frame_can_be_passed_on(feed, viewer):
         assert second.next(PATIENCE).read().tobytes() == frame.read().tobytes()
         relay.write({"pixels": frame, "index": frame.index})
         np.testing.assert_array_equal(second.next(PATIENCE).read(field="pixels"), frame.read())
+
+
+def test_an_image_follows_what_a_picture_means_and_not_how_it_is_stored():
+    luma = np.uint8([16, 235]).repeat(24).reshape(2, 4, 6)
+    tiles = crossbuf.YUV(luma, np.full((2, 2, 6), 128, np.uint8), matrix="bt709")
+    vectors = np.full((4, 6, 4), (1, 2, 3, 4), np.uint8).view([(lane, "u1") for lane in "xyzw"])[..., 0]
+    with crossbuf.publish("camera", kind="image") as feed, crossbuf.subscribe("camera") as viewer:
+        feed.write(Image.new("RGB", (6, 4), (255, 0, 0)).quantize())
+        assert viewer.next(PATIENCE).read()[0, 0].tolist() == [255, 0, 0, 255]
+        feed.write(tiles, tiles=(1, 2))
+        assert viewer.next(PATIENCE).read()[0, :, 0].tolist() == [0] * 6 + [255] * 6
+        feed.write(vectors)
+        assert viewer.next(PATIENCE).read()[3, 5].tolist() == [1, 2, 3, 4]
+        with crossbuf.image((4, 6), "uint8", home="cpu", normalized=False) as labels:
+            labels.native[...] = 200
+            feed.write(labels)
+        assert (viewer.next(PATIENCE).read(dtype="float32") == 200).all()
 
 
 def test_the_options_of_frames_reach_both_ends():

@@ -1,12 +1,14 @@
 """PyAV's frames as they are, and a clip through its encoder and decoder."""
 
 import io
+import os
 import warnings
 from types import SimpleNamespace
 
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
 import crossbuf
 from tests.arrays.rigs import on
@@ -20,7 +22,7 @@ SIZE = HEIGHT, WIDTH = 18, 26
 # Each with the planar format that FFmpeg can repack it from without changing a sample.
 PLANAR_FORMS = {
     **dict.fromkeys(["yuv420p", "nv12", "nv21"], "yuv420p"),
-    **dict.fromkeys(["yuv422p", "nv16", "yuyv422", "uyvy422"], "yuv422p"),
+    **dict.fromkeys(["yuv422p", "nv16", "yuyv422", "yvyu422", "uyvy422"], "yuv422p"),
     **dict.fromkeys(["yuv444p", "nv24", "nv42"], "yuv444p"),
     **dict.fromkeys(["yuv420p10le", "yuv420p10be", "p010le"], "yuv420p10le"),
     **dict.fromkeys(["yuv422p10le", "p210le"], "yuv422p10le"),
@@ -108,31 +110,93 @@ def test_a_frame_whose_rows_run_backwards(rig):
     assert_close(written(rig, flipped), written(rig, frame)[::-1], 1e-5)
 
 
-@pytest.mark.parametrize("name", ["rgb24", "bgr24", "rgb0", "bgr0", "rgba", "rgb48le", "rgba64le", "gray"])
+PACKED = ["rgb24", "bgr24", "rgba", "bgra", "argb", "abgr", "rgb0", "bgr0", "0rgb", "0bgr"]
+
+
+def rgba_frame(texels, name):
+    return av.VideoFrame.from_ndarray(texels, format="rgba").reformat(format=name)
+
+
+@pytest.mark.parametrize("name", PACKED)
 @on("numpy")
-def test_an_rgb_frame_is_an_array(rig, name):
-    deep = "48" in name or "64" in name
-    rgb = noise((*SIZE, 3), "uint16" if deep else "uint8")
-    frame = av.VideoFrame.from_ndarray(rgb, format="rgb48le" if deep else "rgb24").reformat(format=name)
-    image = rig.image(np.zeros_like(rgb))
-    image.it.write(frame)
-    assert np.array_equal(image.fetch(), np.dstack([frame.to_ndarray()] * 3) if name == "gray" else rgb)
+def test_packed_rgb_keeps_its_colours_both_ways(rig, name):
+    """Its four rows could be channels, in an array."""
+    texels, others = noise((4, 4, 4), "uint8", 1), noise((4, 4, 4), "uint8", 2)
+    if "a" not in name:
+        texels[..., 3] = others[..., 3] = 255
+    image, frame = rig.image(np.zeros_like(texels)), rgba_frame(texels, name)
+    image.it.write(frame, resize="nearest")
+    assert np.array_equal(image.fetch(), texels)
+    assert np.array_equal(rig.image(others).it.read(out=frame).to_ndarray(format="rgba"), others)
 
 
+@pytest.mark.parametrize(("dtype", "white"), [("uint8", 255), ("uint16", 65535), ("int8", 127), ("f4", 1)])
 @pytest.mark.parametrize(
-    ("name", "colorspace", "message"),
+    ("name", "stored", "levels"),
     [
-        ("yuva420p", BT709, "frames of yuva420p"),
-        ("pal8", 2, "frames of pal8"),
-        ("yuv420p", 8, "colorspace is 8"),
+        ("bgr24", np.uint8([255, 51, 0]), (0, 0.2, 1)),
+        ("bgr48le", np.array([65535, 13107, 0], "<u2"), (0, 0.2, 1)),
+        ("rgba64be", np.array([0, 13107, 65535, 7], ">u2"), (0, 0.2, 1)),
+        ("gray", np.uint8([51]), (0.2,) * 3),
+        ("gray10le", np.array([341], "<u2"), (1 / 3,) * 3),
+        ("gray16be", np.array([13107], ">u2"), (0.2,) * 3),
     ],
 )
 @on("numpy")
-def test_what_cannot_be_converted_is_refused_with_a_way_out(rig, name, colorspace, message):
-    frame = av.VideoFrame(WIDTH, HEIGHT, name)
-    frame.colorspace = colorspace
-    with pytest.raises(crossbuf.Unsupported, match=f"{message}.*reformat"):
-        written(rig, frame)
+def test_a_frames_depth_says_what_white_is(rig, name, stored, levels, dtype, white):
+    frame, image = av.VideoFrame(1, 1, name), rig.image(np.zeros((1, 1, 3), dtype))
+    memoryview(frame.planes[0])[: stored.nbytes] = stored.tobytes()
+    image.it.write(frame)
+    assert_close(image.fetch()[0, 0], np.array(levels) * white, 1e-6 if white == 1 else 0.5)
+
+
+@on("numpy")
+def test_a_frames_own_order_is_not_applied_twice(rig):
+    texels = noise((*SIZE, 4), "uint8")
+    image, frame = rig.image(np.zeros_like(texels)), rgba_frame(texels, "bgra")
+    with pytest.raises(ValueError, match='own order is "bgra"'):
+        image.it.write(frame, order="rgba")
+    image.it.write(frame, order="bgra")
+    assert np.array_equal(image.fetch(), texels)
+    stored = rig.buffer(np.zeros_like(texels))
+    stored.it.write(frame)
+    assert np.array_equal(stored.fetch(), texels[..., [2, 1, 0, 3]])
+
+
+def palette_frame():
+    palette = np.zeros((256, 4), np.uint8)
+    palette[3] = (255, 200, 100, 50)
+    return av.VideoFrame.from_ndarray((np.full(SIZE, 3, np.uint8), palette), format="pal8")
+
+
+@pytest.mark.parametrize("name", ["pal8", "gbrp", "gbrp10le", "yuva420p", "yuv411p"])
+@on("numpy")
+def test_a_rarer_format_is_written_through_ffmpeg_and_not_read(rig, name):
+    texels = np.full((*SIZE, 4), (200, 100, 50, 128 if name == "yuva420p" else 255), np.uint8)
+    frame = palette_frame() if name == "pal8" else rgba_frame(texels, name)
+    image = rig.image(np.zeros_like(texels))
+    image.it.write(frame)
+    assert_close(image.fetch(), texels.astype(int), 3)
+    with pytest.raises(crossbuf.Unsupported, match=f"frames of {name}.*reformat"):
+        image.it.read(out=frame)
+
+
+@pytest.mark.parametrize("name", ["bgr24", "argb", "bgr48le"])
+def test_a_feed_with_no_shape_and_the_viewer_keep_the_colours(name, tmp_path):
+    texels = np.full((*SIZE, 4), (200, 100, 50, 255), np.uint8)
+    frame, feed_name = rgba_frame(texels, name), f"colours-{os.getpid()}"
+    with crossbuf.publish(feed_name) as feed, crossbuf.subscribe(feed_name) as viewer:
+        feed.write(frame)
+        assert_close(viewer.next(10).read(value_range=(0, 255)), texels.astype(int), 1)
+    crossbuf.show(frame, out=tmp_path / "frame.png")
+    shown = np.asarray(Image.open(tmp_path / "frame.png").convert("RGB"))
+    assert_close(shown[len(shown) // 2, shown.shape[1] // 2], np.array([200, 100, 50]), 1)
+
+
+@on("numpy")
+def test_an_unknown_matrix_is_refused_with_a_way_out(rig):
+    with pytest.raises(crossbuf.Unsupported, match=r"colorspace is 8.*reformat"):
+        written(rig, random_frame("yuv420p", colorspace=8))
 
 
 @on("numpy")

@@ -115,6 +115,20 @@ def test_a_plane_that_cannot_be_written(image):
     assert (y == 7).all()
 
 
+@pytest.mark.parametrize("on_device", [False, True])
+def test_planes_of_out_that_overlap_each_other(image, on_device):
+    rows = np.full((9, 16), 7, np.uint8)
+    rows = pyopencl.array.to_device(crossbuf.device(cpu_device()).native, rows) if on_device else rows
+    y, u = rows[:6, :8], rows[6:, :4]
+    for chroma in ([rows[5:8, :8]], [u, u], [u, rows[6:, 3:7]], [rows[3:6, 7:15]]):
+        with pytest.raises(ValueError, match="planes overlap each other"):
+            image.read(out=YUV(y, *chroma, matrix="bt709"))
+    assert ((rows.get() if on_device else rows) == 7).all()
+    # Beside the luma, and interleaved.
+    image.read(out=YUV(y, rows[:3, 9::2], rows[:3, 8::2], matrix="bt709"))
+    assert (rows.get() if on_device else rows)[0].tolist() == [16] * 8 + [128] * 8
+
+
 def test_sizes_that_cannot_be_resized(image):
     with pytest.raises(ValueError, match="the array is empty"):
         image.write(np.zeros((0, 5, 4), np.uint8), resize="nearest")

@@ -10,7 +10,7 @@ import numpy as np
 from .. import _apis
 from .._apis.cpu.context import HOST
 from .._arrays.colour import Colour
-from .._arrays.strided import Strided
+from .._arrays.strided import Pixels, Strided
 from .._core.context import Context
 from .._core.errors import Unsupported
 from .yuv import as_one
@@ -48,32 +48,28 @@ _YUV_FORMATS = {
     **dict.fromkeys(("nv12", "nv16", "nv24"), _Format(_PAIRS)),
     **dict.fromkeys(("nv21", "nv42"), _Format((_Samples(0), _Samples(1, 1, 2), _Samples(1, 0, 2)))),
     "yuyv422": _Format((_Samples(0, 0, 2), _Samples(0, 1, 4), _Samples(0, 3, 4))),
+    "yvyu422": _Format((_Samples(0, 0, 2), _Samples(0, 3, 4), _Samples(0, 1, 4))),
     "uyvy422": _Format((_Samples(0, 1, 2), _Samples(0, 0, 4), _Samples(0, 2, 4))),
 }
-# Those whose channels are evenly spaced: the dtype, the count, and the bytes to the first and to the next.
-_RGB_FORMATS = {
-    "gray": ("u1", 1, 0, 1),
-    "gray16le": ("<u2", 1, 0, 2),
-    "rgb24": ("u1", 3, 0, 1),
-    "bgr24": ("u1", 3, 2, -1),
-    "rgb0": ("u1", 3, 0, 1),
-    "bgr0": ("u1", 3, 2, -1),
-    "rgba": ("u1", 4, 0, 1),
-    "rgb48le": ("<u2", 3, 0, 2),
-    "rgba64le": ("<u2", 4, 0, 2),
-}
+_WORDS: dict[str, np.dtype[Any]] = {"le": np.dtype("<u2"), "be": np.dtype(">u2")}
 
 
 @lru_cache(maxsize=64)
-def _yuv_format(name: str) -> _Format:
+def _format(name: str) -> _Format | tuple[np.dtype[Any], Pixels] | None:
+    """How to read YUV, or packed RGB or grey. It is `None` for a format that only FFmpeg can convert."""
     if name in _YUV_FORMATS:
         return _YUV_FORMATS[name]
     if re.fullmatch(r"yuvj?4(20|22|40|44)p", name):
         return _Format(_PLANAR)
     if found := re.fullmatch(r"(yuv4(?:20|22|40|44)p|p[024])(\d+)(le|be)", name):
-        bits, dtype = int(found[2]), np.dtype("<u2" if found[3] == "le" else ">u2")
+        bits, dtype = int(found[2]), _WORDS[found[3]]
         return _Format(_PAIRS, dtype, bits, 16 - bits) if name[0] == "p" else _Format(_PLANAR, dtype, bits)
-    raise Unsupported(f'crossbuf does not take frames of {name}. Pass frame.reformat(format="rgba").')
+    if found := re.fullmatch(r"([a0]?(?:rgb|bgr)[a0]?)(?:24|(?:48|64)(le|be))?", name):
+        dtype = _WORDS.get(found[2], np.dtype(np.uint8))
+        return dtype, Pixels(found[1].replace("0", "x"), 256**dtype.itemsize - 1)
+    if found := re.fullmatch(r"gray(?:(9|1\d)(le|be))?", name):
+        return _WORDS.get(found[2], np.dtype(np.uint8)), Pixels(None, 2 ** int(found[1] or 8) - 1)
+    return None
 
 
 def _colour(frame: Any, name: str, format: _Format) -> Colour:
@@ -94,6 +90,16 @@ def _colour(frame: Any, name: str, format: _Format) -> Colour:
     )
 
 
+def colours(frame: Any) -> Any:
+    """FFmpeg converts the rarer formats, such as those with a palette or a plane of alpha."""
+    if not isinstance(frame, av.VideoFrame) or not frame.planes:
+        return None
+    pixels = frame.format
+    if _format(pixels.name) or not pixels.components:
+        return None
+    return frame.reformat(format="rgba64le" if pixels.components[0].bits > 8 else "rgba")
+
+
 def describe(frame: Any, stream: object) -> Strided | None:
     if not isinstance(frame, av.VideoFrame):
         return None
@@ -103,12 +109,20 @@ def describe(frame: Any, stream: object) -> Strided | None:
     context: Context = HOST
     if pixels.name == "cuda":
         context, pixels = _apis.load("cuda").numbered(planes[0].__dlpack_device__()[1]), frame.sw_format
-    if pixels.name in _RGB_FORMATS:
-        dtype, count, start, step = _RGB_FORMATS[pixels.name]
-        strides: tuple[int, ...] = (planes[0].line_size, pixels.padded_bits_per_pixel // 8, step)
-        return _array(frame, context, planes[0].buffer_ptr + start, (height, width, count), strides, dtype)
+    format = _format(pixels.name)
+    if format is None:
+        raise Unsupported(
+            f"crossbuf takes frames of {pixels.name} only to write them to an RGB or RGBA image. "
+            'Pass frame.reformat(format="rgba").'
+        )
+    if not isinstance(format, _Format):
+        dtype, meaning = format
+        count = len(meaning.order) if meaning.order else 1
+        strides: tuple[int, ...] = (planes[0].line_size, count * dtype.itemsize, dtype.itemsize)
+        array = _array(frame, context, planes[0].buffer_ptr, (height, width, count), strides, dtype)
+        array.pixels = meaning
+        return array
 
-    format = _yuv_format(pixels.name)
     chroma_size, size = (pixels.chroma_height(height), pixels.chroma_width(width)), format.dtype.itemsize
     arrays: list[Strided] = []
     for index, start, step, pairs in format.samples:
@@ -124,7 +138,7 @@ def _array(
     frame: Any, context: Context, address: int, shape: tuple[int, ...], strides: tuple[int, ...], dtype: Any
 ) -> Strided:
     """FFmpeg works on CUDA's default stream, and may go on to use the frame there or on the host."""
-    array = Strided(context, None, address, shape, strides, np.dtype(dtype), frame, context.default_queue)
+    array = Strided(context, None, address, shape, strides, dtype, frame, context.default_queue)
     if not context.is_host and context.converter:
         context.converter.adopt_pointer(array)
     return array

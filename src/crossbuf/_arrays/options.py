@@ -171,6 +171,11 @@ def _checked_tiles(layout: Layout, options: Options, tiles: Any) -> tuple[int, i
     return rows, columns
 
 
+def range_of_levels(layout: Layout, white: int) -> tuple[int, int]:
+    """The `value_range` under which an array's 0 and `white` are the image's 0 and 1."""
+    return -white if layout.dtype.kind == "i" else 0, white
+
+
 def ranges_of(layout: Layout, options: Options) -> tuple[range, ...]:
     """The region's indices along every axis of the resource."""
     return options.region + tuple(map(range, layout.shape[len(options.region) :]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from .._core.context import Context, Queue
 from .._core.memory import Memory
 from .._core.operations import new_slot
 from .colour import Colour
-from .views import View
+from .views import View, share_bytes
 
 
 class Planes(NamedTuple):
@@ -25,12 +26,27 @@ class Planes(NamedTuple):
         return self.planes[1], self.planes[-1]
 
     def views(self) -> tuple[View, ...]:
-        return tuple(View(plane.shape, plane.strides, plane.dtype) for plane in self.planes)
+        return tuple(plane.view() for plane in self.planes)
 
     def form(self) -> object:
         """What a compiled program depends on."""
         forms = [(p.shape, p.strides, p.offset % 4, type(p.data), p.queue) for p in self.planes[1:]]
         return self.colour, *forms
+
+    def overlap(self) -> bool:
+        """Whether two planes have a byte in common. They may well be interleaved, or lie side by side."""
+        for first, second in combinations(self.planes, 2):
+            (data, start), (other, other_start) = first.start(), second.start()
+            if data == other and share_bytes(first.view(), second.view(other_start - start)):
+                return True
+        return False
+
+
+class Pixels(NamedTuple):
+    """What an `(H, W, C)` array's numbers mean, where its library says so. Grey has no `order`."""
+
+    order: str | None
+    white: int
 
 
 class Recogniser(NamedTuple):
@@ -68,10 +84,27 @@ class Strided:
     recogniser: "Callable[[Any, Strided], Recogniser | None] | None" = None
     # If this is a YUV picture's luma, standing for all of its planes.
     yuv: Planes | None = None
+    # If this is a video frame of RGB or grey.
+    pixels: Pixels | None = None
 
     @property
     def planes(self) -> tuple["Strided", ...]:
         return self.yuv.planes if self.yuv else (self,)
+
+    @property
+    def colour_frame_size(self) -> tuple[int, ...] | None:
+        """For a video frame that only a colour image can make sense of, its shape without channels."""
+        if self.yuv:
+            return self.shape
+        return self.shape[:-1] if self.pixels and self.pixels.order else None
+
+    def view(self, offset: int = 0) -> View:
+        return View(self.shape, self.strides, self.dtype, offset)
+
+    def start(self) -> tuple[Any, int]:
+        """The outermost buffer object, and where in it the first element lies."""
+        data, start = self.parent or (self.data, 0)
+        return data, start + self.offset
 
     def extent(self) -> tuple[int, int]:
         """The offsets of the lowest byte, and of the one after the highest."""

@@ -1,9 +1,12 @@
 """Elements within an array or a resource, rearranged without touching them."""
 
 from collections.abc import Iterator
+from functools import lru_cache
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._core.layout import c_strides
 
@@ -71,3 +74,20 @@ class View(NamedTuple):
         if any(lane != first._replace(offset=first.offset + at * size) for at, lane in enumerate(lanes)):
             return self
         return first.with_axis(len(lanes), size, first.dtype) if first.shape == self.shape else self
+
+
+@lru_cache(maxsize=256)
+def share_bytes(first: View, second: View) -> bool:
+    """Whether two views of one memory have a byte in common, as far as a short search can tell."""
+
+    def unreadable(view: View) -> NDArray[Any]:
+        """NumPy compares addresses and touches no element, so any base will do."""
+        form = {"shape": view.shape, "strides": view.strides, "typestr": view.dtype.str, "version": 3}
+        return np.asarray(
+            SimpleNamespace(__array_interface__={**form, "data": ((1 << 62) + view.offset, True)})
+        )
+
+    try:
+        return np.shares_memory(unreadable(first), unreadable(second), max_work=100_000)  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return False

@@ -1,6 +1,8 @@
 """What a publisher's frames are made as, and how a feed with no shape works that out from what is written."""
 
+import operator
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ from numpy.typing import NDArray
 import crossbuf
 
 from .. import _adapters
+from .._arrays.views import View
 from .._core.hostmem import round_up
 from .._core.layout import buffer_layout, image_layout
 from .._resources.devices import default_device
@@ -58,22 +61,23 @@ class Source(NamedTuple):
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     device: crossbuf.Device
-    is_yuv: bool = False
+    # Whether it is a colour video frame, which only an image can take.
+    is_video: bool = False
+    # For an image, whether its integers stand for 0 to 1.
+    normalized: bool | None = None
 
     @classmethod
     def of(cls, array: Any, stream: object, what: str = "This") -> "Source":
         if isinstance(array, int | float | complex | np.generic):
             array = np.asarray(array)
         if isinstance(array, crossbuf.Buffer | crossbuf.Image | crossbuf.Frame):
-            return cls(array, array.shape, array.dtype, array.home)
+            normalized = getattr(array, "normalized", None)
+            return cls(array, array.shape, array.dtype, array.home, normalized=normalized)
         if (described := _adapters.describe(array, stream)) is None:
             raise TypeError(f"{what} {type(array).__name__} is neither an array nor a number.")
-        if described.yuv is not None:
-            planes = described.dtype.newbyteorder("=")
-            return cls(array, (*described.shape, 4), planes, default_device(described.context), is_yuv=True)
         dtype = np.dtype(np.float32) if described.bfloat16 else described.dtype.newbyteorder("=")
-        shape = (*described.shape, 4) if described.yuv else described.shape
-        return cls(array, shape, dtype, default_device(described.context))
+        size, device = described.colour_frame_size, default_device(described.context)
+        return cls(array, (*size, 4) if size else described.shape, dtype, device, is_video=bool(size))
 
     @property
     def on_host(self) -> bool:
@@ -102,13 +106,22 @@ class Follower(NamedTuple):
     normalized: bool | None
     home: crossbuf.Device | None
 
+    def source(self, array: Any, stream: object) -> Source:
+        """An image takes a picture's colours, where those are not its stored numbers."""
+        if self.kind == "image" and (colours := _adapters.ask("colours", array)) is not None:
+            array = colours
+        return Source.of(array, stream)
+
     def form_of_array(self, source: Source, options: Mapping[str, Any]) -> Form:
-        shape, dtype = source.shape, source.dtype
-        kind = "image" if source.is_yuv else self.kind
-        if kind == "image" and not source.is_yuv:
-            shape, dtype = _image_shape(shape, options), _image_dtype(dtype)
+        shape, dtype, normalized = source.shape, source.dtype, self.normalized
+        kind = "image" if source.is_video else self.kind
+        if kind == "image":
+            lanes = View(shape, (0,) * len(shape), dtype).with_lanes_as_axis()
+            shape, dtype = _image_shape(lanes.shape, options), _image_dtype(lanes.dtype)
+            if normalized is None and self.dtype is None:
+                normalized = source.normalized
         dtype = dtype if self.dtype is None else self.dtype
-        return Form.of(kind, shape, dtype, self.normalized, self.home or source.device)
+        return Form.of(kind, shape, dtype, normalized, self.home or source.device)
 
     def form_of_record(self, fields: Mapping[str, Source]) -> Form:
         if self.kind == "image" or self.dtype is not None:
@@ -131,7 +144,8 @@ class Follower(NamedTuple):
 def _image_shape(shape: tuple[int, ...], options: Mapping[str, Any]) -> tuple[int, ...]:
     """The image that an array fills. If the options make no sense, the `write` that follows says why."""
     axes, channels, tiles = (options.get(name) for name in ("axes", "channels", "tiles"))
-    if isinstance(axes, str) and len(axes) == len(shape) and {"H", "W"} <= set(axes):
+    axes = axes.upper() if isinstance(axes, str) else ""
+    if len(axes) == len(shape) and {"H", "W"} <= set(axes):
         extents = dict(zip(axes, shape, strict=True))
         layered = "N" in extents or "D" in extents
         shape = tuple(extents[axis] for axis in "NDHW" if axis in extents)
@@ -145,9 +159,10 @@ def _image_shape(shape: tuple[int, ...], options: Mapping[str, Any]) -> tuple[in
             # Four axes are `(C, D, H, W)` if they can be, and else `(N, C, H, W)`, as for `write`.
             at = 1 if len(shape) == 4 and (tiles is not None or shape[0] > 4) else 0
             shape = (*shape[:at], *shape[at + 1 :], shape[at]) if shape[at] <= 4 else shape
-    match tiles, shape:
-        case (int() as rows, int() as columns), (_, height, width, count):
-            return rows * height, columns * width, count
+    if tiles is not None and len(shape) == 4:
+        with suppress(TypeError, ValueError):
+            rows, columns = map(operator.index, tiles)
+            return rows * shape[1], columns * shape[2], shape[3]
     return shape
 
 

@@ -110,7 +110,7 @@ class Publisher:
             return
         partial, form = region is not None or field is not None, None
         if self._follower and not (partial or "resize" in options):
-            source = Source.of(array, stream)
+            source = self._follower.source(array, stream)
             array, form = source.array, self._follower.form_of_array(source, options)
         with self._frame(form, self.home if partial else None) as slot:
             behind = bool(self._ring.pending)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import partial
+from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import DTypeLike
@@ -25,6 +26,8 @@ from .transfer import Transfer, describe_transfer
 
 if TYPE_CHECKING:
     from .._feeds import Frame
+
+_OPTIONS = frozenset(signature(check_options).parameters) - {"layout"}
 
 
 def write(
@@ -121,6 +124,15 @@ def _states(resources: Any, name: str) -> list[State]:
     return states
 
 
+def _check_arguments(name: str, array: Any, options: dict[str, Any]) -> None:
+    if unknown := options.keys() - _OPTIONS:
+        raise TypeError(f"crossbuf.{name} has no option {min(unknown)}=.")
+    if isinstance(array, Resource):
+        raise TypeError(
+            f"crossbuf.{name} takes no resource as its array. Pass the array of its `access` block."
+        )
+
+
 def _transfer(
     states: list[State],
     array: Any,
@@ -140,6 +152,7 @@ def _transfer(
         known, array, writing, handle, wait, signal, as_given, states
     ):
         return array
+    _check_arguments("write" if writing else "read", array, given)
     claim: Claim = []
     try:
         for state in states:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .._arrays.options import check_options
+from .._arrays.options import check_options, range_of_levels
 from .._arrays.plan import plan_transfer
 from .._core.errors import Unsupported
 from .._core.layout import Layout, c_strides
@@ -86,9 +86,12 @@ def _with_defaults(request: Request) -> dict[str, Any]:
     if options["channels"] is None and options["axes"] is None:
         options["channels"] = "last"
     scaled = ours.normalized or ours.dtype.kind == "f"
-    if options["value_range"] is None and theirs.normalized and scaled and ours.dtype != theirs.dtype:
-        white = int(np.iinfo(theirs.dtype).max)
-        options["value_range"] = -white if ours.dtype.kind == "i" else 0, white
+    if options["value_range"] is None and ours.dtype != theirs.dtype:
+        if theirs.normalized and scaled:
+            options["value_range"] = range_of_levels(ours, int(np.iinfo(theirs.dtype).max))
+        elif theirs.dtype == np.uint8 and ours.dtype.kind == "f":
+            # Plain bytes, such as labels, are not levels of a colour.
+            options["value_range"] = 0, 1
     return options
 
 

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _adapters
-from .._arrays.options import Options, picks_channels
+from .._arrays.options import Options, picks_channels, range_of_levels
 from .._arrays.padding import on_padded
 from .._arrays.plan import Plan, plan_transfer
+from .._arrays.scalars import as_value_range
 from .._arrays.strided import Operand, Strided
 from .._arrays.yuv_plan import plan_yuv
 from .._core.context import Queue
@@ -81,6 +82,10 @@ def describe_transfer(
         )
     if described.read_only and not writing:
         raise ValueError(f"out cannot be written: {described.read_only}.")
+    if described.yuv and not writing and described.yuv.overlap():
+        raise ValueError("out's planes overlap each other. Each sample needs memory of its own.")
+    if described.pixels and states[0].memory.layout.image:
+        options = _with_own_meaning(states[0].memory.layout, options, described)
     if described.copied_from:
         for state in states:
             state.links.warn_or_refuse_unreachable(described.copied_from)
@@ -95,6 +100,22 @@ def describe_transfer(
 
 def _takes_colours(layout: Layout, options: Options) -> bool:
     return layout.channels >= 3 and not picks_channels(layout, options)
+
+
+def _with_own_meaning(layout: Layout, options: Options, frame: Strided) -> Options:
+    """A video frame knows where its channels are, their order, and what its levels stand for."""
+    assert frame.pixels is not None
+    order, white = frame.pixels
+    if order and options.order not in (None, order):
+        raise ValueError(f'This frame\'s own order is "{order}", so leave out order="{options.order}".')
+    if order and _takes_colours(layout, options):
+        options = options._replace(order=order)
+    if not (options.channels or options.axes):
+        options = options._replace(channels="last")
+    as_stored = layout.dtype == frame.dtype and white == np.iinfo(frame.dtype).max
+    if options.value_range is None and (layout.normalized or layout.dtype.kind == "f") and not as_stored:
+        options = options._replace(value_range=as_value_range(range_of_levels(layout, white)))
+    return options
 
 
 def plan_for(state: State, transfer: Transfer) -> Plan:

@@ -157,6 +157,6 @@ def _described(array: Any) -> tuple[Any, tuple[int, ...], np.dtype[Any], crossbu
             raise TypeError(f"The viewer shows an array of numbers, and this {type(array).__name__} is none.")
         return values, values.shape, values.dtype, None
     home = None if found.context.is_host else default_device(found.context)
-    if found.yuv:
-        return array, (*found.shape, 3), np.dtype(np.uint8), home
+    if size := found.colour_frame_size:
+        return array, (*size, 3), np.dtype(np.uint8), home
     return array, found.shape, found.dtype.newbyteorder("="), home
