@@ -35,6 +35,7 @@ class StackProgram(Program):
         for state in states:
             _check_alike(states[0], state)
             check_writable(state.memory, transfer.writing)
+            state.check()
         plan = plan_for(states[0], transfer)
         context, queue = transfer.array.context, transfer.queue
         self._shortcuts = states[0].transfer_shortcuts
@@ -42,7 +43,7 @@ class StackProgram(Program):
         links = (
             {}
             if context.is_host or not plan.passes
-            else {state: _link(state, context, queue) for state in states}
+            else {state: state.links.to(context, queue) for state in states}
         )
         groups = _groups(states, links)
         if not plan.passes:
@@ -76,11 +77,6 @@ def _check_alike(first: State, other: State) -> None:
         raise ValueError(
             f"A batch's resources must be alike, and this has a {text(first)} and a {text(other)}."
         )
-
-
-def _link(state: State, guest: Context, queue: Queue) -> Link:
-    state.check()
-    return state.links.to(guest, queue)
 
 
 def _groups(states: Sequence[State], links: Mapping[State, Link]) -> list[list[State]]:

@@ -212,6 +212,8 @@ def _compile(state: State, transfer: Transfer) -> TransferProgram:
 
 def _emit_host_copy(state: State, operand: Operand, box: Box, writing: bool) -> HandOver:
     """The home's own upload or download, for a host array that needs no conversion."""
+    # WGL gives a function's address only while the context is current.
+    state.check()
     memory, queue = state.memory, state.home._queue
     if writing:
         return HandOver(memory.emit_upload(operand, box, queue), memory.emit_written())
