@@ -10,7 +10,8 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from types import FunctionType
+from functools import lru_cache
+from types import CodeType, FunctionType
 
 _TRACER = "torch._dynamo"
 _PACKAGE = __name__.partition(".")[0]
@@ -26,6 +27,14 @@ def _functions() -> Iterator[FunctionType]:
             yield from (member for member in members if type(member) is FunctionType)
 
 
+def _with_nested(code: CodeType) -> Iterator[CodeType]:
+    """The extension's blocks call closures from the user's own frame, with no marked function between."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _with_nested(constant)
+
+
 def _mark() -> None:
     # These names are torch's private ones. A release that lacks them must still import.
     with suppress(AttributeError, KeyError, TypeError):
@@ -34,7 +43,8 @@ def _mark() -> None:
         for function in _functions():
             if (code := inspect.unwrap(function).__code__).co_filename.startswith(_FOLDER):
                 vars(function)["_torchdynamo_disable"] = True
-                frames.set_code_exec_strategy(code, as_it_is)
+                for each in _with_nested(code):
+                    frames.set_code_exec_strategy(each, as_it_is)
 
 
 class _TracerWatch:
@@ -52,3 +62,13 @@ def hide_from_tracer() -> None:
         _mark()
     elif _TracerWatch not in sys.meta_path:
         sys.meta_path.insert(0, _TracerWatch)
+
+
+def hide_new_modules() -> None:
+    """`hide_from_tracer`, unless nothing has been imported since this last ran."""
+    _hide_once(len(sys.modules))
+
+
+@lru_cache(maxsize=1)
+def _hide_once(module_count: int) -> None:
+    hide_from_tracer()

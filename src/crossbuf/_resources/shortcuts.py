@@ -17,6 +17,7 @@ from .._arrays.strided import Strided
 from .._core.hostmem import address_of
 from .._core.native import extension
 from .._core.stream_protocols import stream_handle
+from .._core.untraced import hide_new_modules
 
 if TYPE_CHECKING:
     from .block import BlockProgram, Request
@@ -33,6 +34,7 @@ def add_block(state: "State", request: "Request", program: "BlockProgram") -> No
     device, mode, stream, raw = request
     handle = stream_handle(stream)
     if _is_plain(state) and isinstance(handle, _VALUES) and isinstance(raw, _VALUES):
+        hide_new_modules()
         give = partial(program.targets[0].native, program.queue)
         made = _new_shortcut(state, (device, mode, handle, raw), program, give=give, given=program.natives)
         _put_first(state.block_shortcuts, made)
