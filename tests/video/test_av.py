@@ -156,6 +156,8 @@ def test_a_frames_own_order_is_not_applied_twice(rig):
     image, frame = rig.image(np.zeros_like(texels)), rgba_frame(texels, "bgra")
     with pytest.raises(ValueError, match='own order is "bgra"'):
         image.it.write(frame, order="rgba")
+    with pytest.raises(ValueError, match="picks channels"):
+        image.it.write(rgba_frame(texels, "bgr24"), region=np.s_[..., :3])
     image.it.write(frame, order="bgra")
     assert np.array_equal(image.fetch(), texels)
     stored = rig.buffer(np.zeros_like(texels))
@@ -179,6 +181,18 @@ def test_a_rarer_format_is_written_through_ffmpeg_and_not_read(rig, name):
     assert_close(image.fetch(), texels.astype(int), 3)
     with pytest.raises(crossbuf.Unsupported, match=f"frames of {name}.*reformat"):
         image.it.read(out=frame)
+
+
+@pytest.mark.parametrize("color_range", [1, FULL])
+@pytest.mark.parametrize(("tag", "matrix"), [(BT709, "bt709"), (BT601, "bt601"), (BT2020, "bt2020")])
+@on("numpy")
+def test_a_rarer_format_keeps_its_tags(rig, tag, matrix, color_range):
+    frame = random_frame("yuva444p", colorspace=tag)
+    frame.color_range = color_range
+    y, u, v, _ = planes_of(frame)
+    y[...], u[...], v[...] = 120, 90, 170
+    wanted = zimg.to_rgb(y, u, v, matrix=matrix, range="full" if color_range == FULL else "limited")
+    assert_close(written(rig, frame), wanted, 1 / 255)
 
 
 @pytest.mark.parametrize("name", ["bgr24", "argb", "bgr48le"])

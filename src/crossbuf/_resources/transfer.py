@@ -110,6 +110,8 @@ def _with_own_meaning(layout: Layout, options: Options, frame: Strided) -> Optio
         raise ValueError(f'This frame\'s own order is "{order}", so leave out order="{options.order}".')
     if order and _takes_colours(layout, options):
         options = options._replace(order=order)
+    elif order not in (None, "rgb", "rgba") and picks_channels(layout, options):
+        raise ValueError(f'A frame whose order is "{order}" does not go with a region that picks channels.')
     if not (options.channels or options.axes):
         options = options._replace(channels="last")
     as_stored = layout.dtype == frame.dtype and white == np.iinfo(frame.dtype).max
