@@ -102,6 +102,18 @@ def test_latest_does_not_wait_for_an_answer(feed, viewer, monkeypatch):
     assert is_whole(reaches(viewer, 39)) and set(waits) == {0}
 
 
+def test_a_request_with_no_answer_does_not_hide_a_newer_frame(feed, viewer, monkeypatch):
+    monkeypatch.setattr(server.Server, "_send_slot", lambda *_, **__: None)
+    feed.write(pixels(0))
+    old = viewer.latest()
+    # The second of these needs new memory, and the third has the first one's.
+    feed.write(pixels(1))
+    feed.write(pixels(2))
+    assert viewer.latest() is old
+    feed.write(pixels(3))
+    assert viewer.latest().index == 3 and is_whole(viewer.latest())
+
+
 def waits_in_next(viewer, pool):
     reader = pool.submit(viewer.next)
     eventually(viewer._busy.locked)

@@ -132,8 +132,8 @@ class Reception:
         if not self._trusted:
             return None
         fetched = self.wanted is not None
-        if self.wanted and self._has(self.wanted):
-            # The caller may have been away for long since this one was asked for.
+        if self.wanted:
+            # The caller may have been away for long since this one was asked for, or no answer may come.
             newer = self.board.read()
             if newer and newer.frame > self.wanted.frame and self._has(newer):
                 self._give_up_wanted()
