@@ -2,7 +2,7 @@
 
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, nullcontext
 
 import numpy as np
@@ -377,3 +377,26 @@ def test_a_compute_thread_feeds_the_render_thread(home, stage):
             # Another thread cannot free OpenGL's objects, so it leaves them to this one's next call.
             pool.submit(viewer.close).result(PATIENCE)
         computing.result(PATIENCE)
+
+
+@pytest.mark.parametrize("home", COMPUTE)
+def test_fields_written_one_by_one_behind_a_slow_device_keep_their_values(home, stage):
+    """A frame that gave up its place is never seen, but the next one is a copy of it."""
+    (party,) = stage.parties(home)
+    source, stream, names = party.new(pattern(1)), getattr(party, "stream", None), "abcdefgh"
+    dtype = np.dtype([("pixels", np.uint8, SHAPE), *((name, np.int64) for name in names)])
+    with (
+        crossbuf.publish("camera", (), dtype, home=party.spec, kind="buffer") as feed,
+        crossbuf.subscribe("camera") as viewer,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        warm(feed)
+        feed.write({"pixels": source}, stream=stream)
+        feed.flush()
+        with party.stalled():
+            feed.write({"pixels": source}, stream=stream)
+            writes = [pool.submit(feed.write, {name: value}) for value, name in enumerate(names, 1)]
+            writes[ring.MAX_PENDING - 1].result(PATIENCE)
+            wait(writes, 0.1)
+        record = reaches(viewer, 1 + len(names)).native
+        assert [record[name] for name in names] == list(range(1, len(names) + 1))

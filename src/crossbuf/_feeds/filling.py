@@ -17,6 +17,7 @@ def carry_over(previous: Slot | None, slot: Slot, carrier: Any) -> None:
     if previous is None or previous.form != slot.form:
         target.write(np.broadcast_to(np.zeros((), target.dtype), target.shape))
         return
+    previous.carried_over |= previous.frame is None
     source = previous.resource
     for device in (source.home, crossbuf.device(carrier, near=slot.form.home)):
         if not device._context.graphics:

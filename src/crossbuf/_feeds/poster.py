@@ -5,10 +5,8 @@ from functools import partial
 
 from .._core.waiting import wait_until
 from .ring import Ring
-from .slots import Slot
+from .slots import SLICE_SECONDS, Slot
 from .threads import FeedThread
-
-_SLICE_SECONDS = 0.05
 
 
 class Poster:
@@ -39,7 +37,7 @@ class Poster:
                     return
                 slot = ring.pending[0].slot
             try:
-                if slot.tracker is None or slot.tracker.wait(_SLICE_SECONDS):
+                if slot.tracker is None or slot.tracker.wait(SLICE_SECONDS):
                     slot.complete()
                     # A `flush` that returns has rung the bells.
                     with ring.changed:
@@ -54,7 +52,7 @@ class Poster:
             raise self._failures.pop()
 
     def flush(self) -> None:
-        wait_until(partial(self._ring.await_pending, _SLICE_SECONDS), self._ring.form.home._context)
+        wait_until(partial(self._ring.await_pending, SLICE_SECONDS), self._ring.form.home._context)
 
     def stop(self) -> None:
         with self._ring.changed:

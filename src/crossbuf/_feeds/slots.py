@@ -4,6 +4,7 @@ import threading
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,15 @@ from .._core import oshandles
 from .._core.context import staging_memory
 from .._core.layout import Box, Bytes
 from .._core.tracking import Tracker
+from .._core.waiting import wait_until
 from .._routes.relayed_tracker import for_any_thread
 from . import wire
 from .description import describe
 from .forms import Form
 from .routes import HOST, device_for, route_of, staging_expected
+
+# A wait for the device is made in slices of this length.
+SLICE_SECONDS = 0.05
 
 
 class Slot:
@@ -30,12 +35,14 @@ class Slot:
         resource: What the publisher fills.
         tracker: Says when the device has filled it. Without one, the filling itself waits for that.
         frame: The frame that it holds, unless it is empty or not yet posted.
+        carried_over: Whether a later frame began as a copy of this one before it was posted.
     """
 
     def __init__(self, number: int, form: Form) -> None:
         self.number = number
         self.form = form
         self.frame: int | None = None
+        self.carried_over = False
         self._mutex = threading.RLock()
         self._copy: _HostCopy | None = None
         # Host memory that `assign_fields` copies from. The device may still be reading the older ones.
@@ -92,6 +99,10 @@ class Slot:
         """Give fields of a record on a device the values of host arrays, without waiting for the copies."""
         assert self.tracker is not None and self.form.dtype.fields is not None
         size, home = sum(value.nbytes for value in values.values()), self.resource.home
+        if self.carried_over and self._staging and not self.tracker.passed():
+            # That frame gave up its place, but its copy lives on and still needs the staged values.
+            wait_until(partial(self.tracker.wait, SLICE_SECONDS), home._context)
+        self.carried_over = False
         if not self._staging or self._staging[-1].size < size:
             self._staging.append(staging_memory(size, home._context))
         with self.resource.access(home):
