@@ -183,6 +183,15 @@ def test_a_name_that_is_taken_gets_the_process_number(shown):
             assert feed.next(0).read() == [2]
 
 
+def test_a_name_is_taken_though_its_owner_is_not_listed(shown, runtime, monkeypatch):
+    """So it is while another rank opens its feed, or if that one has ended since."""
+    monkeypatch.setattr(names, "_CLAIM_SECONDS", 0)
+    with crossbuf.publish("crossbuf"):
+        next(runtime.glob("*.feed")).write_bytes(b"")
+        crossbuf.show([1])
+        assert names.published() == [f"crossbuf ({os.getpid()})"]
+
+
 def test_listing(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "120")
     assert main(["view"]) == 0

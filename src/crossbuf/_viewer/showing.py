@@ -42,8 +42,6 @@ def _publish(name: str, source: Source) -> Publisher:
     try:
         return publish(name, shape, dtype, home=home, kind=kind)
     except crossbuf.StateError:
-        if name not in names.published():
-            raise
         suffix = f" ({os.getpid()})"
         stem = name.encode()[: names.MAX_NAME_BYTES - len(suffix)].decode(errors="ignore")
         return publish(stem + suffix, shape, dtype, home=home, kind=kind)
