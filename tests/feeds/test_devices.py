@@ -142,6 +142,25 @@ def test_a_record_of_device_arrays_and_numbers(home, stage, stalled):
         np.testing.assert_array_equal(record["pixels"], pattern(1))
 
 
+@pytest.mark.parametrize("home", COMPUTE)
+def test_numbers_are_converted_for_a_record_with_no_wait(home, stage, stalled):
+    (party,) = stage.parties(home)
+    source, stream = party.new(pattern(1)), getattr(party, "stream", None)
+    dtype = np.dtype([("pixels", np.uint8, SHAPE), ("step", np.int32), ("loss", np.float32)])
+    with (
+        crossbuf.publish("camera", (), dtype, home=party.spec, kind="buffer") as feed,
+        crossbuf.subscribe("camera") as viewer,
+    ):
+        warm(feed)
+        with stalled(party):
+            for step in range(8):
+                feed.write({"pixels": source, "step": step, "loss": step / 2}, stream=stream)
+        with pytest.raises(TypeError, match="would lose values"):
+            feed.write({"step": 0.5})
+        record = reaches(viewer, 7).native
+        assert (record["step"], record["loss"]) == (7, 3.5)
+
+
 @pytest.mark.parametrize("what", ["array", "converted", "record", "block"])
 def test_a_warm_publish_from_cuda_makes_no_host_wait(what, stage, cuda_standin):
     (party,) = stage.parties("cuda-stream")

@@ -154,6 +154,13 @@ def test_several_arrays_are_one_frame(feed, viewer):
                 np.testing.assert_array_equal(frame.native[name], expected, strict=True)
 
 
+def test_a_number_changes_one_field(feed, viewer):
+    feed.write({"xyz": np.arange(3), "step": 12})
+    feed.write(13, field="step")
+    record = viewer.next(PATIENCE).native
+    assert (record["xyz"].tolist(), record["step"]) == ([0, 1, 2], 13)
+
+
 def test_a_feed_of_structures_takes_some_of_its_fields():
     dtype = [("at", "f4", (2,)), ("step", "i4")]
     with crossbuf.publish("s", (), dtype, kind="buffer") as feed, crossbuf.subscribe("s") as viewer:
@@ -178,6 +185,8 @@ def test_a_feed_of_structures_takes_some_of_its_fields():
         ({"a": 1}, {"flip": True}, TypeError, "no flip="),
         ("cat", {}, TypeError, "This str"),
         (np.ones(2), {"signal": (1, 1)}, TypeError, "no wait= or signal="),
+        (np.ones((2, 2, 3)), {"order": "bgr"}, ValueError, 'order applies .* kind="image"'),
+        (np.ones((2, 2)), {"value_range": (0, 2)}, ValueError, 'value_range applies .* kind="image"'),
         (np.ones(2), {"colour": 1}, TypeError, "colour"),
     ],
 )

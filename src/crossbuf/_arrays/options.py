@@ -10,7 +10,7 @@ from .._core.layout import Layout, c_strides
 from .scalars import ValueRange, as_value_range
 from .views import View
 
-_FOR_IMAGES = ("channels", "order", "mean", "std", "resize", "axes", "tiles")
+FOR_IMAGES = ("channels", "order", "mean", "std", "resize", "axes", "tiles")
 
 
 class Options(NamedTuple):
@@ -51,7 +51,7 @@ def check_options(
     if channels not in (None, "first", "last"):
         raise ValueError(f'channels is "first" or "last", not {channels!r}.')
     for_images = (channels, order, mean, std, resize, axes, tiles)
-    for name, given in zip(_FOR_IMAGES, for_images, strict=True):
+    for name, given in zip(FOR_IMAGES, for_images, strict=True):
         if given is not None and not layout.image:
             raise ValueError(f"{name} applies to images only.")
     if field is not None and field not in (names := layout.dtype.names or ()):

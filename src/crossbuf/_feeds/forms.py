@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 import crossbuf
 
 from .. import _adapters
+from .._arrays.options import FOR_IMAGES
 from .._arrays.views import View
 from .._core.hostmem import round_up
 from .._core.layout import buffer_layout, image_layout
@@ -54,6 +55,10 @@ def check_kind(kind: str, normalized: bool | None) -> None:
         raise ValueError("normalized applies to images only.")
 
 
+def number_as_array(value: Any) -> Any:
+    return np.asarray(value) if isinstance(value, int | float | complex | np.generic) else value
+
+
 class Source(NamedTuple):
     """An array that is to be written, and what it is."""
 
@@ -68,8 +73,7 @@ class Source(NamedTuple):
 
     @classmethod
     def of(cls, array: Any, stream: object, what: str = "This") -> "Source":
-        if isinstance(array, int | float | complex | np.generic):
-            array = np.asarray(array)
+        array = number_as_array(array)
         if isinstance(array, crossbuf.Buffer | crossbuf.Image | crossbuf.Frame):
             normalized = getattr(array, "normalized", None)
             return cls(array, array.shape, array.dtype, array.home, normalized=normalized)
@@ -84,9 +88,16 @@ class Source(NamedTuple):
         return self.device._context.is_host
 
     def as_numpy(self, dtype: np.dtype[Any]) -> NDArray[Any] | None:
-        """The array, if it is NumPy's and has the shape and type of a field of `dtype`."""
-        plain = type(self.array) is np.ndarray and self.shape == dtype.shape
-        return self.array if plain and self.array.dtype == dtype.base else None
+        """The values for a field of `dtype`, if the array is NumPy's and has its shape."""
+        if type(self.array) is not np.ndarray or self.shape != dtype.shape:
+            return None
+        if self.array.dtype == dtype.base:
+            return self.array
+        # NumPy would make the lossy casts that `write` refuses.
+        with crossbuf.buffer(self.shape, dtype.base, home="cpu") as converted:
+            converted.write(self.array)
+            values: NDArray[Any] = converted.read()
+        return values
 
 
 def fields_of(record: Mapping[Any, Any], stream: object) -> dict[str, Source]:
@@ -115,6 +126,11 @@ class Follower(NamedTuple):
     def form_of_array(self, source: Source, options: Mapping[str, Any]) -> Form:
         shape, dtype, normalized = source.shape, source.dtype, self.normalized
         kind = "image" if source.is_video else self.kind
+        if kind == "buffer" and (wrong := options.keys() & {*FOR_IMAGES, "value_range"}):
+            raise ValueError(
+                f"{min(wrong)} applies to images only, and this feed's frames are buffers. "
+                'Give `publish` kind="image".'
+            )
         if kind == "image":
             lanes = View(shape, (0,) * len(shape), dtype).with_lanes_as_axis()
             shape, dtype = _image_shape(lanes.shape, options), _image_dtype(lanes.dtype)

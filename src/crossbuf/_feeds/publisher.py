@@ -16,7 +16,7 @@ from .._core.layout import as_dtype
 from .._resources.activation import made_current, resolve_home
 from .errors import needing_descriptors
 from .filling import carry_over, check_fields, write_fields
-from .forms import Follower, Form, Source, check_kind, fields_of
+from .forms import Follower, Form, Source, check_kind, fields_of, number_as_array
 from .names import Claim
 from .ring import Ring
 from .server import Server
@@ -108,6 +108,7 @@ class Publisher:
                 raise TypeError(f"Several arrays as one frame take no {next(iter(options))}=.")
             self._write_record(fields_of(array, stream), stream)
             return
+        array = number_as_array(array)
         partial, form = region is not None or field is not None, None
         if self._follower and not (partial or "resize" in options):
             source = self._follower.source(array, stream)
