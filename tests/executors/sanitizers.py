@@ -33,8 +33,8 @@ def runtime() -> dict[str, str]:
     ]
     return {
         "LD_PRELOAD": ":".join(libraries),
-        # Python and the drivers free little at exit.
-        "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",
+        # Python and the drivers free little at exit. A test's child process preloads a stand-in first.
+        "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1:verify_asan_link_order=0",
     }
 
 

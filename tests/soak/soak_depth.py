@@ -50,6 +50,8 @@ def test_the_extension_under_the_sanitizers(tmp_path):
         *(f"tests/reliability/cases_{name}.py" for name in ("interrupts", "lost_devices")),
         # The sanitizer holds freed memory back, so the process's size shows nothing.
         "--ignore=tests/conformance/test_memory.py",
+        # These spend their time in other people's compilers.
+        *(f"--ignore=tests/arrays/test_{name}.py" for name in ("compiled", "nvrtc")),
         **sanitizers.environment(tmp_path, "-O3"),
     )
     print(f"\nThe extension under the sanitizers: {output.splitlines()[-1]}")
