@@ -199,3 +199,15 @@ def test_a_loop_on_a_device_may_change_shape_and_ends_on_its_last_frame(kernel, 
     seen += kernel.finish(request)
     assert [picture.new for picture in seen] == [True] + [False] * (len(seen) - 1)
     assert (seen[1].middle, seen[-1].middle) == (LOW, HIGH) and "4 x 4000" in seen[-1].text
+
+
+def test_a_call_that_fails_leaves_the_last_picture_with_its_own_options(kernel):
+    pictures = kernel.run("""
+        crossbuf.show([[0]], "kept")
+        crossbuf.show([[1]], "kept")
+        try:
+            crossbuf.show(np.broadcast_to(0.0, (2**14,) * 3), "kept", axes="NHW", colormap="gray")
+        except ValueError:
+            print("refused")
+    """)
+    assert kernel.printed == "refused\n" and pictures[-1].middle == HIGH

@@ -53,17 +53,19 @@ class _Showing:
     def __init__(self, name: str, source: Source) -> None:
         self.feed = _publish(name, source)
         self.device = source.device()
-        self._form, self._look = source.form, PLAIN
+        self._form, self.look = source.form, PLAIN
         self.process: subprocess.Popen[bytes] | None = None
         self._opened_at = 0.0
 
-    def write(self, source: Source, look: Look) -> None:
+    def set_look(self, look: Look) -> None:
+        if look is not self.look and look != self.look:
+            self.feed._claim.set_note(look.to_note())
+            self.look = look
+
+    def write(self, source: Source) -> None:
         if source.form != self._form:
             self.feed.resize(source.form.shape, source.form.dtype, kind=source.form.kind)
             self._form = source.form
-        if look is not self._look and look != self._look:
-            self.feed._claim.set_note(look.to_note())
-            self._look = look
         self.feed.write(source.array, **source.options)
 
     @property
@@ -130,11 +132,21 @@ class _Showings:
         return showing.process
 
     def _write(self, showing: _Showing, source: Source, look: Look) -> None:
-        if self._notebook:
-            self._notebook.before_frame(showing.feed, look)
-        showing.write(source, look)
+        last_look = showing.look
+        self._announce(showing, look)
+        try:
+            showing.write(source)
+        except Exception:
+            # The last frame stays, and may not have been drawn yet.
+            self._announce(showing, last_look)
+            raise
         if self._notebook:
             self._notebook.after_frame(showing.feed)
+
+    def _announce(self, showing: _Showing, look: Look) -> None:
+        if self._notebook:
+            self._notebook.before_frame(showing.feed, look)
+        showing.set_look(look)
 
     def _open_window(self, showing: _Showing) -> None:
         try:
