@@ -7,7 +7,6 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from ._adapters import register_adapter
-from ._adapters.yuv import YUV
 from ._core.errors import (
     ContextError,
     DriverError,
@@ -20,7 +19,6 @@ from ._core.errors import (
 from ._core.handles import Handle
 from ._core.natives import GLBuffer, GLFramebuffer, GLRenderbuffer, GLTexture
 from ._core.untraced import hide_from_tracer as _hide_from_tracer
-from ._resources.batches import read, write
 from ._resources.create import buffer, image, stats
 from ._resources.device import Device
 from ._resources.devices import device, devices, egl_index
@@ -30,10 +28,12 @@ from ._resources.sharing import share
 from ._routes.route import Route
 
 if TYPE_CHECKING:
+    from ._adapters.yuv import YUV
     from ._core.d3d12_natives import D3D12Resource
     from ._core.vulkan_natives import VulkanBuffer, VulkanImage
     from ._feeds import Disconnected, Frame, Publisher, Subscriber, publish, subscribe
     from ._resources.arrayfire import connect_arrayfire
+    from ._resources.batches import read, write
     from ._resources.d3d12_device import D3D12Device
     from ._resources.importing import from_handle
     from ._resources.timeline import timeline
@@ -94,6 +94,8 @@ __all__ = [
 _LAZY = {
     **dict.fromkeys(("Disconnected", "Frame", "Publisher", "Subscriber", "publish", "subscribe"), "._feeds"),
     **dict.fromkeys(("Window", "show"), "._viewer"),
+    **dict.fromkeys(("read", "write"), "._resources.batches"),
+    "YUV": "._adapters.yuv",
     "VulkanDevice": "._resources.vulkan_device",
     "from_handle": "._resources.importing",
     "timeline": "._resources.timeline",

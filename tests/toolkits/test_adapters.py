@@ -47,7 +47,13 @@ def test_nothing_is_imported_before_its_objects_are_seen():
         except TypeError:
             print(*[name for name in sys.modules if name.startswith("crossbuf._adapters.")])
     """
-    assert output_of(source) == "crossbuf._adapters.protocols crossbuf._adapters.yuv"
+    assert output_of(source) == "crossbuf._adapters.protocols"
+
+
+def test_batches_and_kernels_load_on_first_use():
+    loaded = output_of("import sys, crossbuf; print(*sys.modules)").split()
+    later = {"_resources.batches", "_arrays.kernel", "_arrays.numpy_sample"}
+    assert "crossbuf" in loaded and not later & {name.removeprefix("crossbuf.") for name in loaded}
 
 
 def test_an_adapter_by_name_is_imported_on_first_need(register, gl, tmp_path, monkeypatch):

@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ..._arrays import native_convert, native_sample, numpy_convert
-from ..._arrays.numpy_sample import Sampler
 from ..._arrays.passes import Pass, conversion_text
 from ..._arrays.strided import Operand, Strided
 from ..._core.capabilities import Converter, HostSharing
@@ -35,10 +33,13 @@ class _Converter(Converter):
         return np.empty(layout.shape, layout.dtype)
 
     def emit_pass(self, step: Pass, operand: Operand, memory: Memory, queue: Queue) -> list[Operation]:
+        # These load on first use, to keep crossbuf's import short.
+        from ..._arrays import native_convert, native_sample, numpy_convert, numpy_sample
+
         assert isinstance(memory, HostMemory)
         if step.sampling:
             slots = memory.slot, operand.address, *operand.chroma
-            sample = native_sample.sampling(step, *slots) or in_python(Sampler(step), *slots)
+            sample = native_sample.sampling(step, *slots) or in_python(numpy_sample.Sampler(step), *slots)
             return [Operation(HOST, conversion_text(step, memory), [sample])]
         if call := native_convert.converting(step, operand.address, memory.slot):
             return [Operation(HOST, conversion_text(step, memory), [call])]
