@@ -194,5 +194,19 @@ def test_a_volume_and_an_upload_that_is_waiting(window):
         assert volume.get_ram_image().get_data() == voxels.tobytes()
 
 
+def test_a_context_at_the_address_of_a_closed_one_is_made_current(window, monkeypatch):
+    closed = Stage()
+    with crossbuf.share(closed.output) as stale:
+        closed.close()
+        fresh = Stage()
+        monkeypatch.setitem(crossbuf._adapters.panda3d._contexts, fresh.output.gsg.this, stale.home._context)
+        expected = fresh.colours()
+        window.output.get_screenshot()
+        with crossbuf.share(fresh.output) as frame:
+            window.output.get_screenshot()
+            np.testing.assert_array_equal(frame.read()[..., :3], expected)
+    fresh.close()
+
+
 def test_the_recipes():
     run_recipes("direct")

@@ -167,6 +167,20 @@ def pictures(seed):
     return picture(H, W, 4, seed=seed)
 
 
+def test_a_closed_windows_resource_does_not_pass_to_a_window_with_the_same_handle(monkeypatch):
+    """All of pyglet's contexts share objects. Whether a driver gives a handle out again is up to chance."""
+    first = pyglet.window.Window(W, H)
+    with crossbuf.share(first) as frame:
+        handle, context = frame.home.native, frame.home._context
+        first.close()
+        successor = pyglet.window.Window(W, H)
+        with monkeypatch.context() as patch:
+            patch.setattr(context.system, "current_context", lambda: handle)
+            with pytest.raises(crossbuf.ContextError, match="destroyed"):
+                frame.read()
+    successor.close()
+
+
 class TestPyglet(Contract):
     kinds = {
         "texture": Kind(

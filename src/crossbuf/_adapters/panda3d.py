@@ -108,7 +108,7 @@ def _make_current(guardian: Any) -> None:
     if not (outputs := _outputs(guardian)):
         raise ContextError("Panda3D's OpenGL context was destroyed with its last window or buffer.")
     known = _contexts.get(guardian.this)
-    if known is None or not known.can_free():
+    if known is None or not known.usable():
         # Panda3D has no call that only makes its context current. A screenshot of one pixel comes closest.
         host = outputs[0].get_host()
         pixel = host.make_mono_display_region(0, 1 / host.get_x_size(), 0, 1 / host.get_y_size())

@@ -99,6 +99,9 @@ class GLContext(Context):
     def _is_current(self) -> bool:
         if self.lost or self.system.current_context() != self._handle:
             return False
+        # A successor that has the same handle and shares this one's objects has its fingerprint too.
+        if self.toolkit_destroyed_it and self.toolkit_destroyed_it():
+            return False
         return is_marked(self._mark) if self._mark else bool(self.gl.IsSync(self._fingerprint))
 
     def shares_with_current(self) -> bool:
