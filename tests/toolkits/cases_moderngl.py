@@ -1,6 +1,7 @@
 """moderngl with several contexts. tests/opengl has its kinds of object."""
 
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import glfw
 import moderngl
@@ -103,6 +104,22 @@ class TestEGL(Contract):
             gl_state.release()
             assert (worker.submit(image.read).result() == pictures(0)).all()
         self.destroy(gl)
+
+
+def test_a_loader_written_in_python_keeps_what_it_notes(monkeypatch):
+    class Loader:
+        __slots__ = ("entries",)
+        standalone = True
+
+    def enter(_):
+        loader.entries = [*loader.entries, "entered"]
+
+    loader, gl = Loader(), moderngl.Context.__new__(moderngl.Context)
+    loader.entries = before = []
+    gl.mglo = SimpleNamespace(_context=loader, release=lambda: None)
+    monkeypatch.setattr(moderngl.Context, "__enter__", enter)
+    with crossbuf._adapters.ask("activate", gl):
+        assert (before, loader.entries) == ([], ["entered"])
 
 
 class TestGLX(TestEGL):

@@ -22,6 +22,8 @@ _TARGETS = {
     moderngl.TextureCube: c.TEXTURE_CUBE_MAP,
 }
 _KINDS = (moderngl.Buffer, moderngl.Renderbuffer, moderngl.Framebuffer, *_TARGETS)
+# Those of glcontext that remember an earlier context.
+_BACK_ENDS = ("x11", "wgl", "darwin")
 
 
 def _is_released(obj: object) -> bool:
@@ -134,8 +136,14 @@ def _current(ctx: Any) -> Iterator[None]:
     # The C object remembers one earlier context, for the user's own `with` block. Entering overwrites that.
     platform = _platform_context(ctx)
     header = object.__basicsize__
-    size = type(platform).__basicsize__ - header if _can_enter(ctx) else 0
+    size = type(platform).__basicsize__ - header if _holds_only_handles(platform) else 0
     remembered = ctypes.string_at(id(platform) + header, size)
     ctx.__enter__()
     ctypes.memmove(id(platform) + header, remembered, size)
     yield
+
+
+def _holds_only_handles(platform: object) -> bool:
+    """Whether it is one of glcontext's C objects. Any other may count references, which bytes cannot undo."""
+    kind = type(platform)
+    return kind.__module__ in _BACK_ENDS and kind.__name__ == "GLContext" and not gc.is_tracked(platform)
