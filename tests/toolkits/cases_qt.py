@@ -282,6 +282,21 @@ class TestQt(Contract):
         with pytest.raises(crossbuf.ContextError, match="another context"):
             crossbuf.share(buffer)
 
+    @pytest.mark.parametrize("kind_of", [Texture, Framebuffer])
+    def test_an_object_that_may_be_another_views_is_warned_of(self, windows, kind_of):
+        texture = self.made(windows[0], self.kinds["texture"], 0)
+        obj = texture if kind_of is Texture else Framebuffer(W, H)
+        with pytest.warns(UserWarning, match="Pass its view as context="):
+            crossbuf.share(obj).close()
+
+    def test_a_subclass_of_a_texture_is_shared(self, windows):
+        windows[0].makeCurrent()
+        texture = type("Mine", (Texture,), {"__module__": "mine"})(Texture.Target.Target2D)
+        texture.setFormat(Texture.TextureFormat.RGBA8_UNorm), texture.setSize(W, H), texture.allocateStorage()
+        with crossbuf.share(texture, context=windows[0]) as image:
+            image.write(pictures(1))
+        assert (self.drawn(windows[0], self.kinds["texture"], texture) == pictures(1)[..., :3]).all()
+
     def test_another_thread_is_refused(self, windows):
         with crossbuf.share(self.made(windows[0], self.kinds["texture"], 0), context=windows[0]) as image:
             with (

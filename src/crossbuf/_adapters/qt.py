@@ -10,7 +10,9 @@ from .._apis.opengl.context import current_context
 from .._apis.opengl.uploads import bindings_kept
 from .._core.errors import ContextError
 from .._core.natives import GLBuffer, GLFramebuffer, GLTexture
+from .._core.user_warnings import warn_user
 
+_BINDINGS = ("PySide6", "PyQt6")
 # The textures that have been shared in each context, and those that have outlived theirs.
 _textures: WeakKeyDictionary[object, WeakSet[Any]] = WeakKeyDictionary()
 _orphans: list[Any] = []
@@ -18,7 +20,7 @@ _orphans: list[Any] = []
 
 def _module_of(obj: object, module: str, name: str) -> Any:
     """The module, of either binding, whose class of that name `obj` is an instance of. None is imported."""
-    loaded = (sys.modules.get(f"{binding}.{module}") for binding in ("PySide6", "PyQt6"))
+    loaded = (sys.modules.get(f"{binding}.{module}") for binding in _BINDINGS)
     return next((found for found in loaded if found and isinstance(obj, getattr(found, name))), None)
 
 
@@ -30,10 +32,15 @@ def _is_view(obj: object) -> bool:
     return _is_a(obj, "QtOpenGLWidgets", "QOpenGLWidget") or _is_a(obj, "QtOpenGL", "QOpenGLWindow")
 
 
+def _gui_of(obj: object) -> Any:
+    """The QtGui of the binding that `obj`'s class, or a base of it, comes from."""
+    packages = (base.__module__.partition(".")[0] for base in type(obj).__mro__)
+    return sys.modules[next(package for package in packages if package in _BINDINGS) + ".QtGui"]
+
+
 def _keep_if_orphaned(texture: Any) -> None:
     """Qt crashes as it frees a texture whose context is gone, and `close` may drop the last reference."""
-    binding = sys.modules[type(texture).__module__.partition(".")[0] + ".QtGui"]
-    qt_context, context = binding.QOpenGLContext.currentContext(), current_context()
+    qt_context, context = _gui_of(texture).QOpenGLContext.currentContext(), current_context()
     if qt_context is None or context is None:
         return
     if context not in _textures:
@@ -68,7 +75,26 @@ def native(obj: Any) -> object:
 
 
 def context(obj: object) -> object:
-    return obj if _is_view(obj) else None
+    if _is_view(obj):
+        return obj
+    is_framebuffer = _is_a(obj, "QtOpenGL", "QOpenGLFramebufferObject")
+    if (is_framebuffer or _is_a(obj, "QtOpenGL", "QOpenGLTexture")) and _is_ambiguous(obj, is_framebuffer):
+        warn_user(
+            f"This {type(obj).__name__} does not say which view it belongs to, and there is one whose "
+            "objects the current context lacks. Pass its view as context=, or another object may be shared."
+        )
+    return None
+
+
+def _is_ambiguous(obj: object, is_framebuffer: bool) -> bool:
+    """Whether some view has its own pool of names. Contexts that share textures do not share framebuffers."""
+    gui = _gui_of(obj)
+    current, application = gui.QOpenGLContext.currentContext(), gui.QGuiApplication.instance()
+    if current is None:
+        return False
+    views = filter(_is_view, [*application.allWindows(), *getattr(application, "allWidgets", list)()])
+    others = (found for view in views if (found := view.context()) is not None and found is not current)
+    return any(is_framebuffer or not current.areSharing(current, other) for other in others)
 
 
 def activate(obj: object) -> AbstractContextManager[None] | None:
