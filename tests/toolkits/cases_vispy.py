@@ -237,6 +237,16 @@ def painted(canvas, _):
     return canvas.render()[..., :3]
 
 
+def test_a_version_without_a_private_name_is_refused(canvas):
+    line = scene.Line(np.zeros((4, 3), np.float32))
+    alone(canvas, line)
+    buffer = vars(line._line_visual).pop("_pos_vbo")
+    with pytest.raises(crossbuf.Unsupported, match=r"`_pos_vbo`.*tested with vispy 0\.17"):
+        crossbuf.share(line)
+    line._line_visual.unfreeze()
+    line._line_visual._pos_vbo = buffer
+
+
 class TestVispy(Contract):
     kinds = {
         "image": kind_of(*KINDS["image"], update=set_data),

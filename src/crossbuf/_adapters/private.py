@@ -1,9 +1,14 @@
 """For adapters that need names which their library does not promise."""
 
+from collections.abc import Callable
+from functools import wraps
 from importlib.metadata import PackageNotFoundError, version
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from .._core.errors import Unsupported
+
+_Arguments = ParamSpec("_Arguments")
+_Answer = TypeVar("_Answer")
 
 
 class PrivateNames(NamedTuple):
@@ -18,11 +23,28 @@ class PrivateNames(NamedTuple):
             try:
                 obj = getattr(obj, name)
             except AttributeError:
-                raise Unsupported(
-                    f"crossbuf needs `{path}`, which {self._installed()} lacks. "
-                    f"It was tested with {self.package} {self.tested}."
-                ) from None
+                raise self._lacking(path) from None
         return obj
+
+    def needed(self, hook: Callable[_Arguments, _Answer]) -> Callable[_Arguments, _Answer]:
+        """Decorates a hook that uses such names as plain attributes."""
+
+        @wraps(hook)
+        def guarded(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Answer:
+            try:
+                return hook(*arguments, **keywords)
+            except AttributeError as error:
+                if error.name is None or error.obj is None:
+                    raise
+                raise self._lacking(error.name) from error
+
+        return guarded
+
+    def _lacking(self, path: str) -> Unsupported:
+        return Unsupported(
+            f"crossbuf needs `{path}`, which {self._installed()} lacks. "
+            f"It was tested with {self.package} {self.tested}."
+        )
 
     def _installed(self) -> str:
         try:

@@ -11,7 +11,9 @@ from pygfx.renderers.wgpu.engine.mipmapsutil import generate_texture_mipmaps
 from pygfx.renderers.wgpu.engine.update import ensure_wgpu_object, update_resource
 
 from .._core.wgpu_natives import WgpuObject
+from .private import PrivateNames
 
+_PRIVATE = PrivateNames("pygfx", "0.17")
 _Buffer, _Texture = wgpu.BufferUsage, wgpu.TextureUsage
 # Usage is fixed once the object exists, and pygfx has not yet worked out what it will need.
 _BUFFER_USAGE = _Buffer.COPY_SRC | _Buffer.COPY_DST | _Buffer.VERTEX | _Buffer.INDEX | _Buffer.STORAGE
@@ -31,6 +33,7 @@ def _make_texture(texture: Any) -> Any:
     return ensure_wgpu_object(texture)
 
 
+@_PRIVATE.needed
 def native(obj: Any) -> object:
     if not isinstance(obj, (pygfx.Buffer, pygfx.Texture)):
         return None

@@ -10,6 +10,9 @@ import pyglet
 from .._apis.opengl.uploads import bindings_kept
 from .._core.errors import ContextError, StateError
 from .._core.natives import GLBuffer, GLFramebuffer, GLRenderbuffer, GLTexture
+from .private import PrivateNames
+
+_PRIVATE = PrivateNames("pyglet", "2.1")
 
 
 def _name(obj: Any) -> int:
@@ -34,6 +37,7 @@ def _texture(texture: Any) -> object:
     return GLTexture(_name(owner), owner.target), defaults
 
 
+@_PRIVATE.needed
 def native(obj: Any) -> object:
     if isinstance(obj, pyglet.sprite.Sprite):
         return obj._texture
@@ -61,6 +65,7 @@ def prepare(obj: Any, native: object) -> None:
             obj.commit()
 
 
+@_PRIVATE.needed
 def context(obj: Any) -> object:
     if isinstance(obj, pyglet.window.BaseWindow):
         return obj

@@ -7,8 +7,12 @@ from OpenGL import GL
 from OpenGL.arrays import vbo
 
 from .._core.natives import GLBuffer
+from .private import PrivateNames
+
+_PRIVATE = PrivateNames("PyOpenGL", "4.0")
 
 
+@_PRIVATE.needed
 def prepare(obj: Any, native: object) -> None:
     """Send what the next `bind` would, and leave the target's binding as it was."""
     if obj.copied and not obj._copy_segments:

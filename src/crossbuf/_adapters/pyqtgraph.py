@@ -8,7 +8,9 @@ import pyqtgraph
 from .._apis.opengl.uploads import bindings_kept
 from .._core.natives import GL_TEXTURE_3D, GLTexture
 from .._core.user_warnings import warn_user
+from .private import PrivateNames
 
+_PRIVATE = PrivateNames("pyqtgraph", "0.14")
 _TEXTURED = ("GLImageItem", "GLVolumeItem")
 _PLOTS = ("GLScatterPlotItem", "GLLinePlotItem")
 _UNLIT = (None, "default", "heightColor")
@@ -19,6 +21,7 @@ def _is_a(item: object, *names: str) -> bool:
     return module is not None and isinstance(item, tuple(getattr(module, name) for name in names))
 
 
+@_PRIVATE.needed
 def prepare(item: Any, native: object) -> None:
     if _is_a(item, "GLImageItem"):
         if item._needUpdate and item.data is not None:
@@ -54,6 +57,7 @@ def _warn_of_derived_buffers(mesh: Any) -> None:
         )
 
 
+@_PRIVATE.needed
 def native(item: Any) -> object:
     if isinstance(item, pyqtgraph.ImageItem):
         raise TypeError("An ImageItem is drawn from host memory. Use pyqtgraph.opengl.GLImageItem.")

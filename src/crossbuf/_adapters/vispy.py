@@ -20,11 +20,14 @@ from .._core.errors import ContextError, Unsupported
 from .._core.natives import GLBuffer, GLFramebuffer, GLRenderbuffer, GLTexture
 from .._core.user_warnings import warn_user
 from . import ask
+from .private import PrivateNames
 
+_PRIVATE = PrivateNames("vispy", "0.17")
 _SCALED = (visuals.ImageVisual, visuals.VolumeVisual)
 _canvases: WeakKeyDictionary[object, ref[Any]] = WeakKeyDictionary()
 
 
+@_PRIVATE.needed
 def native(obj: Any) -> object:
     if isinstance(obj, app.Canvas):
         return GLFramebuffer(obj._backend._vispy_get_fb_bind_location())
@@ -151,6 +154,7 @@ def _flush(canvas: Any) -> None:
             context.glir.flush(context.shared.parser)
 
 
+@_PRIVATE.needed
 def prepare(obj: Any, native: object) -> None:
     if isinstance(obj, visuals.ImageVisual):
         if obj._need_texture_upload:
@@ -167,6 +171,7 @@ def prepare(obj: Any, native: object) -> None:
         _flush(canvas)
 
 
+@_PRIVATE.needed
 def context(obj: Any) -> object:
     if isinstance(obj, app.Canvas):
         return obj
@@ -185,7 +190,12 @@ def watch(obj: object) -> Callable[[], bool] | None:
         return None
     # Closing a Qt widget keeps its context, but closing any other window destroys it.
     canvas = ref(obj)
-    return ask("watch", obj.native) or (lambda: getattr(canvas(), "_closed", False))
+    return ask("watch", obj.native) or (lambda: _has_closed(canvas()))
+
+
+def _has_closed(canvas: Any) -> bool:
+    """During its `close` event a canvas counts as closed, but it is still listed, and has its context."""
+    return getattr(canvas, "_closed", False) and not any(listed() is canvas for listed in canvasses)
 
 
 def _name_current(canvas: Any) -> None:
