@@ -1,6 +1,9 @@
 """The real cuda.core and Numba, over the CUDA stand-in."""
 
+import sys
 from contextlib import ExitStack
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -45,6 +48,24 @@ def test_like_gives_a_numba_array_on_the_same_stream(party, vertices):
     made = source.read(like=like)
     assert made.stream is like.stream
     assert_array_equal(made.copy_to_host(), POINTS)
+
+
+@pytest.mark.parametrize("several", [False, True])
+def test_like_gives_a_blocks_memory_to_a_dlpack_library(party, vertices, monkeypatch, several):
+    """torch and CuPy need a real driver, so cuda.core imports the array for a library of one function."""
+
+    def from_dlpack(array):
+        return StridedMemoryView.from_dlpack(array, stream_ptr=party.stream)
+
+    monkeypatch.setitem(sys.modules, "acme", SimpleNamespace(from_dlpack=from_dlpack))
+    like, target = type("Array", (), {"__module__": "acme", "__dlpack__": None})(), vertices()
+    access = partial(crossbuf.access, [target.shared]) if several else target.shared.access
+    for values in (POINTS, -POINTS):
+        with access(party.spec, "overwrite", like=like) as given:
+            view = given[0] if several else given
+            assert view.is_device_accessible and (view.shape, view.dtype) == (values.shape, values.dtype)
+            ok(cu.cuMemcpyDtoDAsync(view.ptr, party.new(values).ptr, values.nbytes, party.stream))
+        assert_array_equal(target.values(), values)
 
 
 def test_numba_records_keep_their_fields(party, vertices):
