@@ -92,6 +92,18 @@ def test_an_observation_is_mujocos_own(busy, attachment, guest):
         assert guest.name not in ("cuda", "opencl") or image.route(guest.name).name != "staged"
 
 
+@pytest.mark.parametrize("attachment", ["color", "depth", "linear-depth"])
+@pytest.mark.parametrize("home", ["opengl", "cpu"])
+def test_a_copy_to_another_image_is_of_the_present_scene(attachment, home):
+    with Camera(width=W, height=H) as renderer, crossbuf.share(renderer, attachment=attachment) as image:
+        renderer.render()
+        with crossbuf.image(image.shape, image.dtype, home=home) as copy:
+            for _ in range(3):
+                renderer.advance()
+                copy.write(image)
+                np.testing.assert_allclose(copy.read(), image.read(), rtol=1e-6)
+
+
 def test_raw_depth_is_the_depth_buffers(busy):
     own = np.empty((H, W), np.float32)
     busy.own("linear-depth")
@@ -161,6 +173,7 @@ def test_no_picture_takes_anothers_place(busy, renders, how, order):
     else:
         with crossbuf.access(images, "cpu", "read") as arrays:
             found = [array.copy() for array in arrays]
+        assert len(renders) == 2
     for name, image, picture in zip(names, images, found, strict=True):
         assert_is_own(picture[::-1], busy, name)
         image.close()
@@ -207,6 +220,7 @@ def test_a_frame_that_fills_its_framebuffer_can_be_had_without_a_copy():
     with Camera(width=W, height=H) as renderer, crossbuf.share(renderer, require="zero-copy") as colour:
         with colour.access("cuda", "read", raw=True):
             assert colour.route("cuda", raw=True).copies == 0
+        renderer.advance()
         assert_is_own(colour.read(flip=True), renderer, "color")
 
 

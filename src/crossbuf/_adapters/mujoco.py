@@ -57,13 +57,14 @@ def context(obj: Any) -> object:
     return _PRIVATE.get(obj, "_gl_context") if isinstance(obj, mujoco.Renderer) else None
 
 
-def prepare(renderer: Any, native: GLObservation) -> None:
+def prepare(renderer: Any, native: GLObservation | GLFramebuffer) -> None:
+    """An observation is drawn as it is copied. A framebuffer that guests see in place is drawn now."""
     prepared = read_together.get(set())
     if renderer not in prepared:
         prepared.add(renderer)
         _drawn[renderer] = set()
-    assert native.refresh
-    native.refresh()
+    if isinstance(native, GLFramebuffer):
+        _draw(renderer, "depth" if native.attachment == "depth" else "color")
 
 
 def _draw(renderer: Any, kind: str) -> None:

@@ -35,6 +35,10 @@ class Native:
 
     _api: ClassVar[str]
 
+    def _in_place(self) -> "Native":
+        """What to adopt instead when guests may not be given a copy."""
+        return self
+
 
 class _GLNative(Native):
     _api = "opengl"

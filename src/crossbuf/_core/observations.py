@@ -47,3 +47,6 @@ class GLObservation(Native):
     projection: Callable[[], Projection] | None = None
     # With this, colours are read as labels.
     labels: Callable[[], Labels] | None = None
+
+    def _in_place(self) -> Native:
+        return self if self.projection or self.labels else self.source

@@ -68,7 +68,7 @@ def read(
         resources: Buffers, images or frames of feeds, all of one shape and dtype.
         out: Its first axis runs over them, or the one that `axes=` calls N. Or a list with an array for
             each, or `None` to have one made. Then they need not be alike, and those that come from one
-            renderer [share a render](observations.md).
+            renderer [may share a render](observations.md).
         options: Those of a resource's `read`, like the other keywords. They apply to each resource.
 
     Returns:

@@ -14,7 +14,6 @@ from .._core.adoption import Adoption
 from .._core.layout import Box, Layout, ShapeLike
 from .._core.memory import Memory, closed_on_failure
 from .._core.natives import GLFramebuffer, Native
-from .._core.observations import GLObservation
 from .activation import made_current
 from .create import Require, invited, resolve_guests
 from .device import Device
@@ -74,17 +73,6 @@ def _unwrap_attachment(obj: object, attachment: Any) -> tuple[Native, dict[str, 
             f"attachment={attachment!r} needs {_OBSERVATIONS[attachment]}, not a {type(obj).__name__}."
         )
     return replace(native, attachment=attachment), defaults, wrappers
-
-
-def _in_place(native: Native, require: Require) -> Native:
-    """Guests get a copy of an observation, unless that is ruled out and its values are those stored."""
-    if (
-        require == "zero-copy"
-        and isinstance(native, GLObservation)
-        and not (native.projection or native.labels)
-    ):
-        return native.source
-    return native
 
 
 def _home(native: Native, adoption: Adoption) -> Device:
@@ -166,6 +154,8 @@ def share(
         native, defaults, wrappers = (
             _unwrap(obj) if attachment is None else _unwrap_attachment(obj, attachment)
         )
+        if require == "zero-copy":
+            native = native._in_place()
         api, adoption = native._api, _apis.adoption(native._api)
         home = _home(native, adoption)
         if home.api != api or (activation and not home._context.named_by_being_current):
@@ -178,7 +168,7 @@ def share(
         mipmaps = defaults.get("mipmaps", False) if mipmaps is None else mipmaps
         if mipmaps and adoption.keep_mipmaps is None:
             raise ValueError("mipmaps=True applies to OpenGL textures only.")
-        memory = adoption.adopt(home._context, _in_place(native, require), shape, dtype)
+        memory = adoption.adopt(home._context, native, shape, dtype)
         if mipmaps and adoption.keep_mipmaps:
             with closed_on_failure(memory):
                 adoption.keep_mipmaps(memory)
