@@ -1,3 +1,6 @@
+import importlib
+import sys
+
 import numpy as np
 import pygfx
 import pytest
@@ -218,3 +221,10 @@ class TestPygfx(Contract):
 
     def draw(self, renderer, resource):
         return frame_of(renderer, resource.drawn_by)
+
+
+def test_a_pygfx_without_an_inner_module_is_named(monkeypatch):
+    monkeypatch.delitem(sys.modules, "crossbuf._adapters.pygfx", raising=False)
+    monkeypatch.setitem(sys.modules, "pygfx.renderers.wgpu.engine.update", None)
+    with pytest.raises(crossbuf.Unsupported, match=r"engine\.update`.*tested with pygfx 0\.17"):
+        importlib.import_module("crossbuf._adapters.pygfx")

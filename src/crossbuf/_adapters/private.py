@@ -1,6 +1,7 @@
 """For adapters that need names which their library does not promise."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, NamedTuple, ParamSpec, TypeVar
@@ -39,6 +40,14 @@ class PrivateNames(NamedTuple):
                 raise self._lacking(error.name) from error
 
         return guarded
+
+    @contextmanager
+    def importing(self) -> Iterator[None]:
+        """For imports from the package's inner modules."""
+        try:
+            yield
+        except ImportError as error:
+            raise self._lacking(error.name or "an inner module") from error
 
     def _lacking(self, path: str) -> Unsupported:
         return Unsupported(

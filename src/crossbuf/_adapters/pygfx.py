@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import pygfx
 import wgpu
-from pygfx.renderers.wgpu.engine.mipmapsutil import generate_texture_mipmaps
-from pygfx.renderers.wgpu.engine.update import ensure_wgpu_object, update_resource
 
 from .._core.wgpu_natives import WgpuObject
 from .private import PrivateNames
 
 _PRIVATE = PrivateNames("pygfx", "0.17")
+with _PRIVATE.importing():
+    from pygfx.renderers.wgpu.engine.mipmapsutil import generate_texture_mipmaps
+    from pygfx.renderers.wgpu.engine.update import ensure_wgpu_object, update_resource
+
 _Buffer, _Texture = wgpu.BufferUsage, wgpu.TextureUsage
 # Usage is fixed once the object exists, and pygfx has not yet worked out what it will need.
 _BUFFER_USAGE = _Buffer.COPY_SRC | _Buffer.COPY_DST | _Buffer.VERTEX | _Buffer.INDEX | _Buffer.STORAGE

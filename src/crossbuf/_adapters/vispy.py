@@ -13,7 +13,6 @@ from vispy.gloo.buffer import Buffer, DataBufferView
 from vispy.gloo.context import canvasses, forget_canvas, get_current_canvas, set_current_canvas
 from vispy.gloo.globject import GLObject
 from vispy.gloo.texture import BaseTexture
-from vispy.visuals._scalable_textures import CPUScaledTextureMixin
 
 from .._apis.opengl.uploads import bindings_kept
 from .._core.errors import ContextError, Unsupported
@@ -23,6 +22,9 @@ from . import ask
 from .private import PrivateNames
 
 _PRIVATE = PrivateNames("vispy", "0.17")
+with _PRIVATE.importing():
+    from vispy.visuals._scalable_textures import CPUScaledTextureMixin
+
 _SCALED = (visuals.ImageVisual, visuals.VolumeVisual)
 _canvases: WeakKeyDictionary[object, ref[Any]] = WeakKeyDictionary()
 
