@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from ._resources.importing import from_handle
     from ._resources.timeline import timeline
     from ._resources.vulkan_device import VulkanDevice
+    from ._resources.wgpu import connect_wgpu
     from ._viewer import Window, show
 
 __version__ = "0.1.0"
@@ -73,6 +74,7 @@ __all__ = [
     "access",
     "buffer",
     "connect_arrayfire",
+    "connect_wgpu",
     "device",
     "devices",
     "egl_index",
@@ -101,6 +103,7 @@ _LAZY = {
     "timeline": "._resources.timeline",
     "D3D12Device": "._resources.d3d12_device",
     "connect_arrayfire": "._resources.arrayfire",
+    "connect_wgpu": "._resources.wgpu",
     "VulkanBuffer": "._core.vulkan_natives",
     "VulkanImage": "._core.vulkan_natives",
     "D3D12Resource": "._core.d3d12_natives",

@@ -8,12 +8,14 @@ import numpy as np
 import pygfx
 import wgpu
 
+from .._apis.wgpu import lend_new_buffer
 from .._core.wgpu_natives import WgpuObject
 from .private import PrivateNames
 
 _PRIVATE = PrivateNames("pygfx", "0.17")
 with _PRIVATE.importing():
     from pygfx.renderers.wgpu.engine.mipmapsutil import generate_texture_mipmaps
+    from pygfx.renderers.wgpu.engine.shared import get_shared
     from pygfx.renderers.wgpu.engine.update import ensure_wgpu_object, update_resource
 
 _Buffer, _Texture = wgpu.BufferUsage, wgpu.TextureUsage
@@ -35,6 +37,14 @@ def _make_texture(texture: Any) -> Any:
     return ensure_wgpu_object(texture)
 
 
+def _make_buffer(buffer: Any) -> None:
+    buffer._wgpu_usage |= _BUFFER_USAGE
+    # A lent buffer is whole words long, and has no other usage.
+    if buffer.nbytes % 4 == 0 and buffer._wgpu_usage == _BUFFER_USAGE:
+        buffer._wgpu_object = lend_new_buffer(get_shared().device, buffer.nbytes)
+        buffer._gfx_mark_for_sync()
+
+
 @_PRIVATE.needed
 def native(obj: Any) -> object:
     if not isinstance(obj, (pygfx.Buffer, pygfx.Texture)):
@@ -43,7 +53,7 @@ def native(obj: Any) -> object:
         on_written = partial(generate_texture_mipmaps, obj) if obj.generate_mipmaps else None
         return WgpuObject(obj._wgpu_object or _make_texture(obj), on_written), {"drawn_unscaled": True}
     if obj._wgpu_object is None:
-        obj._wgpu_usage |= _BUFFER_USAGE
+        _make_buffer(obj)
     made = ensure_wgpu_object(obj)
     if obj.data is not None:
         data = np.asarray(obj.data)

@@ -1,7 +1,7 @@
 """One package per API, imported on first use. `packages.py` says what each one offers.
 
-No package imports another, so what involves several of them is here. `streamed` is not an API, but
-the logic that CUDA and HIP share.
+No package imports another, except that `wgpu` stands on `vulkan`, so what involves several of them is here.
+`streamed` is not an API, but the logic that CUDA and HIP share.
 """
 
 import importlib

@@ -44,6 +44,8 @@ class ExternalSharing(ABC):
     semaphore_exports: tuple[str, ...] = ()
     # Whether it can import an image whose texels are packed like an array's.
     takes_packed_images = True
+    # Whether an image that users work on can be exported or imported. If not, it imports one only to copy it.
+    shares_images = True
     # Why it imports no memory, if it does not.
     lack = ""
     # Why it takes no semaphores, if there is more to say than that.

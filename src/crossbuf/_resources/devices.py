@@ -47,8 +47,8 @@ def resolve(spec: DeviceSpec, near: Context | None) -> Device:
         context, stream = stream_device(spec)
         return Device(context, stream, spec)
     raise TypeError(
-        f'A device is a name such as "cuda", a crossbuf.Device, a pyopencl queue, a torch.device or a '
-        f"CUDA stream, not {type(spec).__name__}."
+        f'A device is a name such as "cuda", a crossbuf.Device, a pyopencl queue, a torch.device, a '
+        f"CUDA stream or a wgpu device, not {type(spec).__name__}."
     )
 
 
@@ -72,7 +72,7 @@ def device(spec: DeviceSpec, *, near: DeviceSpec = None) -> Device:
     Args:
         spec: `"cpu"`, `"opengl"` (the current context), `"vulkan"`, `"d3d12"`, `"cuda"`, `"hip"`,
             `"opencl"`, a numbered name such as `"cuda:1"`, or a library's own object: a
-            `pyopencl.CommandQueue`, a `torch.device`, a CUDA or HIP stream.
+            `pyopencl.CommandQueue`, a `torch.device`, a CUDA or HIP stream, a `wgpu.GPUDevice`.
         near: A device whose GPU a bare name should prefer. `"opencl"` shares with `near`, or with
             the current OpenGL context, where its driver can.
 

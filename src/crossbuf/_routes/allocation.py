@@ -118,5 +118,5 @@ def _allocate_for(
             why_not |= dict.fromkeys(importers, str(error))
     host_visible = mapped and Registered not in routes.values()
     memory = home.allocate(layout, queue, image=image, host_visible=host_visible)
-    memory.exporter = Unexported(why_not)
+    memory.exporter = memory.exporter or Unexported(why_not)
     return memory

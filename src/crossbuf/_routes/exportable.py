@@ -95,6 +95,8 @@ def allocate_exportable(
     Each of `importers` imports it once as a trial, so that a refusal comes while another allocator can
     still be tried.
     """
+    if image and not home.external.shares_images:
+        raise Unsupported(f"{home.api} neither exports nor imports a texture")
     reasons = []
     for allocator in _allocators(home, kinds[0]):
         offered = [kind for kind in kinds if kind in allocator.external.memory_exports]

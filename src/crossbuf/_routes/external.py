@@ -50,6 +50,8 @@ class External(Aliasing):
 
     @classmethod
     def allocate(cls, home: Context, guest: Context, layout: Layout, queue: Queue, *, image: bool) -> Memory:
+        if image and not home.external.shares_images:
+            return home.allocate(layout, queue, image=True)
         return allocate_exportable(home, layout, queue, common_kinds(home, [guest]), image=image)
 
     def __init__(self, memory: Memory, guest: Context, access: Access) -> None:

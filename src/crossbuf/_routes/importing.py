@@ -27,6 +27,8 @@ def _mismatch(handle: Handle, context: Context) -> str | None:
         return f"it takes no {handle.kind} handles" if sharing.memory_imports else sharing.lack
     if handle.tiling == "packed" and not context.external.takes_packed_images:
         return "it takes an image as a texture, and this one is packed like an array"
+    if handle.tiling and not sharing.shares_images:
+        return "it uses only textures that it made itself"
     if handle.kind in (handles.HOST, handles.DMA_BUF):
         return None
     if (gpu := handles.identity_of(handle)).known and not gpu.matches(context.identity):

@@ -48,7 +48,7 @@ class Link:
     def target(self, queue: Queue, *, image: bool, copied: bool = False) -> Memory:
         """The view or, if that is of the wrong kind or `copied` is set, the guest's staging memory."""
         view = self.mechanism.view
-        if image == view.image and not copied and (image or not self.padded):
+        if image == view.image and not (copied or view.only_for_copies) and (image or not self.padded):
             return view
         if image not in self._guest_staging:
             layout = view.layout if image else self.memory.layout
@@ -60,6 +60,8 @@ class Link:
         mechanism = self.mechanism
         if self.wants_image(raw) != mechanism.view.image:
             why_copied = "an image and an array lay out their texels differently"
+        elif mechanism.view.only_for_copies:
+            why_copied = f"{self.guest.api} uses only textures that it made itself"
         elif self.padded and not raw:
             why_copied = "the image stores its three channels as four"
         elif self.copies_for_fixed_address(raw):

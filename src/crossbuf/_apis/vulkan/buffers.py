@@ -118,7 +118,7 @@ def allocate_buffer(
         kinds = exportable_together(context.physical.buffer_sharing(kinds[0]), kinds)
         dedicated = any(must_be_dedicated(context.physical.buffer_sharing(kind)) for kind in kinds)
     spare = _SPARE_BYTES if kinds and faults.IMPORTS_NEED_SPARE_BYTES in context.faults else 0
-    with closed_on_failure(Buffer(context, layout)) as buffer:
+    with closed_on_failure(context.buffer_class(context, layout)) as buffer:
         buffer.create(round_up(size + spare, 4), kinds)
         allocation = bind_new(buffer, tuple(kinds), dedicated=dedicated, host_visible=host_visible)
         buffer.run_once(lambda commands: vk.CmdFillBuffer(commands, buffer.handle, 0, c.WHOLE_SIZE, 0))
@@ -129,7 +129,7 @@ def allocate_buffer(
 
 def import_buffer(context: "VulkanContext", handle: Handle, layout: Layout) -> Buffer:
     size = max(layout.nbytes, 1)
-    with closed_on_failure(Buffer(context, layout)) as buffer:
+    with closed_on_failure(context.buffer_class(context, layout)) as buffer:
         # A dedicated allocation takes only a buffer just like the exporter's.
         usage = (handle.dedicated and handle.usage) or BUFFER_USAGE
         buffer.note_usage(usage)

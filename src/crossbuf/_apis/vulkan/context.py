@@ -15,7 +15,7 @@ from ..._core.layout import Box, Layout
 from ..._core.lease import Lease
 from ..._core.memory import Memory
 from .binding import calling_threads, device_functions
-from .buffers import allocate_buffer
+from .buffers import Buffer, allocate_buffer
 from .external import VulkanExternalSharing
 from .faults import FAULTS
 from .host import VulkanHostSharing
@@ -32,6 +32,8 @@ class VulkanContext(Context):
     graphics = True
     external: VulkanExternalSharing
     known_faults = FAULTS
+    # The type of the buffers that it allocates and imports.
+    buffer_class = Buffer
     # `retire` is called even after the interpreter has emptied this module.
     _exiting = staticmethod(sys.is_finalizing)
 

@@ -1,49 +1,67 @@
-"""A wgpu device and its one queue."""
+"""A wgpu device that is not connected, and so shares by the staged route alone."""
 
 from typing import Any, NoReturn
-from weakref import WeakValueDictionary
+
+import numpy as np
 
 from ..._core.capabilities import HostSharing
 from ..._core.context import Context, Queue
 from ..._core.errors import Unsupported
 from ..._core.external import NoHandles
-
-_CLOSED_OFF = "wgpu exposes no native handles, and neither imports nor exports memory"
-_known: WeakValueDictionary[int, "WgpuContext"] = WeakValueDictionary()
-
-
-def _refuse(*_: object, **__: object) -> NoReturn:
-    raise Unsupported(f"{_CLOSED_OFF}. Make the object with wgpu, and `share` it.")
+from ..._core.layout import Box, Layout
+from ..._core.memory import Memory
+from ..._core.wgpu_natives import WgpuObject
+from .buffers import Buffer, new_buffer
+from .textures import Texture, new_texture
 
 
 class _NoMapping(HostSharing):
-    import_host = emit_to_host = _refuse
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
 
     def obstacle(self) -> str:
-        return "wgpu exposes no native handles, and maps no memory that shaders can use"
+        return self._reason
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        raise Unsupported(self._reason)
+
+    import_host = emit_to_host = _refuse
 
 
-class WgpuContext(Context):
+class StagedContext(Context):
     api = "wgpu"
     graphics = True
-    external = NoHandles(_CLOSED_OFF)
-    host_sharing = _NoMapping()
-    allocate = copy = _refuse
 
-    def __init__(self, device: Any) -> None:
+    def __init__(self, gpu_device: Any, why_not_connected: str) -> None:
         super().__init__()
-        self.device = device
-        info = device.adapter.info
+        self.gpu_device = gpu_device
+        info = gpu_device.adapter.info
         self.name, self.driver = info["device"], f"{info['backend_type']} {info['description']}"
         self.software = info["adapter_type"] == "CPU"
+        reason = f"wgpu exposes no native handles: {why_not_connected}"
+        self.external, self.host_sharing = NoHandles(reason), _NoMapping(reason)
 
     def native(self, queue: Queue) -> Any:
-        return self.device.queue
+        return self.gpu_device.queue
+
+    def buffer_memory(self, layout: Layout, native: WgpuObject) -> Memory:
+        return Buffer(self, layout, native)
+
+    def texture_memory(self, layout: Layout, native: WgpuObject) -> Memory:
+        return Texture(self, layout, native)
+
+    def allocate(self, layout: Layout, queue: Queue, *, image: bool, host_visible: bool = False) -> Memory:
+        if image:
+            return Texture(self, layout, WgpuObject(new_texture(self.gpu_device, layout)))
+        return Buffer(self, layout, WgpuObject(new_buffer(self.gpu_device, layout.nbytes)))
+
+    def pads(self, layout: Layout) -> bool:
+        return layout.channels == 3
+
+    def copy(self, source: Memory, target: Memory, box: Box, queue: Queue) -> None:
+        rows = np.empty((box.depth, box.height, box.width * source.layout.texel), np.uint8)
+        source.download(rows, box, queue)
+        target.upload(rows, box, queue)
 
     def wait(self, queue: Queue) -> None:
         """Nothing to wait for: wgpu copies what it is given at once, and a download waits by itself."""
-
-
-def context_of(resource: Any) -> WgpuContext:
-    device = resource._device
-    return _known.get(id(device)) or _known.setdefault(id(device), WgpuContext(device))
