@@ -12,7 +12,7 @@ interception.install()
 
 # A worker takes a whole file at a time, so a long one that came last would leave the others idle.
 _LONGEST_FIRST = ("windows", "executors", "pythons", "hip", "hardware", "toolkits", "libraries", "zink")
-_LONGEST_FIRST += ("swiftshader", "angle", "tests", "cli", "viewer")
+_LONGEST_FIRST += ("swiftshader", "angle", "wgpu", "tests", "cli", "viewer")
 
 
 def pytest_collection_modifyitems(items):

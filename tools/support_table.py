@@ -11,7 +11,6 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from crossbuf import _apis
 from crossbuf._cli.machine import BROKEN, TITLES, is_software
 from crossbuf._cli.selftest import USES
 from crossbuf._routes import planner
@@ -66,7 +65,7 @@ def route_rows(reports: dict[str, dict]) -> list[list[str]]:
             proofs[row][evidence(home, guest)].append((name, result))
 
     def place(row: tuple[str, str, str]) -> tuple[int, ...]:
-        return *map(_apis.NAMES.index, row[:2]), planner.NAMES.index(row[2])
+        return *map(list(TITLES).index, row[:2]), planner.NAMES.index(row[2])
 
     rows = []
     for home, guest, route in sorted(proofs, key=place):

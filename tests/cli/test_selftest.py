@@ -20,7 +20,7 @@ def statuses(report, check):
     return [result["checks"][check]["status"] for result in tried(report)]
 
 
-@pytest.mark.parametrize("api", _apis.NAMES)
+@pytest.mark.parametrize("api", [*_apis.NAMES, "wgpu"])
 def test_every_api_has_a_whole_client(api):
     assert not import_module(f"crossbuf._cli.clients.{api}").Client.__abstractmethods__
 
@@ -32,21 +32,24 @@ def test_everything_passes_without_the_viewer_or_pytest(command):
     assert report["passed"] and report["os"] and report["versions"]["pyopencl"]
     devices = [device["id"] for device in report["devices"]]
     assert all(device["driver"] for device in report["devices"] if device["api"] != "cpu")
-    assert len(report["results"]) == len(devices) * (len(devices) - 1) * len(planner.NAMES) * 2
-    assert {(result["home"], result["guest"]) for result in tried(report)} == set(permutations(devices, 2))
+    pairs = {pair for pair in permutations(devices, 2) if pair[1] != "wgpu:0"}
+    assert len(report["results"]) == len(pairs) * len(planner.NAMES) * 2
+    assert {(result["home"], result["guest"]) for result in tried(report)} == pairs
     for result in tried(report):
         assert {"aliasing", "home-first", "guest-first", "conversion"} <= result["checks"].keys()
         assert "torch" in result["checks"] or result["guest"] != "cpu:0"
     uses = {(use["home"], use["guest"], use["check"]) for use in report["uses"] if use["status"] == "passed"}
     for guest in ("cpu:0", "opencl:0"):
         assert {("opengl:0", guest, name) for name in USES} <= uses
-        assert {("vulkan:0", guest, name) for name in ("texture", "1080p", "feed")} <= uses
+        for home in ("vulkan:0", "wgpu:0"):
+            assert {(home, guest, name) for name in ("texture", "1080p", "feed")} <= uses
+    assert report["proved"]["wgpu"] == ["external", "mapped", "staged"]
     assert report["proved"]["opencl"] == ["mapped", "staged"] and report["proved"]["cuda"] == []
     assert report["summary"].endswith("CUDA: not tested. HIP: not tested. No GPU was tested.")
     for role in ("home", "guest"):
         for device in devices:
             flights = [r["checks"][f"{role}-first"]["in_flight"] for r in tried(report) if r[role] == device]
-            assert any(flights) == (device != "cpu:0")
+            assert any(flights) == (device != "cpu:0" and (role, device) != ("guest", "wgpu:0"))
 
 
 def test_the_registered_route_on_the_stand_ins(command, cuda_standin):
@@ -95,6 +98,22 @@ def test_a_missing_wait_for_the_guest_is_caught(command):
     assert statuses(report, "home-first") == ["passed", "passed"]
     for result in tried(report):
         assert "the home ran before the guest's work was done" in result["checks"]["guest-first"]["detail"]
+
+
+def test_wgpus_queued_writes_being_left_behind_is_caught(command):
+    command.plant("""
+        from crossbuf._apis.wgpu.connected import ConnectedContext
+        ConnectedContext.flush = lambda self: None
+    """)
+    report = command.report("selftest --home wgpu --guest cpu --route mapped --check conversion", status=1)
+    assert statuses(report, "conversion")[0] == "failed"
+
+
+def test_without_wgpu_nothing_is_missed(command):
+    command.plant("import sys; sys.modules['wgpu'] = None")
+    report = command.report("selftest --guest cpu --route staged --check aliasing")
+    assert report["apis"]["wgpu"] == {"status": "unavailable", "detail": "wgpu is not installed"}
+    assert "wgpu" not in report["summary"]
 
 
 def test_a_copy_that_passes_for_zero_copy_is_caught(command):

@@ -135,6 +135,43 @@ def test_the_route_is_staged_and_says_why(device, name, recwarn):
         crossbuf.share(buffer, guests=[name], require="on-device")
 
 
+@pytest.mark.parametrize("shape", [(H, W), (H, W, 3), (2, H, W, 4)])
+@pytest.mark.parametrize("kind", ["buffer", "image"])
+def test_a_device_is_a_home(device, guest, kind, shape):
+    values = picture(*shape)
+    with getattr(crossbuf, kind)(shape, "uint8", home=device) as made:
+        assert made.home == crossbuf.device(device) == crossbuf.device(device.queue)
+        assert not guest.get(made).any()
+        guest.put(made, values)
+        if kind == "buffer":
+            stored = device.queue.read_buffer(made.native)
+        else:
+            rows = {"bytes_per_row": W * (4 if shape[2:] else 1)}
+            stored = device.queue.read_texture({"texture": made.native}, rows, made.native.size)
+        padded = kind == "image" and shape[-1] == 3
+        assert bytes(stored) == (np.insert(values, 3, 255, -1) if padded else values).tobytes()
+        made.resize((shape[0] + 1, *shape[1:]), keep=True)
+        assert (made.read() == np.insert(values, shape[0], 0, 0)).all()
+
+
+def test_what_would_make_wgpu_end_the_process_is_an_error(device):
+    doomed = device.adapter.request_device_sync()
+    with crossbuf.share(doomed.create_buffer(size=4, usage=COPIES, mapped_at_creation=True)) as shared:
+        with pytest.raises(crossbuf.DriverError, match="is mapped"):
+            shared.read()
+        shared.native.unmap()
+        doomed.destroy()
+        with pytest.raises(crossbuf.DriverError, match="was destroyed"):
+            shared.read()
+
+
+def test_what_wgpu_cannot_allocate_says_why(device):
+    with pytest.raises(crossbuf.Unsupported, match=r"past the.* limit"):
+        crossbuf.buffer(min(device.limits["max-buffer-size"] + 1, 1 << 40), "uint8", home=device)
+    with pytest.raises(crossbuf.Unsupported, match=r"cannot make this r8unorm texture.*exceeds the limit"):
+        crossbuf.image((1, device.limits["max-texture-dimension-2d"] + 1), "uint8", home=device)
+
+
 def test_what_cannot_be_copied_says_why(device):
     with crossbuf.share(device.create_buffer(size=4, usage=wgpu.BufferUsage.VERTEX)) as shared:
         with pytest.raises(crossbuf.Unsupported, match="COPY_DST"):

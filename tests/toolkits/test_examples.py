@@ -86,6 +86,10 @@ def is_a_glowing_ring(frame):
     return 0.03 < (frame[..., 0] > 200).mean() < 0.4 and frame[:20, :20].max() < 10
 
 
+def is_a_disc_of_points(frame):
+    return (frame[110:210, 190:290].max(-1) > 60).mean() > 0.2 and frame[20:50, 20:50].max() < 10
+
+
 def is_bars_with_their_edges_in_a_corner(frame):
     """The pattern's bars run from red to cyan, and a flat colour has no edges."""
     bars = np.abs(np.median(frame[100:150, [60, 460]], 0) - [(255, 0, 0), (0, 255, 255)]).max() < 8
@@ -101,6 +105,7 @@ def is_bars_with_their_edges_in_a_corner(frame):
         ("particles", is_two_wings),
         ("video_model", is_bars_with_their_edges_in_a_corner),
         ("vispy_volume", is_a_glowing_ring),
+        ("fastplotlib_points", is_a_disc_of_points),
     ],
 )
 def test_an_example_shows_a_moving_picture(desktop, tmp_path, name, looks_right):

@@ -31,6 +31,18 @@ def test_toolkit(desktop, name):
     run_cases(desktop, name)
 
 
+def test_pygfx_and_fastplotlib_with_wgpu_connected(desktop):
+    options = "-p tests.toolkits.connected -k 'not route_is_staged and not recipe and not leak_nothing'"
+    printed = run_cases(desktop | {"PYTEST_ADDOPTS": options}, "connected", "wgpu", "fastplotlib")
+    assert "Vulkan validation" not in printed, printed
+
+
+def test_pygfx_with_wgpu_connected_leaks_nothing(desktop):
+    """The validation layer's own records would grow."""
+    plain = {name: value for name, value in desktop.items() if not name.startswith("VK_")}
+    run_cases(plain | {"PYTEST_ADDOPTS": "-p tests.toolkits.connected -k leak_nothing"}, "connected")
+
+
 def test_moderngl(newest_desktop):
     """Older Mesa lets two threads have one GLX context current."""
     run_cases(newest_desktop, "moderngl")

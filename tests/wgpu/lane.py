@@ -10,6 +10,6 @@ from .party import ADOPTED, WgpuParty
 
 crossbuf.connect_wgpu()
 ON_SWIFTSHADER = os.environ.get("TEST_VULKAN_DEVICE") == "SwiftShader"
-_OTHERS = ("cpu", "vulkan", "opencl") if ON_SWIFTSHADER else ("cpu", "opengl", "vulkan", "opencl", "cuda")
+GUESTS = ("cpu", "vulkan", "opencl", *(() if ON_SWIFTSHADER else ("opengl", "cuda")))
 ROWS["wgpu"] = Row("wgpu", lambda stage: WgpuParty(stage.cleanup), graphics=True, adopts=ADOPTED)
-pytest_collection_modifyitems = keep_to(ROWS, (*_OTHERS, "wgpu"), "wgpu")
+pytest_collection_modifyitems = keep_to(ROWS, (*GUESTS, "wgpu"), "wgpu")

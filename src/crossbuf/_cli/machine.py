@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from importlib import metadata
+from importlib.util import find_spec
 from itertools import permutations
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ import crossbuf
 from .. import _apis
 from .._apis.opengl.headless import headless_context
 from .._core import native
+from .._core.context import Context
 from .._routes import planner
 from .clients.base import SHAPE
 from .glx import glx_context
@@ -35,7 +37,10 @@ TITLES = {
     "cuda": "CUDA",
     "hip": "HIP",
     "opencl": "OpenCL",
+    "wgpu": "wgpu",
 }
+# wgpu has no spec, so the commands open one device of it, and call it this. They try it only as a home.
+WGPU = "wgpu:0"
 _PACKAGES = (
     "numpy",
     "cffi",
@@ -51,6 +56,7 @@ _PACKAGES = (
     "numba-cuda",
     "cuda-core",
     "arrayfire",
+    "wgpu",
 )
 # Why an API is absent on macOS, where its own message has advice for other systems.
 _ON_MACOS = {
@@ -122,6 +128,8 @@ def _start_gl() -> None:
 
 
 def _open(spec: str, with_gl: bool) -> crossbuf.Device:
+    if spec == WGPU:
+        return _open_wgpu()
     if not with_gl:
         return crossbuf.device(spec)
     _start_gl()
@@ -130,13 +138,27 @@ def _open(spec: str, with_gl: bool) -> crossbuf.Device:
     return nearest if (nearest.name, nearest.uuid) == (numbered.name, numbered.uuid) else numbered
 
 
+def _open_wgpu() -> crossbuf.Device:
+    if find_spec("wgpu") is None:
+        raise crossbuf.Unsupported("wgpu is not installed")
+    from .clients.wgpu import open_device
+
+    return open_device()
+
+
 def describe_devices(api: str) -> list[Record]:
+    if api == "wgpu":
+        return _described(api, [_open_wgpu()._context])
     if api == "opengl":
         _start_gl()
     return describe_present(api)
 
 
 def describe_present(api: str) -> list[Record]:
+    return _described(api, _apis.load(api).contexts())
+
+
+def _described(api: str, contexts: Sequence[Context]) -> list[Record]:
     return [
         {
             "id": f"{api}:{index}",
@@ -148,7 +170,7 @@ def describe_present(api: str) -> list[Record]:
             "graphics": context.graphics,
             "faults": [str(fault) for fault in context.faults],
         }
-        for index, context in enumerate(_apis.load(api).contexts())
+        for index, context in enumerate(contexts)
     ]
 
 
@@ -211,6 +233,13 @@ def survey(worker: Worker, command: str, named: Sequence[str] = ()) -> Record:
     }
 
 
+def add_wgpu(worker: Worker, report: Record, homes: Sequence[str] | None) -> None:
+    """Add wgpu's device to a survey, unless only other `homes` are wanted."""
+    if homes is None or "wgpu" in map(api_of, homes):
+        report["apis"]["wgpu"], devices = _survey_api(worker, "wgpu")
+        report["devices"] += devices
+
+
 def _survey_api(worker: Worker, api: str) -> tuple[Record, list[Record]]:
     try:
         return {"status": "ok", "detail": ""}, worker.call(describe_devices, api)
@@ -227,7 +256,8 @@ def _compute_gpu(devices: list[Record], named: Sequence[str]) -> str | None:
 
 
 def pairs(report: Record) -> list[tuple[str, str]]:
-    return list(permutations((device["id"] for device in report["devices"]), 2))
+    names = (device["id"] for device in report["devices"])
+    return [(home, guest) for home, guest in permutations(names, 2) if guest != WGPU]
 
 
 def has_broken_api(report: Record) -> bool:

@@ -3,6 +3,8 @@
 import argparse
 import math
 import threading
+from collections.abc import Sequence
+from functools import partial
 
 from .. import _apis
 from .._routes import planner
@@ -19,11 +21,11 @@ def seconds(text: str) -> float:
     return min(value, threading.TIMEOUT_MAX)
 
 
-def _device(text: str) -> str:
+def _device(apis: Sequence[str], text: str) -> str:
     api, colon, index = text.partition(":")
-    if api not in _apis.NAMES or (colon and not index.isdecimal()):
+    if api not in apis or (colon and not index.isdecimal()):
         raise argparse.ArgumentTypeError(
-            f"{text!r} is not one of {', '.join(_apis.NAMES)}, or numbered as in cuda:1"
+            f"{text!r} is not one of {', '.join(apis)}, or numbered as in cuda:1"
         )
     return text
 
@@ -39,11 +41,11 @@ def add_common(parser: argparse.ArgumentParser, timeout: float) -> None:
     )
 
 
-def add_pair_filters(parser: argparse.ArgumentParser) -> None:
-    for role in ("home", "guest"):
+def add_pair_filters(parser: argparse.ArgumentParser, homes: Sequence[str] = _apis.NAMES) -> None:
+    for role, apis in (("home", homes), ("guest", _apis.NAMES)):
         parser.add_argument(
             f"--{role}",
-            type=_device,
+            type=partial(_device, apis),
             action="append",
             metavar="DEVICE",
             help=f"only this {role}, such as opencl or cuda:1; may be repeated",
@@ -51,7 +53,7 @@ def add_pair_filters(parser: argparse.ArgumentParser) -> None:
 
 
 def add_filters(parser: argparse.ArgumentParser) -> None:
-    add_pair_filters(parser)
+    add_pair_filters(parser, (*_apis.NAMES, "wgpu"))
     parser.add_argument(
         "--route", choices=planner.NAMES, action="append", help="only this route; may be repeated"
     )

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from ..._core.context import Queue
-from ..._core.errors import DriverError, Error, Unsupported
+from ..._core.errors import Error, Unsupported
 from ..._core.ffi import Functions, ffi
 from ..._core.handles import Handle
 from ..._core.layout import Box, Layout
@@ -24,6 +24,7 @@ from ..vulkan.queues import Submitter
 from . import layer
 from .copies import Copied, CopiedBuffer, CopiedTexture
 from .lending import LentBuffer, Placeholder, taken_back
+from .memory import check_not_destroyed, is_destroyed
 from .textures import new_texture
 
 # A context stands here once for each thing of crossbuf's on its device, which wgpu would otherwise destroy
@@ -124,15 +125,9 @@ class ConnectedContext(VulkanContext):
     def native(self, queue: Queue) -> Any:
         return self.gpu_device.queue
 
-    @property
-    def destroyed(self) -> bool:
-        """Whether the user has called `destroy`. The Vulkan device lives on until wgpu's is dropped."""
-        return self.gpu_device._poller is None
-
     def check_alive(self) -> None:
         """wgpu ends the process if it is asked to submit to a lost device, so this comes first."""
-        if self.destroyed:
-            raise DriverError(self.api, "submit", c.ERROR_DEVICE_LOST, "the wgpu device was destroyed")
+        check_not_destroyed(self.gpu_device)
         call(self.vk, "vkQueueSubmit", self.handles[1], 0, NULL, 0)
 
     def submit(self, commands: list[Any]) -> None:
@@ -143,7 +138,7 @@ class ConnectedContext(VulkanContext):
         self._copies_submitted = copies
 
     def flush(self) -> None:
-        if self.facts.copies != self._copies_submitted and not self.destroyed:
+        if self.facts.copies != self._copies_submitted and not is_destroyed(self.gpu_device):
             self.submit([])
 
     def buffer_memory(self, layout: Layout, native: WgpuObject) -> Memory:

@@ -55,7 +55,7 @@ class Copied(WgpuMemory):
     ) -> None:
         """`encode` takes an encoder, and a placeholder of `size` bytes. It stays if `ours` is 0."""
         context = self.context
-        context.check_alive()
+        self.check_can_submit()
         placeholder, handle = context.placeholder.at_least(size)
 
         def record() -> Any:
@@ -67,9 +67,8 @@ class Copied(WgpuMemory):
             record, kind=kind, ours=ours or handle, placeholder=handle, region=region
         )
         # wgpu would end the process if it were given these commands.
-        if not request.seen or getattr(self.resource, "map_state", "unmapped") != "unmapped":
-            what = type(self.resource).__name__
-            raise DriverError(context.api, "copy", 0, f"the {what} has been destroyed, or is mapped")
+        if not request.seen:
+            raise DriverError("wgpu", "submit", 0, f"the {type(self.resource).__name__} has been destroyed")
         context.submit([commands])
 
     def _staging_layout(self) -> Layout:

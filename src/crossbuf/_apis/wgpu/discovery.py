@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..._core.context import refuse_if_inherited
 from ..._core.errors import DriverError, Unsupported
 from ..._core.layout import ShapeLike, buffer_layout, fit_buffer
 from ..._core.memory import Memory
@@ -14,6 +15,7 @@ from ..._core.wgpu_natives import WgpuObject
 from . import layer
 from .buffers import WORD
 from .context import StagedContext
+from .memory import check_not_destroyed
 from .textures import layout_of
 
 if TYPE_CHECKING:
@@ -27,13 +29,17 @@ def context_of(gpu_device: Any) -> "StagedContext | ConnectedContext":
 
 
 def _new_context(gpu_device: Any) -> "StagedContext | ConnectedContext":
+    refuse_if_inherited("wgpu")
+    check_not_destroyed(gpu_device)
     try:
-        facts = layer.facts_of(gpu_device)
+        facts, commands = layer.try_out(gpu_device)
         from .connected import ConnectedContext
 
-        return ConnectedContext(gpu_device, facts)
+        context = ConnectedContext(gpu_device, facts)
     except Unsupported as error:
         return StagedContext(gpu_device, str(error).rstrip("."))
+    context.submit([commands])
+    return context
 
 
 def adopt(

@@ -121,8 +121,11 @@ def under_request(use_wgpu: Callable[[], _Result], **members: Any) -> tuple[_Res
         exchange(answered)
 
 
-def facts_of(gpu_device: Any) -> Any:
-    """Its `LayerFacts`, once a trial has shown that this wgpu makes the calls that the layer hooks."""
+def try_out(gpu_device: Any) -> tuple[Any, Any]:
+    """See that this wgpu makes the calls that the layer hooks.
+
+    Returns the device's `LayerFacts`, and the trial's commands. wgpu frees those only if they are submitted.
+    """
     if (backend := gpu_device.adapter.info["backend_type"]) != "Vulkan":
         raise Unsupported(
             f"connect_wgpu() works with its Vulkan back end only, and this device's is {backend}"
@@ -130,16 +133,16 @@ def facts_of(gpu_device: Any) -> Any:
     if _obstacle:
         raise Unsupported(_obstacle)
 
-    def trial() -> None:
+    def trial() -> Any:
         buffer = gpu_device.create_buffer(size=4, usage="COPY_DST")
         encoder = gpu_device.create_command_encoder()
         encoder.clear_buffer(buffer)
-        encoder.finish()
         gpu_device.queue.write_buffer(buffer, 0, bytes(4))
+        return encoder.finish()
 
-    _, request = under_request(trial, kind=WATCH)
+    commands, request = under_request(trial, kind=WATCH)
     if not request.device:
         raise Unsupported("Vulkan's loader left out connect_wgpu()'s layer; VK_LOADER_DEBUG=layer shows why")
     if request.seen != SAW_LOAN | SAW_COPY:
         raise Unsupported("this version does not call Vulkan as connect_wgpu() expects, which 0.33 does")
-    return request.device
+    return request.device, commands

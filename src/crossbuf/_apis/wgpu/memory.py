@@ -4,11 +4,22 @@ from abc import abstractmethod
 from typing import Any
 
 from ..._core.context import Context, Queue
-from ..._core.errors import Unsupported
+from ..._core.errors import DriverError, Unsupported
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.memory import Memory
 from ..._core.operations import Operation, python_operation
 from ..._core.wgpu_natives import WgpuObject
+
+
+def is_destroyed(gpu_device: Any) -> bool:
+    """Whether the user has called `destroy`. The driver's device lives on until wgpu's is dropped."""
+    return getattr(gpu_device, "_poller", True) is None
+
+
+def check_not_destroyed(gpu_device: Any) -> None:
+    """wgpu would end the process if it were asked to submit."""
+    if is_destroyed(gpu_device):
+        raise DriverError("wgpu", "submit", 0, "the device was destroyed")
 
 
 class WgpuMemory(Memory):
@@ -34,7 +45,13 @@ class WgpuMemory(Memory):
     def check_copyable(self) -> None:
         raise Unsupported(self.context.external.lack)
 
+    def check_can_submit(self) -> None:
+        check_not_destroyed(self.resource._device)
+        if getattr(self.resource, "map_state", "unmapped") != "unmapped":
+            raise DriverError("wgpu", "submit", 0, "the GPUBuffer is mapped")
+
     def check_readable(self, what: str = "Reading, and a write or block that keeps some values,") -> None:
+        self.check_can_submit()
         if not self.resource.usage & self.copy_source:
             raise Unsupported(
                 f"{what} needs the usage COPY_SRC, which this {type(self.resource).__name__} was made "

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from .. import machine, options, output
 from ..machine import BROKEN, Record
 from ..worker import Setback, Worker
-from . import feeds, measure, results, routes, scaling, startup, transfers
+from . import feeds, measure, results, routes, scaling, startup, transfers, wgpu
 from .measure import Benchmark, Catalogue, Effort, Machine
 
 CATALOGUES: tuple[Catalogue, ...] = (
@@ -14,6 +14,7 @@ CATALOGUES: tuple[Catalogue, ...] = (
     startup.benchmarks,
     routes.benchmarks,
     scaling.benchmarks,
+    wgpu.benchmarks,
     feeds.benchmarks,
 )
 
@@ -39,6 +40,7 @@ def gather(arguments: argparse.Namespace, catalogues: Sequence[Catalogue]) -> Re
     effort = measure.QUICK if arguments.quick else measure.FULL
     with Worker(arguments.timeout) as worker:
         report = machine.survey(worker, "bench", options.named_devices(arguments))
+        machine.add_wgpu(worker, report, arguments.home)
         partial = any((arguments.names, arguments.home, arguments.guest, arguments.route))
         report |= {"quick": arguments.quick, "partial": partial, "problems": []}
         present = _machine(worker, report, arguments)
@@ -69,8 +71,10 @@ def _machine(worker: Worker, report: Record, arguments: argparse.Namespace) -> M
         except Setback as setback:
             if setback.status in BROKEN:
                 report["problems"].append({"step": str(case)} | setback.record())
-    pairs = [] if arguments.route else list(dict.fromkeys(case._replace(route=None) for case in planned))
-    return Machine(planned, pairs)
+    routes = {case: route for case, route in planned.items() if case.home != machine.WGPU}
+    pairs = [] if arguments.route else list(dict.fromkeys(case._replace(route=None) for case in routes))
+    from_wgpu = [case for case, route in planned.items() if case not in routes and not route["copies"]]
+    return Machine(routes, pairs, from_wgpu)
 
 
 def _result(worker: Worker, benchmark: Benchmark, effort: Effort) -> Record:

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from pathlib import Path
@@ -90,6 +90,8 @@ class Machine(NamedTuple):
 
     routes: Mapping[Case, Record]
     pairs: list[Case]
+    # The zero-copy routes that have wgpu as their home, which the other two leave out.
+    from_wgpu: Sequence[Case] = ()
 
 
 Catalogue = Callable[[Machine, Effort], Iterable[Benchmark]]

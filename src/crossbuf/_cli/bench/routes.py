@@ -37,7 +37,7 @@ def benchmarks(machine: Machine, effort: Effort) -> Iterator[Benchmark]:
                 f"against-staged/{slug(case)}",
                 "Vulkan beside the staged route",
                 f"{title(case)}, {size_text(size)}",
-                partial(_against_staged, case, size),
+                partial(against_staged, case, size),
                 Goal(30, faster=True),
             )
 
@@ -108,6 +108,6 @@ def _against_round_trip(case: Case, size: int, effort: Effort) -> Record:
     return compare(effort, {"crossbuf": hand_over(case, size), "round trip": _round_trip(case, size)})
 
 
-def _against_staged(case: Case, size: int, effort: Effort) -> Record:
+def against_staged(case: Case, size: int, effort: Effort) -> Record:
     staged = case._replace(route="staged")
     return compare(effort, {"crossbuf": hand_over(case, size), "staged": hand_over(staged, size)})

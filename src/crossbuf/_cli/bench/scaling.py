@@ -39,7 +39,7 @@ _PROPORTION = 8
 def benchmarks(machine: Machine, effort: Effort) -> Iterator[Benchmark]:
     shared = [case for case, route in machine.routes.items() if route["copies"] == 0]
     for case in shared:
-        yield _flat(case, effort.large)
+        yield flat(case, effort.large)
     # The rest takes seconds each, so one pair stands for a home: a compute API's, if there is one.
     chosen = {case.home: case for case in sorted(shared, key=lambda case: api_of(case.guest) == "opencl")}
     for case in chosen.values():
@@ -57,7 +57,7 @@ def benchmarks(machine: Machine, effort: Effort) -> Iterator[Benchmark]:
             yield Benchmark(f"exports/{home}/{what}", MEMORY, work, measure, goal, fresh=unit == "bytes")
 
 
-def _flat(case: Case, size: int) -> Benchmark:
+def flat(case: Case, size: int) -> Benchmark:
     work = f"{title(case)}, hand-over of {size_text(size)}"
     return Benchmark(f"size/{slug(case)}/{size}", TIME, work, partial(_against_small, case, size), _FLAT)
 
@@ -76,7 +76,7 @@ def _memory(case: Case, effort: Effort) -> Iterator[Benchmark]:
 def _extremes(case: Case, effort: Effort) -> Iterator[Benchmark]:
     if effort.largest != effort.memory_size:
         yield _footprint(case, effort.largest)
-    yield _flat(case, effort.largest)
+    yield flat(case, effort.largest)
     work = f"{case.home}, `write` of {size_text(effort.largest)} from NumPy"
     yield Benchmark(f"write-size/{case.home}", TIME, work, partial(_large_write, case), _FLAT)
     for name, group, what, measure in (

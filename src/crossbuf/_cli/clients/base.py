@@ -16,7 +16,7 @@ Host = NDArray[Any]
 # Odd sides show a wrong row pitch.
 HEIGHT, WIDTH = 61, 67
 SHAPE = (HEIGHT, WIDTH, 4)
-_MULTIPLIER = 2654435761
+MULTIPLIER = 2654435761
 _BUSY_SECONDS = 0.02
 _MOST_ROUNDS = 1 << 24
 
@@ -26,14 +26,14 @@ SLOW_WORD = f"""
     for (uint turn = 0u; turn < rounds; turn++) {{
         state ^= state << 13; state ^= state >> 17; state ^= state << 5;
     }}
-    uint word = (index + seed) * {_MULTIPLIER}u + (state == 0u ? 1u : 0u);
+    uint word = (index + seed) * {MULTIPLIER}u + (state == 0u ? 1u : 0u);
 """
 
 
 def pattern(seed: int, shape: tuple[int, ...] = SHAPE) -> Host:
     """Bytes in which every word depends on its place and on the seed."""
     words = np.arange(seed, seed + np.prod(shape) // 4, dtype=np.uint32)
-    words *= np.uint32(_MULTIPLIER)
+    words *= np.uint32(MULTIPLIER)
     return words.view(np.uint8).reshape(shape)
 
 

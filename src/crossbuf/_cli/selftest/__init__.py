@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     with Worker(arguments.timeout) as worker:
         report = machine.survey(worker, "selftest", options.named_devices(arguments))
+        machine.add_wgpu(worker, report, arguments.home)
         chosen = options.chosen_cases(report, arguments)
         report["results"] = _try_routes(worker, report, chosen, arguments.check)
         # A use takes the planner's own choice, so a run that is about one route has none unasked.

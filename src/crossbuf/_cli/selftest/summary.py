@@ -7,7 +7,7 @@ from rich.text import Text
 
 from ..._routes import planner
 from .. import output
-from ..machine import BROKEN, TITLES, Case, Record, api_of, is_software, usual_apis
+from ..machine import BROKEN, TITLES, WGPU, Case, Record, api_of, is_software, usual_apis
 
 
 def _tried(report: Record) -> list[Record]:
@@ -17,6 +17,11 @@ def _tried(report: Record) -> list[Record]:
 def _tested_gpus(report: Record) -> set[str]:
     tested = {entry[end] for entry in _tried(report) + report["uses"] for end in ("home", "guest")}
     return tested.difference(device["id"] for device in report["devices"] if is_software(device))
+
+
+def _apis_of(report: Record) -> list[str]:
+    """Few machines have wgpu, so it is not missed."""
+    return usual_apis() + ["wgpu"] * any(device["id"] == WGPU for device in report["devices"])
 
 
 def proved_routes(report: Record) -> dict[str, list[str]]:
@@ -30,7 +35,7 @@ def proved_routes(report: Record) -> dict[str, list[str]]:
         for end in (("home",) if entry.get("check") == "feed" else ("home", "guest"))
         if entry[end] in gpus or api_of(entry[end]) not in map(api_of, gpus)
     }
-    return {api: [route for route in planner.NAMES if (api, route) in found] for api in usual_apis()}
+    return {api: [route for route in planner.NAMES if (api, route) in found] for api in _apis_of(report)}
 
 
 def _standing(report: Record, api: str) -> str:
@@ -52,7 +57,7 @@ def last_line(report: Record) -> str:
     counts = Counter(entry["status"] for entry in entries)
     tally = ", ".join(f"{count} {status}" for status, count in counts.items()) or "nothing was tested"
     by_standing = defaultdict(list)
-    for api in usual_apis():
+    for api in _apis_of(report):
         by_standing[_standing(report, api)].append(TITLES[api])
     absent = by_standing.pop("not tested", [])
     sentences = [f"{'passed' if report['passed'] else 'failed'} ({tally})"]
