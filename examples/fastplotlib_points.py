@@ -1,4 +1,4 @@
-"""A point cloud that torch moves in place, in fastplotlib. Needs torch, fastplotlib and glfw."""
+"""A point cloud that torch moves in place, in fastplotlib. Needs torch, fastplotlib, and glfw or Qt."""
 
 import time
 
@@ -15,8 +15,8 @@ import fastplotlib  # noqa: E402
 COUNT = 20_000
 device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
-figure = fastplotlib.Figure(size=(480, 320), canvas="glfw")
-cloud = figure[0, 0].add_scatter(np.zeros((COUNT, 3), np.float32), sizes=2, cmap="plasma")
+figure = fastplotlib.Figure(size=(480, 320))
+cloud = figure[0, 0].add_scatter(np.zeros((COUNT, 3), np.float32), sizes=2, mode="simple", cmap="plasma")
 # Shared before its first frame, the buffer that fastplotlib draws from is the tensor's memory.
 points = crossbuf.share(cloud, guests=[device], require="zero-copy")
 

@@ -43,7 +43,7 @@ def test_a_render_target_is_read_into_a_tensor():
             frame_of(drawing, image(picture(H, W, 4, seed=seed))[0])
             rows = {"texture": shared.native}, {"bytes_per_row": 4 * W}, (W, H, 1)
             drawn = np.frombuffer(drawing.device.queue.read_texture(*rows), np.uint8).reshape(H, W, 4)
-            tensor = shared.read(torch.empty(3, H, W), device="cpu")
+            tensor = shared.read(torch.empty(3, H, W))
             assert drawn.std() > 20 and np.allclose(tensor.permute(1, 2, 0), drawn[..., :3] / 255)
         assert shared.route("cpu").copies == 1
 

@@ -87,7 +87,7 @@ def is_a_glowing_ring(frame):
 
 
 def is_a_disc_of_points(frame):
-    return (frame[110:210, 190:290].max(-1) > 60).mean() > 0.2 and frame[20:50, 20:50].max() < 10
+    return (frame[60:250, 145:335].max(-1) > 100).mean() > 0.15 and frame[40:270, 20:100].max() < 10
 
 
 def is_bars_with_their_edges_in_a_corner(frame):

@@ -88,7 +88,13 @@ def test_wgpus_instance_can_still_be_given_options(outcome):
         ("", {}, "call crossbuf.connect_wgpu() before", False),
         ("import wgpu; wgpu.gpu.request_adapter_sync(); crossbuf.connect_wgpu()", {}, "came after", True),
         ("crossbuf.connect_wgpu()", {"CROSSBUF_NATIVE": "0"}, "needs crossbuf's C extension", True),
-        ("crossbuf.connect_wgpu()", {"WGPU_BACKEND_TYPE": "OpenGL"}, "this device's is OpenGL", False),
+        (
+            "crossbuf.connect_wgpu(); from wgpu.backends.wgpu_native import extras\n"
+            "    extras.set_instance_extras(backends=['GL'])",
+            {},
+            "this device's is OpenGL",
+            False,
+        ),
         ("crossbuf.connect_wgpu()", {"CROSSBUF_NO_WGPU_LAYER": "1"}, "loader left out", False),
         (
             "import tempfile; tempfile.tempdir = '/proc'; crossbuf.connect_wgpu()",

@@ -106,7 +106,7 @@ import pytest
 buffer, image = held["resources"]
 held["device"].queue.write_buffer(held["native"], 0, bytes(4))
 for call in ("vkQueueSubmit", "vkWaitForFences"):
-    vulkan_standin.fail(call, -4, times=-1)
+    vulkan_standin.fail(call, -4, times=1 << 30)
 uses = [buffer.read, image.read, buffer.access("vulkan").__enter__, image.access("cpu").__enter__]
 for use in [*uses, lambda: crossbuf.buffer(4, "uint8", home=held["device"])]:
     assert "DEVICE_LOST" in str(pytest.raises(crossbuf.DriverError, use).value)

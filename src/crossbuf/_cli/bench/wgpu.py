@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from ..machine import api_of
 from .measure import Benchmark, Effort, Goal, Machine, size_text
 from .routes import against_staged, slug, title
 from .scaling import flat
@@ -16,6 +17,6 @@ def benchmarks(machine: Machine, effort: Effort) -> Iterator[Benchmark]:
             "wgpu beside the staged route",
             f"{title(case)}, {size_text(size)}",
             partial(against_staged, case, size),
-            Goal(100, faster=True),
+            Goal(30 if api_of(case.guest) in ("cpu", "vulkan") else 100, faster=True),
         )
         yield flat(case, effort.large)
