@@ -39,7 +39,6 @@ TESTS = (
 # Those that order nothing, by function and name.
 EXCUSED = {
     ("CLHostSharing._behind_a_gate", "barrier"): "it holds a batch back only for speed",
-    ("Context.emit_order", "order"): "each API that has several queues has its own",
     ("Context.emit_finish", "emit_wait"): "only OpenGL, which has its own, is asked to finish",
     (
         "FenceTracker.to_host",

@@ -50,9 +50,9 @@ def test_nothing_is_imported_before_its_objects_are_seen():
     assert output_of(source) == "crossbuf._adapters.protocols"
 
 
-def test_batches_and_kernels_load_on_first_use():
+def test_batches_kernels_and_cffi_load_on_first_use():
     loaded = output_of("import sys, crossbuf; print(*sys.modules)").split()
-    later = {"_resources.batches", "_arrays.kernel", "_arrays.numpy_sample"}
+    later = {"_resources.batches", "_arrays.kernel", "_arrays.numpy_sample", "cffi"}
     assert "crossbuf" in loaded and not later & {name.removeprefix("crossbuf.") for name in loaded}
 
 

@@ -16,7 +16,6 @@ from .._arrays import dlpack
 from .._arrays.strided import Recogniser, Strided
 from .._core.context import Context
 from .._core.errors import Unsupported
-from .._core.ffi import new_integer
 from .._core.hostmem import address_of
 from .._core.layout import as_shape, c_strides
 
@@ -179,6 +178,8 @@ def _from_cuda_interface(array: Any) -> Strided:
 
 
 def _cuda_recogniser(interface: dict[str, Any], _: object, described: Strided) -> Recogniser:
+    from .._core.ffi import new_integer
+
     context: Any = described.context
     # The producer may change the lists in its interface in place.
     form = deepcopy([interface["data"][1], *map(interface.get, _FORM_KEYS)])

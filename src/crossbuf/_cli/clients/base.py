@@ -17,7 +17,7 @@ Host = NDArray[Any]
 HEIGHT, WIDTH = 61, 67
 SHAPE = (HEIGHT, WIDTH, 4)
 MULTIPLIER = 2654435761
-_BUSY_SECONDS = 0.02
+BUSY_SECONDS = 0.02
 _MOST_ROUNDS = 1 << 24
 
 # C and GLSL: `pattern`'s word number `index`, slowly. No compiler knows that a xorshift never gives 0.
@@ -93,6 +93,6 @@ class BaseClient(ABC):
 
             rounds = 256
             # The better of two, since a first run compiles, and any run may be interrupted.
-            while rounds < _MOST_ROUNDS and min(seconds(rounds), seconds(rounds)) < _BUSY_SECONDS:
+            while rounds < _MOST_ROUNDS and min(seconds(rounds), seconds(rounds)) < BUSY_SECONDS:
                 rounds *= 2
         return rounds
