@@ -6,7 +6,7 @@ from pathlib import Path
 
 from crossbuf._cli.bench import results
 from crossbuf._cli.bench.measure import FULL, KIB, UHD, size_text
-from crossbuf._cli.machine import BROKEN, FORMAT, TITLES
+from crossbuf._cli.machine import BROKEN, FORMAT, TITLES, WGPU
 from tools.support_table import DOCS, level_of
 
 from . import plot
@@ -80,7 +80,7 @@ def _main_figures(report):
         f"convert/{pair}": f"{planes}, from {api}",
         "convert/opengl:0/cpu:0": f"{planes}, from NumPy",
         "moderngl/write": "`write` 1080p RGBA8 into a texture, from NumPy",
-        f"startup/{device['id']}": f"A process's first converting `write` from {api}, with the kernel cached",
+        f"against-staged/{WGPU}/{device['id']}/{route}": f"Hand a 4K RGBA8 buffer from {api} to wgpu",
         "feed/arrival": "Send a 1080p frame to another process",
     }
     measured = {result["name"]: result for result in report["results"] if result["status"] == "ok"}

@@ -17,8 +17,8 @@ device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 figure = fastplotlib.Figure(size=(480, 320))
 cloud = figure[0, 0].add_scatter(np.zeros((COUNT, 3), np.float32), sizes=2, mode="simple", cmap="plasma")
-# Shared before its first frame, the buffer that fastplotlib draws from is the tensor's memory.
-points = crossbuf.share(cloud, guests=[device], require="zero-copy")
+# Shared before its first frame, the buffer that fastplotlib draws from can be the tensor's own memory.
+points = crossbuf.share(cloud, guests=[device])
 
 radius = torch.linspace(0.05, 1, COUNT, device=device)
 arm = torch.randint(3, (COUNT,), device=device) * 2 * torch.pi / 3 + 0.25 * torch.randn(COUNT, device=device)

@@ -15,7 +15,7 @@ from crossbuf._arrays.passes import OPAQUE, Pass, Side
 from crossbuf._arrays.scalars import Scalar, Scaling
 from crossbuf._arrays.strided import Operand
 from crossbuf._core import native
-from crossbuf._core.ffi import address
+from crossbuf._core.cdata import address
 from crossbuf._core.layout import buffer_layout
 from crossbuf._core.operations import new_slot
 from crossbuf._core.program import execute

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from crossbuf import _native
 from crossbuf._core import executor
-from crossbuf._core.ffi import ffi, signature_of
+from crossbuf._core.ffi import ffi
 from crossbuf._core.operations import Call, Operation, calling, new_slot, pointer_to
 from crossbuf._core.program import Section
 
@@ -156,9 +156,9 @@ def test_both_do_the_same(checks, operations):
 
 def test_a_c_function_is_called_by_its_address(monkeypatch):
     made, function = [], ffi.callback("void(int)", lambda number: made.append(number))
-    signature = signature_of(function)
+    signature = executor._signature_of(function)
     # Python could not call what the record now holds.
-    monkeypatch.setattr("crossbuf._core.ffi.signature_of", lambda _: signature)
+    monkeypatch.setattr(executor, "_signature_of", lambda _: signature)
     _native.Executor().run(Section([Operation(None, "", [calling(None, -7)])], []))
     assert made == [-7]
 
@@ -171,7 +171,7 @@ def test_other_threads_run_during_a_c_call():
     c.sem_init(semaphore, 0, 0)
     poster = threading.Timer(0.02, c.sem_post, [semaphore])
     section = Section([Operation(None, "", [calling(c.sem_wait, semaphore)])], [])
-    assert signature_of(c.sem_wait)
+    assert executor._signature_of(c.sem_wait)
     poster.start()
     _native.Executor().run(section)
     poster.join()

@@ -166,6 +166,8 @@ def test_what_would_make_wgpu_end_the_process_is_an_error(device):
 
 
 def test_what_wgpu_cannot_allocate_says_why(device):
+    with pytest.raises(crossbuf.Unsupported, match="normalized=False"):
+        crossbuf.image((2, 2), "uint16", home=device)
     with pytest.raises(crossbuf.Unsupported, match=r"past the.* limit"):
         crossbuf.buffer(min(device.limits["max-buffer-size"] + 1, 1 << 40), "uint8", home=device)
     with pytest.raises(crossbuf.Unsupported, match=r"cannot make this r8unorm texture.*exceeds the limit"):

@@ -10,7 +10,7 @@ import wgpu
 
 import crossbuf
 from crossbuf._apis.wgpu import connected
-from tests.conformance.checks import same, takes_turns
+from tests.conformance.checks import any_route, same, takes_turns
 from tests.support.party import SHAPE, pattern
 from tests.support.stage import Case, over
 
@@ -141,6 +141,81 @@ def test_a_destroyed_object_is_an_error_and_no_crash(stage, kind):
         pass
     with pytest.raises(crossbuf.DriverError, match="has been destroyed"):
         scene.resource.read()
+
+
+@pytest.mark.parametrize("format", ["rgba8unorm", "bgra8unorm"])
+def test_so_is_reading_a_part_of_one(device, format):
+    with crossbuf.share(device.create_texture(size=(7, 5, 2), format=format, usage=COPIES)) as shared:
+        shared.native.destroy()
+        with pytest.raises(crossbuf.DriverError, match="has been destroyed"):
+            shared.read(region=np.s_[1:, 2:])
+        shared.native._release()
+        with pytest.raises(crossbuf.DriverError, match="has released"):
+            shared.read()
+
+
+def test_reading_a_part_allocates_nothing_for_the_whole(stage):
+    scene = stage.scene(Case("wgpu", "cpu", "own-image"), invited=False)
+    scene.fill_at_home(pattern(1))
+    same(scene.resource.read(region=np.s_[2:3, 4:6]), pattern(1)[2:3, 4:6])
+    assert not any(crossbuf.stats().values())
+
+
+@pytest.mark.parametrize("home", ["cpu", "vulkan", "exported"])
+def test_a_blocks_buffer_can_be_submitted_after_its_resource_is_gone(device, home):
+    made = {"home": device, "exportable": True} if home == "exported" else {"home": home, "guests": [device]}
+    target, encoder = device.create_buffer(size=4, usage=COPIES), device.create_command_encoder()
+    with crossbuf.buffer(4, "uint8", **made) as buffer:
+        if home == "exported":
+            buffer.export().close()
+        buffer.write(np.uint8([1, 2, 3, 4]))
+        with buffer.access(device, "read") as native:
+            encoder.copy_buffer_to_buffer(native, 0, target, 0, 4)
+    device.queue.submit([encoder.finish()])
+    assert list(device.queue.read_buffer(target)) == [1, 2, 3, 4]
+
+
+def test_as_a_guest_it_leaves_the_bytes_after_a_buffer_alone(device):
+    other = new_device()
+    with crossbuf.buffer(8, "uint8", home=device) as whole:
+        whole.write(np.full(8, 7, np.uint8))
+        with crossbuf.share(whole.native, shape=6) as start, start.access(other) as native:
+            other.queue.write_buffer(native, 0, bytes(8))
+        assert whole.read().tolist() == [0] * 6 + [7] * 2
+
+
+def test_a_shader_sees_a_lent_buffers_own_length(device):
+    code = """@group(0) @binding(0) var<storage, read_write> words: array<u32>;
+        @compute @workgroup_size(1) fn main() { words[0] = arrayLength(&words); }"""
+    module = device.create_shader_module(code=code)
+    pipeline = device.create_compute_pipeline(layout="auto", compute={"module": module})
+    with crossbuf.buffer(5, "uint32", home=device) as buffer:
+        entries = [{"binding": 0, "resource": {"buffer": buffer.native}}]
+        encoder = device.create_command_encoder()
+        work = encoder.begin_compute_pass()
+        work.set_pipeline(pipeline)
+        work.set_bind_group(
+            0, device.create_bind_group(layout=pipeline.get_bind_group_layout(0), entries=entries)
+        )
+        work.dispatch_workgroups(1)
+        work.end()
+        device.queue.submit([encoder.finish()])
+        assert buffer.read()[0] == 5
+
+
+@any_route
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+@pytest.mark.parametrize("home", [name for name in GUESTS if name in ("opengl", "vulkan")])
+def test_three_channels_are_copied_to_and_from_another_api(stage, device, home, dtype):
+    (party,), shape = stage.parties(home), (2, 5, 3)
+    with (
+        crossbuf.image(shape, dtype, home=device) as ours,
+        crossbuf.image(shape, dtype, home=party.spec) as theirs,
+    ):
+        for seed, (source, target) in enumerate([(ours, theirs), (theirs, ours)]):
+            source.write(pattern(seed, shape).astype(dtype))
+            target.write(source)
+            same(target.read(), pattern(seed, shape).astype(dtype))
 
 
 def test_a_mapped_buffer_is_an_error_and_no_crash(device):

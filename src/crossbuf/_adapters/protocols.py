@@ -14,6 +14,7 @@ from .. import _apis
 from .._apis.cpu.context import HOST
 from .._arrays import dlpack
 from .._arrays.strided import Recogniser, Strided
+from .._core.cdata import new_integer
 from .._core.context import Context
 from .._core.errors import Unsupported
 from .._core.hostmem import address_of
@@ -178,8 +179,6 @@ def _from_cuda_interface(array: Any) -> Strided:
 
 
 def _cuda_recogniser(interface: dict[str, Any], _: object, described: Strided) -> Recogniser:
-    from .._core.ffi import new_integer
-
     context: Any = described.context
     # The producer may change the lists in its interface in place.
     form = deepcopy([interface["data"][1], *map(interface.get, _FORM_KEYS)])

@@ -1,9 +1,11 @@
 """The executor, which makes a section's calls. `src/native/executor.c` is the same in C, and is preferred."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from operator import call
 from typing import TYPE_CHECKING, Any
 
+from .cdata import address, plain_ffi
 from .native import extension
 
 if TYPE_CHECKING:
@@ -58,8 +60,39 @@ else:
 
 def compile_calls(calls: Sequence[Any]) -> object:
     """The form of a section's calls that the extension runs."""
-    if not (extension and calls):
-        return extension and extension.Calls((), None, None)
-    from .ffi import address_if_c_data, signature_of
+    return extension and extension.Calls(tuple(calls), _signature_of, _address_of)
 
-    return extension.Calls(tuple(calls), signature_of, address_if_c_data)
+
+def _signature_of(function: Any) -> tuple[int, int] | None:
+    """A C function's address and the size of its result, if it takes and gives nothing but integers."""
+    if not isinstance(function, plain_ffi.CData):
+        return None
+    size = _result_size(plain_ffi.typeof(function))
+    return None if size is None else (address(function), size)
+
+
+@cache
+def _result_size(function_type: Any) -> int | None:
+    """In bytes, and negative for a signed integer."""
+    result = function_type.result
+    parameters = (kind for kind in function_type.args if kind.kind != "pointer")
+    if function_type.ellipsis or not all(map(_is_integer, parameters)):
+        return None
+    if result.kind == "void":
+        return 0
+    if not _is_integer(result):
+        return None
+    return (
+        -int(plain_ffi.sizeof(result))
+        if int(plain_ffi.cast(result, -1)) < 0
+        else int(plain_ffi.sizeof(result))
+    )
+
+
+def _is_integer(kind: Any) -> bool:
+    return kind.kind == "primitive" and kind.cname not in ("float", "double", "long double", "char")
+
+
+def _address_of(argument: Any) -> int | None:
+    """`None` for what only cffi can pass, such as a list."""
+    return address(argument) if isinstance(argument, plain_ffi.CData) else None

@@ -1,8 +1,7 @@
-"""Tables of C functions, bound on first use. cffi is slow to load, so `import crossbuf` leaves this out."""
+"""Tables of C functions, bound on first use."""
 
 import ctypes
 from collections.abc import Callable, Mapping
-from functools import cache, partial
 from typing import Any
 
 import cffi
@@ -10,45 +9,6 @@ import cffi
 from .errors import Unsupported
 
 ffi: Any = cffi.FFI()
-# These make a value for a driver to fill in, as `ffi.new` does, but without its two Python calls.
-new_integer = partial(ffi._backend.newp, ffi.typeof("int *"))
-new_handle = partial(ffi._backend.newp, ffi.typeof("uintptr_t *"))
-memmove = ffi.cast("void (*)(void *, void *, size_t)", ctypes.cast(ctypes.memmove, ctypes.c_void_p).value)
-
-
-def address(pointer: Any) -> int:
-    return int(ffi.cast("uintptr_t", pointer))
-
-
-def signature_of(function: Any) -> tuple[int, int] | None:
-    """A C function's address and the size of its result, if it takes and gives nothing but integers."""
-    if not isinstance(function, ffi.CData):
-        return None
-    size = _result_size(ffi.typeof(function))
-    return None if size is None else (address(function), size)
-
-
-@cache
-def _result_size(function_type: Any) -> int | None:
-    """In bytes, and negative for a signed integer."""
-    result = function_type.result
-    parameters = (kind for kind in function_type.args if kind.kind != "pointer")
-    if function_type.ellipsis or not all(map(_is_integer, parameters)):
-        return None
-    if result.kind == "void":
-        return 0
-    if not _is_integer(result):
-        return None
-    return -int(ffi.sizeof(result)) if int(ffi.cast(result, -1)) < 0 else int(ffi.sizeof(result))
-
-
-def _is_integer(kind: Any) -> bool:
-    return kind.kind == "primitive" and kind.cname not in ("float", "double", "long double", "char")
-
-
-def address_if_c_data(argument: Any) -> int | None:
-    """`None` for what only cffi can pass, such as a list."""
-    return address(argument) if isinstance(argument, ffi.CData) else None
 
 
 def open_library(names: tuple[str, ...], remedy: str) -> Any:

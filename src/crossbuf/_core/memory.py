@@ -67,8 +67,8 @@ class Memory(ABC):
     may_move = False
     # Whether it is a link's staging buffer, which on its home only crossbuf's own copies read and write.
     is_staging = False
-    # Whether it is of a type that the API's users cannot take, so that they get a copy of it.
-    only_for_copies = False
+    # For a view that users cannot be given, so that they get a copy of it: why not.
+    only_for_copies = ""
     # Whether `end_block` has anything to do.
     has_block_end = False
 

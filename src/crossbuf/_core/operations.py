@@ -5,12 +5,15 @@ A driver call is plain data: a C function, integer arguments, and the answer tha
 be put that way is a call of a Python function.
 """
 
+import ctypes
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .cdata import plain_ffi
 
 if TYPE_CHECKING:
     from .context import Context
@@ -24,15 +27,18 @@ Slot = NDArray[np.uint64]
 OnWrongAnswer = Callable[[Any], Callable[[], object] | None]
 
 
+_memmove = plain_ffi.cast(
+    "void (*)(void *, void *, size_t)", ctypes.cast(ctypes.memmove, ctypes.c_void_p).value
+)
+
+
 def new_slot(value: int = 0) -> Slot:
     return np.array(value, np.uint64)
 
 
 def pointer_to(slot: Slot, c_type: str = "uintptr_t *") -> Any:
     """The argument for a function that answers through a pointer. It keeps the slot alive."""
-    from .ffi import ffi
-
-    return ffi.from_buffer(c_type, slot.reshape(1))
+    return plain_ffi.from_buffer(c_type, slot.reshape(1))
 
 
 class Call(NamedTuple):
@@ -84,9 +90,7 @@ def creating(
 
 def assigning(target: Slot, source: Slot) -> Call:
     """Copy one slot to another, such as a field of a driver's structure."""
-    from .ffi import memmove
-
-    return calling(memmove, pointer_to(target), pointer_to(source), target.itemsize)
+    return calling(_memmove, pointer_to(target), pointer_to(source), target.itemsize)
 
 
 def expect_false(test: Callable[..., bool], *arguments: Any, otherwise: Callable[[Any], Any]) -> Call:

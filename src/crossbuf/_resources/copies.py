@@ -143,11 +143,11 @@ def _copy_memory(state: State, source: Memory, target: Memory) -> None:
     source.check_copyable()
     target.check_copyable()
     direct = not target.image or (context.copies_to_images(source) and context.copies_to_images(target))
-    if direct and source.padded == target.padded:
+    if source.copy_layout.channels != target.copy_layout.channels:
+        raise Unsupported("only one of the two stores its three channels as four")
+    if direct:
         context.copy(source, target, box, queue)
-    elif source.copy_layout.channels == target.copy_layout.channels:
+    else:
         between = state.scratch("copy", context, queue, target.copy_layout)
         context.copy(source, between, box, queue)
         context.copy(between, target, box, queue)
-    else:
-        raise Unsupported("only one of the two stores its three channels as four")

@@ -158,7 +158,11 @@ def _over_host(origin: Memory, home: Context, queue: Queue, image: bool) -> Memo
         raise Unsupported(f"{home} cannot keep this in host memory")
     if obstacle := home.host_sharing.obstacle():
         raise Unsupported(obstacle)
-    return home.host_sharing.import_host(origin.host, origin.layout, queue, stable=True)
+    memory = home.host_sharing.import_host(origin.host, origin.layout, queue, stable=True)
+    if memory.only_for_copies:
+        memory.close()
+        raise Unsupported(memory.only_for_copies)
+    return memory
 
 
 def _try_importers(memory: Memory, importers: Sequence[Context]) -> None:

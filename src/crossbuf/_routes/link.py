@@ -61,7 +61,7 @@ class Link:
         if self.wants_image(raw) != mechanism.view.image:
             why_copied = "an image and an array lay out their texels differently"
         elif mechanism.view.only_for_copies:
-            why_copied = f"{self.guest.api} uses only textures that it made itself"
+            why_copied = mechanism.view.only_for_copies
         elif self.padded and not raw:
             why_copied = "the image stores its three channels as four"
         elif self.copies_for_fixed_address(raw):

@@ -183,11 +183,7 @@ def _checked_for_guest_copy(link: Link, access: Access) -> Link:
 
 def _check_channels(first: Memory, second: Memory) -> None:
     """Raise unless their context can copy between the two, though only one of them may be padded."""
-    if first.image and second.image:
-        alike = first.padded == second.padded
-    else:
-        alike = first.copy_layout.channels == second.copy_layout.channels
-    if not (alike or first.context.converter):
+    if first.copy_layout.channels != second.copy_layout.channels and not first.context.converter:
         raise Unsupported(
             f"{first.context.api} cannot copy between three channels and the four that are stored"
         )

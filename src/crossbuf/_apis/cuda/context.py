@@ -5,8 +5,9 @@ from functools import cached_property, partial
 from typing import Any
 
 from ..._core import handles
+from ..._core.cdata import new_handle
 from ..._core.cleanup import Step
-from ..._core.ffi import Functions, ffi, new_handle, open_library, symbols_of
+from ..._core.ffi import Functions, ffi, open_library, symbols_of
 from ..._core.operations import Call, OnWrongAnswer, Slot, expect_in_slot, pointer_to
 from ..streamed.context import StreamedContext
 from .binding import call, create, cu

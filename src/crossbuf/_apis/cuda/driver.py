@@ -6,8 +6,9 @@ import numpy as np
 
 from ..._arrays import dlpack
 from ..._core import handles
+from ..._core.cdata import new_integer
 from ..._core.errors import Error
-from ..._core.ffi import Functions, new_integer
+from ..._core.ffi import Functions
 from ..._core.hostmem import array_at
 from ..._core.operations import Call, Slot
 from ..streamed import driver as shared

@@ -9,8 +9,9 @@ import numpy as np
 
 from ..._arrays import dlpack
 from ..._core import handles
+from ..._core.cdata import address, new_integer
 from ..._core.errors import DriverError, Error, Unsupported, null_handle
-from ..._core.ffi import Functions, address, ffi, new_integer, symbols_of
+from ..._core.ffi import Functions, ffi, symbols_of
 from ..._core.hostmem import array_at
 from ..._core.operations import Call, Slot
 from ..streamed import driver as shared

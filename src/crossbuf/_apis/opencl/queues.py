@@ -7,8 +7,9 @@ from weakref import ref
 
 import pyopencl as cl
 
+from ..._core.cdata import new_handle, new_integer
 from ..._core.errors import null_handle
-from ..._core.ffi import ffi, new_handle, new_integer
+from ..._core.ffi import ffi
 from ..._core.hostmem import address_of
 from ..._core.layout import Bytes
 from ..._core.waiting import wait_until

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 import pyopencl as cl
 
-from ..._core.ffi import new_integer
+from ..._core.cdata import new_integer
 from ..._core.hostmem import address_of
 from ..._core.layout import Box, Bytes
 from ..._core.memory import Memory

@@ -3,8 +3,9 @@
 import struct
 from contextlib import ExitStack
 
+from ..._core.cdata import address
 from ..._core.errors import Unsupported
-from ..._core.ffi import address, ffi
+from ..._core.ffi import ffi
 from ..._core.layout import Box
 from ..._core.lease import Lease
 from ..._core.memory import closed_on_failure

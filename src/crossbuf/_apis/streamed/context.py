@@ -6,10 +6,11 @@ from collections.abc import Callable, Sized
 from contextlib import suppress
 from functools import partial
 
+from ..._core.cdata import address
 from ..._core.cleanup import Step
 from ..._core.context import Context
 from ..._core.errors import DriverError
-from ..._core.ffi import address, ffi
+from ..._core.ffi import ffi
 from ..._core.hostmem import array_at
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease

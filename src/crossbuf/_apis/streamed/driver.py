@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..._core import handles
+from ..._core.cdata import new_integer
 from ..._core.errors import Error, null_handle
-from ..._core.ffi import Functions, new_integer
+from ..._core.ffi import Functions
 from ..._core.layout import Box
 from ..._core.operations import Call, Slot, creating, expect_return, pointer_to
 

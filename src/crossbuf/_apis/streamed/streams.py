@@ -5,7 +5,7 @@ import warnings
 from collections import deque
 from typing import TYPE_CHECKING, Any
 
-from ..._core.ffi import new_integer
+from ..._core.cdata import new_integer
 from ..._core.operations import Call, Operation, expect_false, in_python
 from ..._core.stream_protocols import stream_handle
 from .capture import CAPTURE_ERRORS, RELAXED

@@ -69,6 +69,7 @@ class Allocation:
     kinds: tuple[str, ...]
     offset: int = 0
     lease: Lease | None = None
+    imported: bool = False
     _exported: _Win32Handles = field(default_factory=_Win32Handles)
 
     def map(self, nbytes: int) -> Bytes | None:
@@ -152,15 +153,19 @@ def _bind(memory: "VulkanMemory", allocation: Allocation) -> None:
 
 
 def bind_new(
-    memory: "VulkanMemory", kinds: tuple[str, ...], *, dedicated: bool, host_visible: bool
+    memory: "VulkanMemory", kinds: tuple[str, ...], *, dedicated: bool, host_visible: bool, spare: int = 0
 ) -> Allocation:
+    """`spare` bytes follow the object, unless the allocation is dedicated."""
     context = memory.context
     needs, must_dedicate = requirements(memory)
     check_size(memory, needs.size, context.physical.max_allocation)
     memory_type = context.physical.memory_type(
         needs.memoryTypeBits, host_visible=host_visible, shared=bool(kinds)
     )
-    allocation = Allocation(context, 0, needs.size, memory_type, dedicated or must_dedicate, kinds)
+    dedicated |= must_dedicate
+    allocation = Allocation(
+        context, 0, needs.size + (0 if dedicated else spare), memory_type, dedicated, kinds
+    )
     _allocate(
         memory,
         allocation,
@@ -219,7 +224,9 @@ def bind_imported(memory: "VulkanMemory", handle: Handle, offset: int, dedicated
     elif not allowed >> memory_type & 1:
         raise Unsupported(f"the handle's memory type, {memory_type}, cannot hold this on {context.name}")
 
-    allocation = Allocation(context, 0, handle.size, memory_type, dedicated, (handle.kind,), offset)
+    allocation = Allocation(
+        context, 0, handle.size, memory_type, dedicated, (handle.kind,), offset, imported=True
+    )
     with handles.consumed(handle) as value:
         if handle.kind in handles.FD_KINDS:
             source = struct("VkImportMemoryFdInfoKHR", handleType=handle_type, fd=value)

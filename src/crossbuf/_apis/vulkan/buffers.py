@@ -119,8 +119,11 @@ def allocate_buffer(
         dedicated = any(must_be_dedicated(context.physical.buffer_sharing(kind)) for kind in kinds)
     spare = _SPARE_BYTES if kinds and faults.IMPORTS_NEED_SPARE_BYTES in context.faults else 0
     with closed_on_failure(context.buffer_class(context, layout)) as buffer:
-        buffer.create(round_up(size + spare, 4), kinds)
-        allocation = bind_new(buffer, tuple(kinds), dedicated=dedicated, host_visible=host_visible)
+        # A shader may see the buffer's whole length, so that grows only if the allocation cannot.
+        buffer.create(round_up(size + (spare if dedicated else 0), 4), kinds)
+        allocation = bind_new(
+            buffer, tuple(kinds), dedicated=dedicated, host_visible=host_visible, spare=spare
+        )
         buffer.run_once(lambda commands: vk.CmdFillBuffer(commands, buffer.handle, 0, c.WHOLE_SIZE, 0))
         buffer.host = allocation.map(size) if host_visible else None
         buffer.exporter = BufferExporter(buffer) if kinds else None

@@ -32,7 +32,7 @@ class VulkanContext(Context):
     graphics = True
     external: VulkanExternalSharing
     known_faults = FAULTS
-    # The type of the buffers that it allocates and imports.
+    # The type of the buffers that it allocates, and imports by handle.
     buffer_class = Buffer
     # `retire` is called even after the interpreter has emptied this module.
     _exiting = staticmethod(sys.is_finalizing)

@@ -7,7 +7,7 @@ IMPORTS_NEED_SPARE_BYTES = DriverFault(
     who="Mesa's llvmpipe",
     symptom="cannot import a buffer into OpenGL unless 8 spare bytes follow it",
     source="GL_OUT_OF_MEMORY from glNamedBufferStorageMemEXT on Mesa 22.3, 25.0 and 26",
-    response="enlarges each exportable buffer",
+    response="enlarges each exportable buffer's allocation",
     affects=lambda context: "llvmpipe" in context.name,
 )
 DISOWNS_HOST_IMPORT = DriverFault(

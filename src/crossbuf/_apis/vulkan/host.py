@@ -59,7 +59,7 @@ class VulkanHostSharing(HostSharing):
             raise Unsupported("Vulkan cannot keep hold of memory that is mapped anew for each block")
         if not self._aliases:
             raise Unsupported(f"a probe showed that {self._context} keeps a copy of host memory")
-        with closed_on_failure(self._context.buffer_class(self._context, layout)) as buffer:
+        with closed_on_failure(Buffer(self._context, layout)) as buffer:
             _import_into(buffer, host, max(layout.nbytes, 1), _SPECIAL_PAGES)
         buffer.host = host
         return buffer

@@ -11,7 +11,7 @@ from ..._core.context import Queue
 from ..._core.errors import Error, Unsupported
 from ..._core.ffi import Functions, ffi
 from ..._core.handles import Handle
-from ..._core.layout import Box, Layout
+from ..._core.layout import Box, Bytes, Layout
 from ..._core.memory import Memory
 from ..._core.wgpu_natives import WgpuObject
 from ..vulkan import generated as c
@@ -19,6 +19,7 @@ from ..vulkan.binding import NULL, call, device_functions, instance_functions
 from ..vulkan.buffers import allocate_buffer
 from ..vulkan.context import VulkanContext
 from ..vulkan.external import VulkanExternalSharing
+from ..vulkan.host import VulkanHostSharing
 from ..vulkan.physical import PhysicalDevice, packed_version
 from ..vulkan.queues import Submitter
 from . import layer
@@ -69,7 +70,17 @@ class _ExternalSharing(VulkanExternalSharing):
 
     def import_memory(self, handle: Handle, layout: Layout, queue: Queue) -> Memory:
         memory = super().import_memory(handle, layout, queue)
-        memory.only_for_copies = memory.image
+        if not isinstance(memory, LentBuffer):
+            memory.only_for_copies = "wgpu uses only textures that it made itself"
+        elif memory.size != layout.nbytes:
+            memory.only_for_copies = "wgpu would reach the bytes that follow the buffer"
+        return memory
+
+
+class _HostSharing(VulkanHostSharing):
+    def import_host(self, host: Bytes, layout: Layout, queue: Queue, *, stable: bool) -> Memory:
+        memory = super().import_host(host, layout, queue, stable=stable)
+        memory.only_for_copies = "wgpu could go on using host memory after its owner has freed it"
         return memory
 
 
@@ -96,7 +107,8 @@ class ConnectedContext(VulkanContext):
             lock=None,
             own=False,
         )
-        self.submitter, self.external = _Submitter(self), _ExternalSharing(self)
+        self.submitter = _Submitter(self)
+        self.external, self.host_sharing = _ExternalSharing(self), _HostSharing(self)
         self.placeholder = Placeholder(self)
         # What `facts.copies` was before wgpu's last submission that crossbuf knows of.
         self._copies_submitted = 0

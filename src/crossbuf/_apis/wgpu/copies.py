@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ..._core.errors import DriverError, Unsupported
 from ..._core.ffi import ffi
 from ..._core.hostmem import round_up
-from ..._core.layout import Box, Bytes, Layout, buffer_layout
+from ..._core.layout import Box, Bytes, Layout
 from ..._core.memory import Memory
 from ..._core.wgpu_natives import WgpuObject
 from ..vulkan import buffers as vulkan_buffers
@@ -71,13 +71,20 @@ class Copied(WgpuMemory):
             raise DriverError("wgpu", "submit", 0, f"the {type(self.resource).__name__} has been destroyed")
         context.submit([commands])
 
-    def _staging_layout(self) -> Layout:
-        return self.copy_layout
+    @abstractmethod
+    def touch(self, box: Box) -> None:
+        """Copy the start of `box` to the placeholder. It raises where wgpu would end the process."""
+
+    def _is_staged_whole(self, box: Box) -> bool:
+        """wgpu's own reading allocates each time, so it is slower, but it takes no more memory than `box`."""
+        return box == self.layout.whole and self.copy_layout.nbytes <= self.context.physical.max_allocation
 
     def fetch(self, box: Box) -> Bytes:
+        if not self._is_staged_whole(box):
+            self.touch(box)
+            return super().fetch(box)  # type: ignore[safe-super]
         if self._staging is None:
-            layout = self._staging_layout()
-            self._staging = vulkan_buffers.allocate_buffer(self.context, layout, host_visible=True)
+            self._staging = vulkan_buffers.allocate_buffer(self.context, self.copy_layout, host_visible=True)
         self.copy(self._staging, box, inward=False)
         return self._staging.host_rows(box)
 
@@ -90,8 +97,9 @@ class Copied(WgpuMemory):
 
 
 class CopiedBuffer(Copied, Buffer):
-    def _staging_layout(self) -> Layout:
-        return buffer_layout(round_up(self.layout.nbytes, WORD), "uint8")
+    def touch(self, box: Box) -> None:
+        words = whole_words(box)
+        self._copy_words(words, False, 0, (words.x, 0, WORD))
 
     def copy(self, other: vulkan_buffers.Buffer, box: Box, *, inward: bool) -> None:
         words = whole_words(box)
@@ -100,7 +108,7 @@ class CopiedBuffer(Copied, Buffer):
         elif words != box:
             # wgpu is about to count these words as written, so it has to zero them first if they never were.
             self.check_readable("Writing part of a 4-byte word")
-            self._copy_words(words, False, 0, (words.x, 0, WORD))
+            self.touch(box)
         self._copy_words(words, inward, other.handle, (box.x, box.x, box.width))
 
     def _copy_words(self, words: Box, inward: bool, ours: int, region: tuple[int, int, int]) -> None:
@@ -121,17 +129,27 @@ class CopiedTexture(Copied, Texture):
         self.takes_images = not (self.blue_first or self.depth or self._line)
         # For a format with blue first: an image with red first, to blit through.
         self._carrier: Image | None = None
+        self._stays_blue_first = self.blue_first and (self._layered or self._line)
         self.copy_steps = 2 if self.blue_first else 1
 
     def check_copyable(self) -> None:
-        if self.blue_first and (self._layered or self._line):
+        if self._stays_blue_first:
             raise Unsupported("Vulkan reorders the channels of a 2D or 3D BGRA texture only")
 
-    def fetch(self, box: Box) -> Bytes:
-        if self.blue_first and (self._layered or self._line):
-            self.context.check_alive()
-            return Texture.fetch(self, box)
-        return super().fetch(box)
+    def _is_staged_whole(self, box: Box) -> bool:
+        return super()._is_staged_whole(box) and not self._stays_blue_first
+
+    def touch(self, box: Box) -> None:
+        texel = box._replace(width=1, height=1, depth=1)
+        region = ffi.new("VkBufferImageCopy *", (0, 0, 0, *self._start_of(texel), texel[3:]))
+        self._copy_texels(texel, False, layer.COPY, 0, region)
+
+    def _start_of(self, box: Box) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """Its subresource and offset, as Vulkan's regions have them."""
+        aspect = c.IMAGE_ASPECT_DEPTH_BIT if self.depth else c.IMAGE_ASPECT_COLOR_BIT
+        if self._layered:
+            return (aspect, 0, box.z, box.depth), (box.x, box.y, 0)
+        return (aspect, 0, 0, 1), box[:3]
 
     def pairs_with(self, other: Memory) -> bool:
         if isinstance(other, Image):
@@ -141,18 +159,17 @@ class CopiedTexture(Copied, Texture):
     def copy(self, other: vulkan_buffers.Buffer | Image, box: Box, *, inward: bool) -> None:
         if not inward:
             self.check_readable()
-        aspect = c.IMAGE_ASPECT_DEPTH_BIT if self.depth else c.IMAGE_ASPECT_COLOR_BIT
-        own = (aspect, 0, 0, 1), box[:3]
-        theirs = ((aspect, 0, box.z, box.depth), (box.x, box.y, 0)) if self._layered else own
+        start = self._start_of(box)
         if isinstance(other, Image):
-            source, target = (own, theirs) if inward else (theirs, own)
+            in_other = (c.IMAGE_ASPECT_COLOR_BIT, 0, 0, 1), box[:3]
+            source, target = (in_other, start) if inward else (start, in_other)
             region = ffi.new("VkImageCopy *", (*source, *target, box[3:]))
             self._copy_texels(box, inward, layer.COPY_IMAGE, other.handle, region)
         elif self.blue_first:
             self._copy_through_carrier(other, box, inward)
         else:
             linear, extent = other.layout, (box.width, box.height, 1 if self._layered else box.depth)
-            region = ffi.new("VkBufferImageCopy *", (linear.offset(box), *linear.whole[3:5], *theirs, extent))
+            region = ffi.new("VkBufferImageCopy *", (linear.offset(box), *linear.whole[3:5], *start, extent))
             self._copy_texels(box, inward, layer.COPY, other.handle, region)
 
     def _copy_through_carrier(self, other: Memory, box: Box, inward: bool) -> None:

@@ -8,8 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..._core.context import Queue
-from ..._core.errors import DriverError, StateError, Unsupported
-from ..._core.handles import HOST
+from ..._core.errors import DriverError, Error, StateError, Unsupported
 from ..._core.hostmem import address_of, array_at, round_up
 from ..._core.layout import Layout, buffer_layout
 from ..._core.memory import closed_on_failure
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
 _NEEDED_USAGE = BUFFER_USAGE & ~(
     c.BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT | c.BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT
 )
+_LARGEST_TEXEL = 16
 
 
 class _Loan(NamedTuple):
@@ -48,21 +48,17 @@ class LentBuffer(Buffer):
 
     context: "ConnectedContext"
     gpu_buffer: Any = None
-    _over_host_pages = False
 
     def create(self, size: int, kinds: Sequence[str]) -> None:
         if self.usage is None or _NEEDED_USAGE & ~self.usage:
             raise Unsupported("the exporter's buffer lacks a usage that wgpu's has")
-        self._over_host_pages = HOST in kinds
         super().create(round_up(size, WORD), kinds)
 
     def native(self, queue: Queue) -> Any:
         if self.gpu_buffer is None:
             gpu_buffer, serial = self.lend(round_up(self.layout.nbytes or 1, WORD))
-            # Only crossbuf's own allocations are sure to be at home, and to be there, after they are closed.
-            if not self._over_host_pages and (
-                self.exporter is None or isinstance(self.exporter, BufferExporter)
-            ):
+            # An import is not taken back, since its exporter may be using it.
+            if self.allocation and not self.allocation.imported:
                 _loans[gpu_buffer] = self._describe_loan(serial)
             self.gpu_buffer = gpu_buffer
         return self.gpu_buffer
@@ -102,11 +98,11 @@ class LentBuffer(Buffer):
 
     def close(self) -> None:
         gpu_buffer, self.gpu_buffer = self.gpu_buffer, None
-        if gpu_buffer and self._over_host_pages and not self.context.lost:
-            # The pages may be freed now, so wgpu has to let go, which it does as it next submits.
-            gpu_buffer.destroy()
-            with suppress(DriverError):
-                self.context.submit([])
+        if gpu_buffer and not (self.acquired or self.context.lost):
+            # wgpu may go on using it, so its queue has to own it.
+            with suppress(Error):
+                self.context.external.acquire([self], None, None)
+                self.context.wait(None)
         super().close()
 
 
@@ -129,7 +125,7 @@ def taken_back(context: "ConnectedContext", layout: Layout, gpu_buffer: Any) -> 
 
 
 class Placeholder:
-    """Stands for crossbuf's end of a copy that wgpu records. It is one word, whatever wgpu is told."""
+    """Stands for crossbuf's end of a copy that wgpu records. It holds one texel, whatever wgpu is told."""
 
     def __init__(self, context: "ConnectedContext") -> None:
         self._context = context
@@ -139,7 +135,9 @@ class Placeholder:
         """The `GPUBuffer`, and its Vulkan handle."""
         current, context = self._current, self._context
         if current is None or current[0].size < size:
-            with closing(allocate_buffer(context, buffer_layout(WORD, np.uint8), host_visible=False)) as word:
-                assert isinstance(word, LentBuffer)
-                current = self._current = word.lend(size, "COPY_SRC|COPY_DST")[0], word.handle
+            with closing(
+                allocate_buffer(context, buffer_layout(_LARGEST_TEXEL, np.uint8), host_visible=False)
+            ) as small:
+                assert isinstance(small, LentBuffer)
+                current = self._current = small.lend(size, "COPY_SRC|COPY_DST")[0], small.handle
         return current

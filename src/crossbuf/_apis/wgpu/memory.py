@@ -47,6 +47,8 @@ class WgpuMemory(Memory):
 
     def check_can_submit(self) -> None:
         check_not_destroyed(self.resource._device)
+        if self.resource._internal is None:
+            raise DriverError("wgpu", "submit", 0, "wgpu has released the object, as after presenting it")
         if getattr(self.resource, "map_state", "unmapped") != "unmapped":
             raise DriverError("wgpu", "submit", 0, "the GPUBuffer is mapped")
 

@@ -17,6 +17,7 @@ _FORMAT = re.compile(r"(r|rg|rgba|bgra|depth(?=32))(8|16|32)(unorm|snorm|uint|si
 _KINDS = {"unorm": "uint", "snorm": "int", "uint": "uint", "sint": "int", "float": "float"}
 # By a dtype's kind: its name in a format, if it is not normalized and if it is.
 _KIND_NAMES = {"u": ("uint", "unorm"), "i": ("sint", "snorm"), "f": ("float", "float")}
+_NORMALIZED_16 = "texture-format16bit-norm"
 _USAGE = "COPY_SRC|COPY_DST|TEXTURE_BINDING"
 # Which of these a texture can have depends on its format, its dimensions and the device.
 _MORE_USAGES = ("|RENDER_ATTACHMENT|STORAGE_BINDING", "|RENDER_ATTACHMENT", "|STORAGE_BINDING", "")
@@ -50,6 +51,8 @@ def new_texture(gpu_device: Any, layout: Layout) -> Any:
         except GPUValidationError as error:
             reason = str(error).strip().splitlines()[-1].strip()
     else:
+        if format.endswith(("16unorm", "16snorm")) and _NORMALIZED_16 not in gpu_device.features:
+            reason = f"its device lacks the feature {_NORMALIZED_16}. Ask for that, or use normalized=False."
         raise Unsupported(f"wgpu cannot make this {format} texture: {reason}")
     if layout.channels == 3:
         opaque = _padded(np.zeros(layout.rows_shape, np.uint8), layout, layout.whole)

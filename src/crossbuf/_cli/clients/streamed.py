@@ -11,7 +11,8 @@ import crossbuf
 
 from ..._apis.streamed.context import StreamedContext
 from ..._apis.streamed.driver import LEGACY_STREAM
-from ..._core.ffi import address, ffi
+from ..._core.cdata import address
+from ..._core.ffi import ffi
 from .base import HEIGHT, SLOW_WORD, WIDTH, BaseClient, Host
 
 _SOURCE = f"""
