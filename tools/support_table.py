@@ -8,6 +8,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from collections import defaultdict
 from pathlib import Path
 
@@ -188,7 +189,9 @@ def _selftest(name: str) -> dict:
     if name.startswith("hip"):
         # HIP registers only with GLX.
         command = ["xvfb-run", "--auto-servernum", *command]
-    run = subprocess.run(command, env=os.environ | _environment(name), capture_output=True, text=True)
+    # Under wgpu, Mesa looks for Wayland, and complains if this is not set.
+    environment = {"XDG_RUNTIME_DIR": tempfile.gettempdir()} | os.environ | _environment(name)
+    run = subprocess.run(command, env=environment, capture_output=True, text=True)
     # Stand-ins report a broken contract on standard error, though the bytes were right.
     if run.returncode or (on_stand_ins and run.stderr):
         sys.exit(f"{_failures(run.stdout)}{run.stderr}\nselftest failed, so {name}'s report is as it was.")

@@ -1,5 +1,6 @@
 """wgpu, through its own queue and a compute shader."""
 
+import logging
 import time
 import warnings
 from collections.abc import Iterator
@@ -39,6 +40,8 @@ def open_device() -> crossbuf.Device:
 
     with warnings.catch_warnings(action="ignore", category=crossbuf.FallbackWarning):
         crossbuf.connect_wgpu()
+    # It would list the parts of WebGPU that the driver lacks, none of which are used here.
+    logging.getLogger("wgpu").setLevel(logging.ERROR)
     # Starting wgpu's OpenGL back end would take this thread's context from it.
     set_instance_extras(backends=["Primary"])
     try:
