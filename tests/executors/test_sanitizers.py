@@ -19,6 +19,10 @@ def test_the_extension(sanitized):
     passes_apart(*sanitizers.PYTEST_ARGUMENTS, *sanitizers.TESTS, **sanitized)
 
 
+def test_the_layer_under_wgpu(sanitized):
+    passes_apart(*sanitizers.PYTEST_ARGUMENTS, "-p", "tests.wgpu.lane", "tests/wgpu/cases.py", **sanitized)
+
+
 def test_a_conversion_that_reads_past_its_array_is_caught(sanitized):
     source = """
         import crossbuf, numpy
