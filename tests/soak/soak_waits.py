@@ -40,6 +40,7 @@ TESTS = (
 EXCUSED = {
     ("CLHostSharing._behind_a_gate", "barrier"): "it holds a batch back only for speed",
     ("Context.emit_finish", "emit_wait"): "only OpenGL, which has its own, is asked to finish",
+    ("GLContext._waiting", "emit_wait"): "it is for Zink's fences, and tests/zink runs in another process",
     (
         "FenceTracker.to_host",
         "barrier",

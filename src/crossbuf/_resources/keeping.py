@@ -13,7 +13,7 @@ def check_ranks(old: Layout, new: Layout) -> None:
 
 
 def keep_contents(old: Memory, new: Memory, queue: Queue) -> None:
-    """Both are of one context. The copy has finished on return."""
+    """Both are of one context. The copy is only queued, and closing either resource waits for it."""
     context, before, after = old.context, old.layout, new.layout
     if not (before.nbytes and after.nbytes):
         return
@@ -26,7 +26,6 @@ def keep_contents(old: Memory, new: Memory, queue: Queue) -> None:
         context.copy(old, new, Box(0, 0, 0, *map(min, before.whole[3:], after.whole[3:])), queue)
     else:
         _copy_on_host(old, new, queue)
-    context.wait(queue)
 
 
 def _copy_on_host(old: Memory, new: Memory, queue: Queue) -> None:

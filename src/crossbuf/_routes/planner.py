@@ -225,7 +225,6 @@ def _in_reverse(route: type[Aliasing], memory: Memory, guest: Context, access: A
             back = _with_home_staging(route, view, home, back_access, "")
         with ExitStack() as undo:
             undo.callback(back.close)
-            undo.callback(guest.drain, access.queue)
             _check_channels(memory, back.mechanism.view)
             undo.pop_all()
     return Link(
