@@ -80,7 +80,7 @@ def _main_figures(report):
         f"convert/{pair}": f"{planes}, from {api}",
         "convert/opengl:0/cpu:0": f"{planes}, from NumPy",
         "moderngl/write": "`write` 1080p RGBA8 into a texture, from NumPy",
-        f"against-staged/{WGPU}/{device['id']}/{route}": f"Hand a 4K RGBA8 buffer from {api} to wgpu",
+        f"against-unconnected/{WGPU}/{device['id']}/{route}": f"Hand a 4K RGBA8 buffer from {api} to wgpu",
         "feed/arrival": "Send a 1080p frame to another process",
     }
     measured = {result["name"]: result for result in report["results"] if result["status"] == "ok"}
