@@ -23,7 +23,9 @@
 /* Subsampled chroma also depends on the column before a run, and on the one after. */
 #define MARGIN (TO_YUV && SUBSAMPLED)
 #define WINDOW (RUN + 2 * MARGIN)
-#define SPAN (RESIZE ? CHUNK : WINDOW)
+/* A CPU takes a wide filter this many taps at a time, and so reads up to as many past a chunk. */
+#define TAPS (SERIAL ? 8 : 0)
+#define SPAN (RESIZE ? CHUNK + TAPS : WINDOW)
 
 /* A loop over part of an array. A GPU keeps the array in registers only if each index is a constant. */
 #if SERIAL
@@ -255,6 +257,28 @@ FUNCTION real only_if(int condition, real value) {
 #endif
 }
 
+#if SERIAL && RESIZE
+/* Filters one target texel from `taps` of a chunk. Each channel, and last the weights, gets TAPS sums that are yet to
+   be added up. Neighbouring taps load as one vector, where those of neighbouring texels would each load alone. */
+FUNCTION void sum_taps(real parts[CHANNELS + 1][WINDOW][TAPS], int i, real sums[CHANNELS][SPAN], const Axis *columns,
+                       int x, int chunk, Taps taps) {
+    real own[CHANNELS + 1][TAPS] = {{0}};
+    for (int k = taps.first; k < taps.end; k += TAPS) {
+        _Pragma("GCC unroll 1") for (int tap = 0; tap < TAPS; tap++) {
+            const int taken = k + tap < taps.end;
+            const float weight = weight_of(columns, x + i, chunk + k + tap);
+            own[CHANNELS][tap] += only_if(taken, weight);
+            EACH(c, CHANNELS, 1) own[c][tap] += only_if(taken, weight * (sums[c] + k)[tap]);
+        }
+    }
+    EACH(c, CHANNELS + 1, 1) for (int tap = 0; tap < TAPS; tap++) parts[c][i][tap] = own[c][tap];
+}
+
+FUNCTION real total_of(const real *part) {
+    return ((part[0] + part[1]) + (part[2] + part[3])) + ((part[4] + part[5]) + (part[6] + part[7]));
+}
+#endif
+
 /* The texels from `x + first` to `x + end` of a row of the source, as it is at the target's size. */
 FUNCTION void load_resized(real values[CHANNELS][WINDOW], SOURCE_MEMORY source, const Picture *picture, int x,
                            int y, int first, int end) {
@@ -276,8 +300,8 @@ FUNCTION void load_resized(real values[CHANNELS][WINDOW], SOURCE_MEMORY source, 
     int low = first, high = SERIAL ? first : end;
     for (int chunk = start; chunk < stop; chunk += CHUNK) {
         const int count = lesser(stop - chunk, CHUNK);
-        real sums[CHANNELS][CHUNK];
-        EACH(c, CHANNELS, 1) PART(k, 0, count, CHUNK) sums[c][k] = 0;
+        real sums[CHANNELS][SPAN];
+        EACH(c, CHANNELS, 1) PART(k, 0, count + TAPS, SPAN) sums[c][k] = 0;
         for (int row = down.first; row < down.end; row++) {
             take_source(sums, source, picture, chunk, row, 0, count, weight_of(rows, y, row));
         }
@@ -287,6 +311,16 @@ FUNCTION void load_resized(real values[CHANNELS][WINDOW], SOURCE_MEMORY source, 
         while (high < end && firsts[high] < chunk + count) high++;
         int turns = 0;
         PART(i, low, high, WINDOW) turns = greater(turns, lesser(ends[i] - firsts[i], count));
+        if (turns >= TAPS) {
+            real parts[CHANNELS + 1][WINDOW][TAPS];
+            PART(i, low, high, WINDOW) {
+                const Taps taps = {greater(firsts[i] - chunk, 0), lesser(ends[i] - chunk, count)};
+                sum_taps(parts, i, sums, columns, x, chunk, taps);
+            }
+            PART(i, low, high, WINDOW) column_weights[i] += total_of(parts[CHANNELS][i]);
+            EACH(c, CHANNELS, 1) PART(i, low, high, WINDOW) values[c][i] += total_of(parts[c][i]);
+            continue;
+        }
 #else
         const int turns = count;
 #endif
