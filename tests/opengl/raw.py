@@ -93,6 +93,8 @@ def _create(display, config, name, shared=0):
         mask = getattr(EGL, f"CONTEXT_OPENGL_{name.upper()}_PROFILE_BIT")
         wanted |= {"CONTEXT_MINOR_VERSION": 3, "CONTEXT_OPENGL_PROFILE_MASK": mask}
     context = EGL.CreateContext(display, config, shared, _attributes(**wanted))
+    # The choice lasts for the thread, and other tests make their contexts without it.
+    assert EGL.BindAPI(EGL.OPENGL_API)
     assert context, f"EGL gave no {name} context"
     return context
 
