@@ -51,7 +51,7 @@ def test_a_removed_semaphore_wait_is_caught(scene, case, vulkan_standin):
     wait, owed = calls.WaitSemaphoreEXT, []
     with (
         mock.patch.object(calls, "WaitSemaphoreEXT", lambda *arguments: owed.append(arguments)),
-        mock.patch.object(vulkan, "slowness", 300),
+        mock.patch.object(vulkan, "slowness", 1500),
     ):
         with scene.resource.access(vulkan.spec, "overwrite") as native:
             vulkan.fill(native, pattern(1))

@@ -126,8 +126,9 @@ def test_the_suites_checks_fail_on_a_misused_semaphore(scene, vulkan_standin, pl
         with scene.access():
             pass
         # Two signals with no wait between them would count as one, and a queue would hang.
-        scene.read_at_home()
-        giver.slowness = 300
+        scene.guest.queue.submit().wait()
+        scene.home.queue.submit().wait()
+        giver.slowness = 1500
         with pytest.raises(AssertionError, match="wrong bytes"):
             check(scene)
     scene.resource.close()

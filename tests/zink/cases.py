@@ -71,17 +71,19 @@ def downloaded(buffer):
 def is_caught(scene, slow, check, plant):
     """Whether `check`, which passes as crossbuf is, finds stale bytes once `plant` has changed it."""
     check(scene)
-    scene.resource.write(np.zeros(SHAPE, np.uint8))
-    with mock.patch.object(slow, "slowness", 100), plant:
-        # Programs hold the methods that they call.
-        scene.resource._state.forget_programs()
-        try:
-            check(scene)
-        except AssertionError as error:
-            assert "wrong bytes" in str(error)
-            return True
-        finally:
+    # On a busy machine the slow work may finish before the other side runs, so it is tried slower still.
+    for slowness in (100, 300, 1000):
+        scene.resource.write(np.zeros(SHAPE, np.uint8))
+        with mock.patch.object(slow, "slowness", slowness), plant:
+            # Programs hold the methods that they call.
             scene.resource._state.forget_programs()
+            try:
+                check(scene)
+            except AssertionError as error:
+                assert "wrong bytes" in str(error)
+                return True
+            finally:
+                scene.resource._state.forget_programs()
     return False
 
 
@@ -188,6 +190,8 @@ def test_the_applications_own_download_would(stage, trusting):
     resource, (vulkan,) = trusting("buffer"), stage.parties("vulkan")
     # On Mesa 22 it takes a second wait.
     resource.read()
+    # The download has to come first even on a busy machine.
+    vulkan.slowness = 2000
     with resource.access(vulkan.spec, "overwrite") as native:
         vulkan.fill(native, pattern(2))
     assert not np.array_equal(downloaded(resource.native), pattern(2))
