@@ -39,7 +39,7 @@ def _make_texture(texture: Any) -> Any:
 
 def _make_buffer(buffer: Any) -> None:
     buffer._wgpu_usage |= _BUFFER_USAGE
-    # A lent buffer is whole words long, and has no other usage.
+    # A zero-copy buffer is a multiple of 4 bytes long, and has exactly these usages. pygfx makes any other.
     if buffer.nbytes % 4 == 0 and buffer._wgpu_usage == _BUFFER_USAGE:
         buffer._wgpu_object = lend_new_buffer(get_shared().device, buffer.nbytes)
         buffer._gfx_mark_for_sync()

@@ -28,8 +28,8 @@ from .lending import LentBuffer, Placeholder, taken_back
 from .memory import check_not_destroyed, is_destroyed
 from .textures import new_texture
 
-# A context stands here once for each thing of crossbuf's on its device, which wgpu would otherwise destroy
-# under that thing. The list is never freed, so that holds at exit too.
+# wgpu destroys the Vulkan device once nothing refers to its `GPUDevice`. This list prevents that while
+# crossbuf has objects there: it has the context once for each of them. It is never freed, not even at exit.
 _in_use: list["ConnectedContext"] = []
 ctypes.pythonapi.Py_IncRef(ctypes.py_object(_in_use))
 

@@ -53,7 +53,10 @@ class Copied(WgpuMemory):
     def _submit(
         self, encode: Callable[[Any, Any], None], size: int, kind: int, ours: int, region: Any
     ) -> None:
-        """`encode` takes an encoder, and a placeholder of `size` bytes. It stays if `ours` is 0."""
+        """Have `encode` record a copy with a placeholder of `size` bytes, and submit it.
+
+        The layer replaces the copy's region with `region`, and the placeholder with `ours` unless that is 0.
+        """
         context = self.context
         self.check_can_submit()
         placeholder, handle = context.placeholder.at_least(size)
@@ -66,17 +69,17 @@ class Copied(WgpuMemory):
         commands, request = layer.under_request(
             record, kind=kind, ours=ours or handle, placeholder=handle, region=region
         )
-        # wgpu would end the process if it were given these commands.
+        # wgpu records nothing for a destroyed object, and would end the process if that were submitted.
         if not request.seen:
             raise DriverError("wgpu", "submit", 0, f"the {type(self.resource).__name__} has been destroyed")
         context.submit([commands])
 
     @abstractmethod
     def touch(self, box: Box) -> None:
-        """Copy the start of `box` to the placeholder. It raises where wgpu would end the process."""
+        """Copy the start of `box` to the placeholder, and so raise if the object has been destroyed."""
 
     def _is_staged_whole(self, box: Box) -> bool:
-        """wgpu's own reading allocates each time, so it is slower, but it takes no more memory than `box`."""
+        """Whether `box` is read through a kept buffer of the whole size. wgpu's own calls read the rest."""
         return box == self.layout.whole and self.copy_layout.nbytes <= self.context.physical.max_allocation
 
     def fetch(self, box: Box) -> Bytes:
