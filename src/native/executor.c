@@ -23,10 +23,10 @@ typedef struct {
     Function address;
     /* The bytes of the result: 0 for none, and negative for a signed one. */
     int result_size;
-    /* Bit i is set if argument i is the address of a slot, whose value is what the function gets. */
-    unsigned from_slots;
+    /* Bit i is set if argument i is the address of a cell, whose value is what the function gets. */
+    unsigned from_cells;
     char has_preset, equal;
-    Word *slot, preset, expected;
+    Word *cell, preset, expected;
     Py_ssize_t skips, failed, after;
     /* These are borrowed from the record. */
     PyObject *fallback, *function, *python_arguments, *python_expected;
@@ -60,7 +60,7 @@ static int bind(Call *call, PyObject *signature, PyObject *address_of) {
         Word *word = &call->arguments[index];
         if (Py_IS_TYPE(argument, array_type)) {
             *word = (uintptr_t)((Array *)argument)->data;
-            call->from_slots |= 1u << index;
+            call->from_cells |= 1u << index;
             continue;
         }
         PyObject *number =
@@ -74,19 +74,19 @@ static int bind(Call *call, PyObject *signature, PyObject *address_of) {
 }
 
 static int read_record(Call *call, PyObject *record, PyObject *signature_of, PyObject *address_of) {
-    PyObject *slot, *preset;
+    PyObject *cell, *preset;
     int equal;
-    if (!PyArg_ParseTuple(record, "OO!OOOpOnO&O&", &call->function, &PyTuple_Type, &call->python_arguments, &slot,
+    if (!PyArg_ParseTuple(record, "OO!OOOpOnO&O&", &call->function, &PyTuple_Type, &call->python_arguments, &cell,
                           &preset, &call->python_expected, &equal, &call->fallback, &call->skips, read_position,
                           &call->failed, read_position, &call->after))
         return -1;
     call->equal = (char)equal;
     call->has_preset = preset != Py_None;
     call->fallback = call->fallback == Py_None ? NULL : call->fallback;
-    if (Py_IS_TYPE(slot, array_type)) {
-        call->slot = (Word *)((Array *)slot)->data;
-    } else if (slot != Py_None || call->has_preset) {
-        PyErr_SetString(PyExc_TypeError, "The call has no slot for its answer.");
+    if (Py_IS_TYPE(cell, array_type)) {
+        call->cell = (Word *)((Array *)cell)->data;
+    } else if (cell != Py_None || call->has_preset) {
+        PyErr_SetString(PyExc_TypeError, "The call has no cell for its answer.");
         return -1;
     }
     int is_number = PyLong_Check(call->python_expected);
@@ -127,10 +127,10 @@ static int calls_clear(Calls *self) {
 static Word call_c(const Call *call) {
     Word filled[MAX_ARGUMENTS];
     const Word *a = call->arguments;
-    if (call->from_slots) {
+    if (call->from_cells) {
         a = memcpy(filled, a, sizeof filled);
-        for (int index = 0; call->from_slots >> index; index++)
-            if (call->from_slots >> index & 1) filled[index] = *(Word *)(uintptr_t)filled[index];
+        for (int index = 0; call->from_cells >> index; index++)
+            if (call->from_cells >> index & 1) filled[index] = *(Word *)(uintptr_t)filled[index];
     }
     Word result = call->address(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12],
                                 a[13], a[14], a[15]);
@@ -141,8 +141,8 @@ static Word call_c(const Call *call) {
 }
 
 static int is_wrong(const Call *call, Word result) {
-    if (call->has_preset) return result || (*call->slot == call->expected) != call->equal;
-    if (call->slot) *call->slot = result;
+    if (call->has_preset) return result || (*call->cell == call->expected) != call->equal;
+    if (call->cell) *call->cell = result;
     return (result == call->expected) != call->equal;
 }
 
@@ -158,7 +158,7 @@ static int is_wrong_object(const Call *call, PyObject *result) {
         return failed < 0 ? -1 : is_wrong(call, (Word)failed);
     }
     int same = PyObject_RichCompareBool(result, call->python_expected, Py_EQ);
-    return same < 0 || (call->slot && read_word(result, call->slot)) ? -1 : same != call->equal;
+    return same < 0 || (call->cell && read_word(result, call->cell)) ? -1 : same != call->equal;
 }
 
 /* Give the wrong answer to the call's fallback, and keep what that wants called at the end. */
@@ -174,7 +174,7 @@ static int make_calls(const Calls *calls, Py_ssize_t *position, PyObject **clean
     /* Set while the GIL is released. */
     PyThreadState *thread = NULL;
     for (const Call *call = calls->calls, *end = call + calls->ob_base.ob_size; call < end; call++) {
-        if (call->has_preset) *call->slot = call->preset;
+        if (call->has_preset) *call->cell = call->preset;
         *position = call->after;
         Word word = 0;
         if (call->address) {

@@ -20,8 +20,8 @@ typedef struct {
     PyObject *others;
     /* For a transfer: the array's type. Without `recognise` it is NumPy's, and `geometry` has its shape and strides. */
     PyObject *kind, *recognise, *dtype, *geometry;
-    /* What is told of an array that has been filled, and the program's operand with its slot for the address. */
-    PyObject *written, *operand, *slot;
+    /* What is told of an array that has been filled, and the program's operand with its cell for the address. */
+    PyObject *written, *operand, *cell;
     /* The address modulo ALIGNMENT. From `low` up to `high`, the array would overlap the resource. */
     unsigned long long residue, low, high;
     /* Whether it is a `read`. */
@@ -29,7 +29,7 @@ typedef struct {
 } Shortcut;
 
 #define OBJECTS(shortcut, object) \
-    for (PyObject **object = &(shortcut)->request; object <= &(shortcut)->slot; object++)
+    for (PyObject **object = &(shortcut)->request; object <= &(shortcut)->cell; object++)
 
 typedef struct {
     PyObject_HEAD
@@ -42,13 +42,13 @@ typedef struct {
 static PyObject *shortcut_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     static char *names[] = {"request", "program", "entry", "exit", "ownership", "holder", "home", "retired",
                             "give", "given", "others", "kind", "recognise", "dtype", "geometry", "written", "operand",
-                            "slot", "residue", "low", "high", "fills", NULL};
+                            "cell", "residue", "low", "high", "fills", NULL};
     Shortcut parsed = {.request = NULL}, *s = &parsed;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O!O!OOOO!OO|$OO!O!OOOSOOO!KKKp", names, &PyTuple_Type,
                                      &s->request, executor_type, &s->program, &s->entry, &s->exit, &s->ownership,
                                      &PyDict_Type, &s->holder, &s->home, &s->retired, &s->give, &PyList_Type,
                                      &s->given, &PyTuple_Type, &s->others, &s->kind, &s->recognise, &s->dtype,
-                                     &s->geometry, &s->written, &s->operand, array_type, &s->slot, &s->residue,
+                                     &s->geometry, &s->written, &s->operand, array_type, &s->cell, &s->residue,
                                      &s->low, &s->high, &s->fills))
         return NULL;
     Shortcut *self = (Shortcut *)PyType_GenericAlloc(type, 0);
@@ -192,7 +192,7 @@ static void handle_failure(const Shortcut *shortcut, int abandon) {
 }
 
 static int transfer_claimed(const Shortcut *shortcut, PyObject *array, uint64_t address) {
-    *(uint64_t *)((Array *)shortcut->slot)->data = address;
+    *(uint64_t *)((Array *)shortcut->cell)->data = address;
     int failed = PyObject_SetAttr(shortcut->operand, owner_name, array) || run(shortcut, shortcut->entry);
     PyObject *error = failed ? take_error() : NULL;
     failed |= PyObject_SetAttr(shortcut->operand, owner_name, Py_None);

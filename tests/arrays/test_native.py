@@ -17,7 +17,7 @@ from crossbuf._arrays.strided import Operand
 from crossbuf._core import native
 from crossbuf._core.cdata import address
 from crossbuf._core.layout import buffer_layout
-from crossbuf._core.operations import new_slot
+from crossbuf._core.operations import new_cell
 from crossbuf._core.program import execute
 
 from . import reference
@@ -111,7 +111,7 @@ def test_every_variant_gives_numpys_bytes_and_touches_no_others(offered):
             step, *blocks = draw_pass(rng, form)
             expected = [block.copy() for block in blocks]
             numpy_convert.convert(step, *(block.ctypes.data for block in expected))
-            call = native_convert.converting(step, *(new_slot(block.ctypes.data) for block in blocks))
+            call = native_convert.converting(step, *(new_cell(block.ctypes.data) for block in blocks))
             call.function(*call.arguments)
             ran.add(address(call.function))
             assert all(map(np.array_equal, blocks, expected)), (form, step)

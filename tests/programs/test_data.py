@@ -43,7 +43,7 @@ def test_opengl_copies_a_texture_as_data(stage):
     assert in_python(last_program(scene)) == set()
 
 
-def test_two_cuda_programs_share_no_slot(cuda_standin, stage):
+def test_two_cuda_programs_share_no_cell(cuda_standin, stage):
     """Threads may run them at once, and one would read the answer that the driver gave the other."""
     addresses = []
     for _ in range(2):
@@ -52,7 +52,7 @@ def test_two_cuda_programs_share_no_slot(cuda_standin, stage):
         calls = [
             call for step in operations(last_program(scene)) for call in (step.make_current, *step.calls)
         ]
-        addresses.append({call.slot.ctypes.data for call in calls if call and call.slot is not None})
+        addresses.append({call.cell.ctypes.data for call in calls if call and call.cell is not None})
     assert all(addresses) and not set.intersection(*addresses)
 
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from crossbuf import _native
 from crossbuf._core import executor
 from crossbuf._core.ffi import ffi
-from crossbuf._core.operations import Call, Operation, calling, new_slot, pointer_to
+from crossbuf._core.operations import Call, Operation, calling, new_cell, pointer_to
 from crossbuf._core.program import Section
 
 INTEGERS = {
@@ -23,7 +23,7 @@ INTEGERS = {
     "intptr_t": (-(1 << 63), (1 << 63) - 1),
     "uint64_t": (0, (1 << 64) - 1),
 }
-SLOTS = 3
+CELLS = 3
 WORDS = st.sampled_from([0, 1, 2, 1 << 40, (1 << 64) - 1])
 
 
@@ -33,13 +33,13 @@ def integers(kind):
 
 @st.composite
 def arguments(draw):
-    """A parameter's type, and a number or the index of a slot."""
+    """A parameter's type, and a number or the index of a cell."""
     kind = draw(
         st.sampled_from(
-            [*INTEGERS, "slot", "float"] if draw(st.integers(0, 20)) == 0 else [*INTEGERS, "slot"]
+            [*INTEGERS, "cell", "float"] if draw(st.integers(0, 20)) == 0 else [*INTEGERS, "cell"]
         )
     )
-    return kind, draw(st.integers(0, SLOTS - 1) if kind in ("slot", "float") else integers(kind))
+    return kind, draw(st.integers(0, CELLS - 1) if kind in ("cell", "float") else integers(kind))
 
 
 @st.composite
@@ -54,7 +54,7 @@ def calls(draw):
         "returns": None if result == "void" else draw(integers(result)),
         "arguments": draw(st.lists(arguments(), max_size=17)),
         "answer": "none" if (result, answer) == ("void", "returned") else answer,
-        "slot": draw(st.integers(0, SLOTS - 1)),
+        "cell": draw(st.integers(0, CELLS - 1)),
         "preset": draw(WORDS),
         "writes": draw(st.none() | WORDS),
         "expected": draw(WORDS if answer == "written" or result == "void" else integers(result)),
@@ -71,12 +71,12 @@ def fail(what):
     raise Failed(what)
 
 
-def realised(plan, name, following, slots, log):
+def realised(plan, name, following, cells, log):
     """A `Call` that does as `plan` says, and logs all that happens to it."""
-    slot, written = slots[plan["slot"]], plan["answer"] == "written"
+    cell, written = cells[plan["cell"]], plan["answer"] == "written"
 
     def function(*values):
-        log.append((name, [int(value) for value in values[written:]], [int(each) for each in slots]))
+        log.append((name, [int(value) for value in values[written:]], [int(each) for each in cells]))
         if plan["language"] == "raising":
             fail(name)
         if written and plan["writes"] is not None:
@@ -94,17 +94,17 @@ def realised(plan, name, following, slots, log):
         return cleanups.get(plan["fallback"])
 
     kinds = ["uintptr_t *"] * written + [
-        "uint64_t" if kind == "slot" else kind for kind, _ in plan["arguments"]
+        "uint64_t" if kind == "cell" else kind for kind, _ in plan["arguments"]
     ]
-    values = [pointer_to(slot)] * written + [
-        slots[n] if kind == "slot" else n for kind, n in plan["arguments"]
+    values = [pointer_to(cell)] * written + [
+        cells[n] if kind == "cell" else n for kind, n in plan["arguments"]
     ]
     if plan["language"] == "c":
         function = ffi.callback(f"{plan['result']}({', '.join(kinds) or 'void'})", function)
     return Call(
         function,
         tuple(values),
-        slot if plan["answer"] in ("kept", "written") else None,
+        cell if plan["answer"] in ("kept", "written") else None,
         plan["preset"] if written else None,
         plan["expected"],
         plan["equal"],
@@ -121,10 +121,10 @@ def _compile_whichever_executor_is_in_use():
 
 
 def outcome(kind, checks, operations):
-    slots, log = [new_slot(index) for index in range(SLOTS)], []
+    cells, log = [new_cell(index) for index in range(CELLS)], []
 
     def operation(title, plans, paired=False):
-        made = [realised(plan, (title, n), len(plans) - n - 1, slots, log) for n, plan in enumerate(plans)]
+        made = [realised(plan, (title, n), len(plans) - n - 1, cells, log) for n, plan in enumerate(plans)]
         return Operation(None, "", made, undo=[Operation(None, "")] * paired)
 
     section = Section(
@@ -140,7 +140,7 @@ def outcome(kind, checks, operations):
             errors.append(error.args)
             error = error.__context__
     stop = program.stop
-    return log, errors, stop if isinstance(stop, str) else stop.position, [int(slot) for slot in slots]
+    return log, errors, stop if isinstance(stop, str) else stop.position, [int(cell) for cell in cells]
 
 
 OPERATIONS = st.lists(st.tuples(st.lists(calls(), max_size=3), st.booleans()), max_size=4)

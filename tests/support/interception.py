@@ -21,7 +21,7 @@ def _bind_interceptably(table, name):
         # Another thread may end the interception at any time.
         if not (innermost := _handlers and _handlers[-1:]):
             return function(*arguments)
-        # A program's slot stands for the integer that it holds now.
+        # A program's cell stands for the integer that it holds now.
         values = tuple(
             argument.item() if isinstance(argument, np.ndarray) else argument for argument in arguments
         )

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from .._core import native
 from .._core.ffi import ffi
-from .._core.operations import Call, Slot, calling
+from .._core.operations import Call, Cell, calling
 from .kernel import pack_parameters
 from .passes import OPAQUE, Pass, Side, flattened
 from .scalars import Scaling
@@ -14,8 +14,8 @@ _OUTER_AXES = 4
 _KERNEL = ffi.typeof("void (*)(uintptr_t, int64_t, uintptr_t, int64_t, void *)")
 
 
-def converting(step: Pass, array: Slot, resource: Slot) -> Call | None:
-    """The call that runs `step` on the addresses in the two slots."""
+def converting(step: Pass, array: Cell, resource: Cell) -> Call | None:
+    """The call that runs `step` on the addresses in the two cells."""
     step = flattened(step)
     for form in (step, with_array_channels_reversed(step)):
         if address := find_variant(_variant_name(form)):

@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import chain, product
 
 from .._core.ffi import ffi
-from .._core.operations import Call, Slot, calling
+from .._core.operations import Call, Cell, calling
 from .native_convert import find_variant, with_array_channels_reversed
 from .passes import OPAQUE, Pass, Side
 from .sample_kernel import SERIAL_STACK, array_offsets, pack_sampling
@@ -15,8 +15,8 @@ _RGB_KERNEL = ffi.typeof(f"void (*)({_MEMORY}, {_MEMORY}, void *)")
 _YUV_KERNEL = ffi.typeof(f"void (*)({_MEMORY}, {_MEMORY}, void *, {_MEMORY}, {_MEMORY})")
 
 
-def sampling(step: Pass, resource: Slot, *planes: Slot) -> Call | None:
-    """The call that runs `step` on the addresses in the slots. `planes` are the array, or Y, U and V."""
+def sampling(step: Pass, resource: Cell, *planes: Cell) -> Call | None:
+    """The call that runs `step` on the addresses in the cells. `planes` are the array, or Y, U and V."""
     yuv = len(planes) > 1
     # Every variant scales. For the types that they have, this changes no value.
     step = replace(step, scaling=step.scaling or Scaling())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.hostmem import address_of, array_at
-from .._core.operations import Slot
+from .._core.operations import Cell
 from . import numpy_convert
 from .passes import Pass, Side
 from .rgba8 import Array
@@ -92,7 +92,7 @@ class Sampler:
             self._sides += [(self._chroma.u, self._chroma.size), (self._chroma.v, self._chroma.size)]
         self._stores: dict[tuple[int, ...], Pass] = {}
 
-    def __call__(self, *addresses: Slot) -> None:
+    def __call__(self, *addresses: Cell) -> None:
         """`addresses` are the resource's, the array's, and those of U and V if it has them."""
         stack = self._step.extents[:-2]
         views = [

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._core.context import Context, Queue
 from .._core.memory import Memory
-from .._core.operations import new_slot
+from .._core.operations import new_cell
 from .colour import Colour
 from .views import View, share_bytes
 
@@ -143,16 +143,16 @@ class Operand:
 
     def __init__(self, array: Any = None, address: int = 0, owner: object = None) -> None:
         self.array = array
-        self.address = new_slot(address)
+        self.address = new_cell(address)
         self.owner = owner
-        self.chroma = (new_slot(), new_slot()) if getattr(array, "yuv", None) else ()
+        self.chroma = (new_cell(), new_cell()) if getattr(array, "yuv", None) else ()
 
     def fill(self, array: Strided) -> None:
         self.array, self.owner = array, array.owner
         self.address[()] = array.offset
         if array.yuv:
-            for slot, plane in zip(self.chroma, array.yuv.chroma, strict=True):
-                slot[()] = plane.offset
+            for cell, plane in zip(self.chroma, array.yuv.chroma, strict=True):
+                cell[()] = plane.offset
 
     def clear(self) -> None:
         self.array = self.owner = None

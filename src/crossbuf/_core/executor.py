@@ -22,19 +22,19 @@ class PythonExecutor:
         # This calls them all in one step, where a loop would let Ctrl-C in.
         cleaning_up = map(call, cleanups)
         try:
-            for function, arguments, slot, preset, expected, equal, otherwise, skips, failed, after in calls:
+            for function, arguments, cell, preset, expected, equal, otherwise, skips, failed, after in calls:
                 if preset is not None:
-                    slot[()] = preset
+                    cell[()] = preset
                 # Python sees Ctrl-C only after a C function has returned, and by then the position has moved.
                 _, returned = (position := after), function(*arguments)
                 if otherwise is None:
                     continue
                 if preset is not None:
-                    wrong = returned or (slot.item() == expected) is not equal
+                    wrong = returned or (cell.item() == expected) is not equal
                 else:
                     wrong = (returned == expected) is not equal
-                    if slot is not None:
-                        slot[()] = returned
+                    if cell is not None:
+                        cell[()] = returned
                 if wrong:
                     position = failed
                     if cleanup := otherwise(returned):

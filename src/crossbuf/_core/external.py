@@ -11,7 +11,7 @@ from .handles import Handle, duplicate
 from .layout import Layout
 from .lease import Lease
 from .memory import Exporter, Memory
-from .operations import Call, Slot, in_python
+from .operations import Call, Cell, in_python
 
 
 class Semaphore:
@@ -78,13 +78,13 @@ class ExternalSharing(ABC):
         return [in_python(self.release, memories, queue, None)]
 
     def signalling(
-        self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore, value: Slot
+        self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore, value: Cell
     ) -> Sequence[Call] | None:
         """`release` with a semaphore as a program's calls, if the API has them in that form."""
         return None
 
     def awaiting(
-        self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore, value: Slot
+        self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore, value: Cell
     ) -> Sequence[Call] | None:
         """Likewise `acquire`. `value` holds 0 for a binary semaphore."""
         return None

@@ -18,9 +18,9 @@ from .cdata import plain_ffi
 if TYPE_CHECKING:
     from .context import Context
 
-# Eight bytes for a value that is known only at run time, such as a mapped address. A slot is an array with no
+# Eight bytes for a value that is known only at run time, such as a mapped address. A cell is an array with no
 # axes, so a call that has one among its arguments gets the integer that it holds at that moment.
-Slot = NDArray[np.uint64]
+Cell = NDArray[np.uint64]
 # Gets what a driver call returned, when the answer was not the expected one. It raises, or puts things right
 # so that the program can go on. It may return a function to call when the section ends or fails.
 # That should be a C function, since a Ctrl-C that is pending would stop a Python one at its first line.
@@ -32,25 +32,25 @@ _memmove = plain_ffi.cast(
 )
 
 
-def new_slot(value: int = 0) -> Slot:
+def new_cell(value: int = 0) -> Cell:
     return np.array(value, np.uint64)
 
 
-def pointer_to(slot: Slot, c_type: str = "uintptr_t *") -> Any:
-    """The argument for a function that answers through a pointer. It keeps the slot alive."""
-    return plain_ffi.from_buffer(c_type, slot.reshape(1))
+def pointer_to(cell: Cell, c_type: str = "uintptr_t *") -> Any:
+    """The argument for a function that answers through a pointer. It keeps the cell alive."""
+    return plain_ffi.from_buffer(c_type, cell.reshape(1))
 
 
 class Call(NamedTuple):
-    """One call. Its *answer* is what it returns or, if there is a `preset`, what it writes into `slot`.
+    """One call. Its *answer* is what it returns or, if there is a `preset`, what it writes into `cell`.
 
     With a `preset`, the function must also return `None` or 0.
     """
 
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
-    slot: Slot | None = None
-    # Written into `slot` before the call. It is usually a wrong answer, so that a call that writes nothing is
+    cell: Cell | None = None
+    # Written into `cell` before the call. It is usually a wrong answer, so that a call that writes nothing is
     # caught. A function that exchanges a value with its caller takes it as its input.
     preset: int | None = None
     expected: object = 0
@@ -74,22 +74,22 @@ def expect_return(expected: int, function: Any, *arguments: Any, otherwise: OnWr
     return Call(function, arguments, None, None, expected, True, otherwise)
 
 
-def expect_in_slot(
-    expected: int, slot: Slot, function: Any, *arguments: Any, otherwise: OnWrongAnswer | None
+def expect_in_cell(
+    expected: int, cell: Cell, function: Any, *arguments: Any, otherwise: OnWrongAnswer | None
 ) -> Call:
-    """A query that should write `expected` into `slot`, a pointer to which is among its arguments."""
-    return Call(function, arguments, slot, expected ^ 1, expected, True, otherwise)
+    """A query that should write `expected` into `cell`, a pointer to which is among its arguments."""
+    return Call(function, arguments, cell, expected ^ 1, expected, True, otherwise)
 
 
 def creating(
-    slot: Slot, function: Any, *arguments: Any, otherwise: OnWrongAnswer, returned: bool = False
+    cell: Cell, function: Any, *arguments: Any, otherwise: OnWrongAnswer, returned: bool = False
 ) -> Call:
-    """A call that should write a handle or an address other than 0 into `slot`, or return one for it."""
-    return Call(function, arguments, slot, None if returned else 0, 0, False, otherwise)
+    """A call that should write a handle or an address other than 0 into `cell`, or return one for it."""
+    return Call(function, arguments, cell, None if returned else 0, 0, False, otherwise)
 
 
-def assigning(target: Slot, source: Slot) -> Call:
-    """Copy one slot to another, such as a field of a driver's structure."""
+def assigning(target: Cell, source: Cell) -> Call:
+    """Copy one cell to another, such as a field of a driver's structure."""
     return calling(_memmove, pointer_to(target), pointer_to(source), target.itemsize)
 
 

@@ -77,7 +77,7 @@ def add_transfer(
     # A batch's program serves an array that lies in one of its resources too.
     low, high = _overlapping(described, range(0) if batch else _own_addresses(state, described))
     form |= {"kind": type(array), "residue": described.offset % 16, "low": low, "high": high}
-    form |= {"operand": program.operand, "slot": program.operand.address, "fills": not writing}
+    form |= {"operand": program.operand, "cell": program.operand.address, "fills": not writing}
     made = _new_shortcut(state, request, program, **form)
     # It would not serve even this array if that is empty, say, or lies in the resource itself.
     if extension.has_transfer([made], array, *request):

@@ -115,7 +115,7 @@ def _starts(states: Sequence[State]) -> NDArray[np.uint64]:
 def _emit_whole_moves(
     states: Sequence[State], addresses: NDArray[np.uint64], upload: bool
 ) -> list[Operation]:
-    """Each home uploads from, or downloads to, the host address that its slot of `addresses` holds then."""
+    """Each home uploads from, or downloads to, the host address that its cell of `addresses` holds then."""
     operations = []
     for index, state in enumerate(states):
         memory, part = state.memory, Operand()

@@ -8,7 +8,7 @@ from .._core import handles
 from .._core.context import Context
 from .._core.errors import Unsupported
 from .._core.external import Point, Semaphore
-from .._core.operations import in_python, new_slot
+from .._core.operations import in_python, new_cell
 
 
 def common_semaphore_kinds(home: Context, guest: Context) -> list[str]:
@@ -48,8 +48,8 @@ class Semaphores:
         maker, kind = found
         self._is_timeline = kind in handles.COUNTER_KINDS
         # What the latest signal has set a timeline to.
-        self.value = new_slot()
-        self.counting = [in_python(iadd, self.value, new_slot(1))] if self._is_timeline else []
+        self.value = new_cell()
+        self.counting = [in_python(iadd, self.value, new_cell(1))] if self._is_timeline else []
         pairs: list[list[Semaphore]] = []
         with ExitStack() as undo:
             for _ in range(1 if self._is_timeline else 2):

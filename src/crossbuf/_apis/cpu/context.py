@@ -38,10 +38,10 @@ class _Converter(Converter):
 
         assert isinstance(memory, HostMemory)
         if step.sampling:
-            slots = memory.slot, operand.address, *operand.chroma
-            sample = native_sample.sampling(step, *slots) or in_python(numpy_sample.Sampler(step), *slots)
+            cells = memory.cell, operand.address, *operand.chroma
+            sample = native_sample.sampling(step, *cells) or in_python(numpy_sample.Sampler(step), *cells)
             return [Operation(HOST, conversion_text(step, memory), [sample])]
-        if call := native_convert.converting(step, operand.address, memory.slot):
+        if call := native_convert.converting(step, operand.address, memory.cell):
             return [Operation(HOST, conversion_text(step, memory), [call])]
 
         def convert() -> None:

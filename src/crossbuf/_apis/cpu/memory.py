@@ -9,7 +9,7 @@ from ..._core.context import Context, Queue
 from ..._core.hostmem import address_of
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.memory import Memory
-from ..._core.operations import new_slot
+from ..._core.operations import new_cell
 
 
 class HostMemory(Memory):
@@ -20,7 +20,7 @@ class HostMemory(Memory):
         self.host = host
         self.offset = address_of(host)
         # The same address, for calls of C functions.
-        self.slot = new_slot(self.offset)
+        self.cell = new_cell(self.offset)
         self._array: NDArray[Any] = np.ndarray(layout.shape, layout.dtype, host)
 
     def native(self, queue: Queue) -> NDArray[Any]:
@@ -33,9 +33,9 @@ class HostMemory(Memory):
         rows[...] = self.layout.rows(self.host, box)
 
     def replace_with(self, other: Self) -> None:
-        # Compiled programs hold the slot itself, so it stays, and takes the new address.
-        self.slot[()] = other.offset
-        other.slot = self.slot
+        # Compiled programs hold the cell itself, so it stays, and takes the new address.
+        self.cell[()] = other.offset
+        other.cell = self.cell
         super().replace_with(other)
 
     def close(self) -> None:

@@ -8,7 +8,7 @@ from ..._core import handles
 from ..._core.cdata import new_handle
 from ..._core.cleanup import Step
 from ..._core.ffi import Functions, ffi, open_library, symbols_of
-from ..._core.operations import Call, OnWrongAnswer, Slot, expect_in_slot, pointer_to
+from ..._core.operations import Call, Cell, OnWrongAnswer, expect_in_cell, pointer_to
 from ..streamed.context import StreamedContext
 from .binding import call, create, cu
 from .driver import DRIVER
@@ -69,9 +69,9 @@ class CudaContext(StreamedContext):
             raise self.calls.failure("CtxPushCurrent", code)
         return pop
 
-    def _asking_if_current(self, slot: Slot, otherwise: OnWrongAnswer) -> Call:
-        return expect_in_slot(
-            self.handle, slot, self.calls.functions.CtxGetCurrent, pointer_to(slot), otherwise=otherwise
+    def _asking_if_current(self, cell: Cell, otherwise: OnWrongAnswer) -> Call:
+        return expect_in_cell(
+            self.handle, cell, self.calls.functions.CtxGetCurrent, pointer_to(cell), otherwise=otherwise
         )
 
     def attribute(self, name: str) -> int:

@@ -10,7 +10,7 @@ from ..._core.cdata import new_integer
 from ..._core.errors import Error
 from ..._core.ffi import Functions
 from ..._core.hostmem import array_at
-from ..._core.operations import Call, Slot
+from ..._core.operations import Call, Cell
 from ..streamed import driver as shared
 from ..streamed.capture import CAPTURE_ERRORS
 from ..streamed.driver import ArrayShape, Opaque, Place
@@ -186,13 +186,13 @@ class CudaDriver(shared.Driver):
             setattr(copy, name, value)
         return copy
 
-    def field_of_copy(self, copy: Opaque, name: str) -> Slot:
+    def field_of_copy(self, copy: Opaque, name: str) -> Cell:
         return array_at(getattr(copy, name).getPtr(), (), np.dtype(np.uint64), owner=copy)
 
     def copying_box(self, copy: Opaque, stream: int) -> Call:
         return self.checked("Memcpy3DAsync", copy.getPtr(), stream)
 
-    def copying_bytes(self, target: Slot, source: Slot, size: int, stream: int) -> Call:
+    def copying_bytes(self, target: Cell, source: Cell, size: int, stream: int) -> Call:
         return self.checked("MemcpyDtoDAsync", target, source, size, stream)
 
     def destroy_surface(self, surface: int) -> None:

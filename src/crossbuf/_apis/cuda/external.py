@@ -9,7 +9,7 @@ from ..._core.handles import Handle
 from ..._core.hostmem import array_at
 from ..._core.layout import Layout
 from ..._core.memory import Memory
-from ..._core.operations import Call, Slot, assigning, new_slot, pointer_to
+from ..._core.operations import Call, Cell, assigning, new_cell, pointer_to
 from ..streamed.external import WINDOWS_MEMORY, Importer
 from . import virtual
 from .binding import cu
@@ -40,20 +40,20 @@ class CudaImporter(Importer):
         return super().import_memory(handle, layout, queue)
 
     def signalling(
-        self, memories: Sequence[Memory], queue: int, semaphore: Semaphore, value: Slot
+        self, memories: Sequence[Memory], queue: int, semaphore: Semaphore, value: Cell
     ) -> list[Call]:
         return self._queueing("Signal", cu.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS(), queue, semaphore, value)
 
     def awaiting(
-        self, memories: Sequence[Memory], queue: int, semaphore: Semaphore, value: Slot
+        self, memories: Sequence[Memory], queue: int, semaphore: Semaphore, value: Cell
     ) -> list[Call]:
         return self._queueing("Wait", cu.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS(), queue, semaphore, value)
 
     def _queueing(
-        self, verb: str, parameters: Any, queue: int, semaphore: Semaphore, value: Slot
+        self, verb: str, parameters: Any, queue: int, semaphore: Semaphore, value: Cell
     ) -> list[Call]:
         # The first field of both structures is the timeline's value.
         field = array_at(parameters.getPtr(), (), value.dtype, owner=parameters)
-        handle = new_slot(int(semaphore.value))
+        handle = new_cell(int(semaphore.value))
         arguments = pointer_to(handle), pointer_to(field), 1, queue
         return [assigning(field, value), self._calls.checked(f"{verb}ExternalSemaphoresAsync", *arguments)]

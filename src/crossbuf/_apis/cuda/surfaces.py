@@ -4,7 +4,7 @@ import numpy as np
 
 from ..._core.hostmem import array_at
 from ..._core.memory import Memory
-from ..._core.operations import Operation, Slot, assigning, in_python, new_slot
+from ..._core.operations import Cell, Operation, assigning, in_python, new_cell
 from ..._core.program import execute
 from ..streamed.capture import relaxing
 from ..streamed.convert import KernelConverter
@@ -16,13 +16,13 @@ class SurfaceConverter(KernelConverter):
     def can_address(self, image: Memory) -> bool:
         return True
 
-    def _emit_surface(self, image: Array) -> tuple[Slot, list[Operation]]:
+    def _emit_surface(self, image: Array) -> tuple[Cell, list[Operation]]:
         context, calls = self._context, self._context.calls
-        surface, description = new_slot(), cu.CUDA_RESOURCE_DESC()
+        surface, description = new_cell(), cu.CUDA_RESOURCE_DESC()
         description.resType = cu.CUresourcetype.CU_RESOURCE_TYPE_ARRAY
         array = array_at(description.res.array.hArray.getPtr(), (), np.dtype(np.uint64), owner=description)
         making = (
-            assigning(array, image.slot),
+            assigning(array, image.cell),
             relaxing(calls),
             calls.giving(surface, "SurfObjectCreate", description.getPtr()),
         )
@@ -31,7 +31,7 @@ class SurfaceConverter(KernelConverter):
                 execute([context.operation("", *making)])
                 made = surface.item()
                 image.dependent = made, context.lease("surface", calls.destroy_surface, made)
-            return new_slot(image.dependent[0]), []
+            return new_cell(image.dependent[0]), []
 
         # Nothing promises that a surface object outlives an unmap, even if the array stays the same.
         note = in_python(image.spent_surfaces.extend, surface.reshape(1).data)

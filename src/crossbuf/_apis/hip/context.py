@@ -8,7 +8,7 @@ from ..._core.cleanup import Step
 from ..._core.errors import missing_extra
 from ..._core.ffi import ffi
 from ..._core.identity import Identity
-from ..._core.operations import Call, OnWrongAnswer, Slot, expect_in_slot, pointer_to
+from ..._core.operations import Call, Cell, OnWrongAnswer, expect_in_cell, pointer_to
 from ..streamed.context import StreamedContext
 from ..streamed.driver import PER_THREAD_STREAM
 from . import declarations as c
@@ -65,9 +65,9 @@ class HipContext(StreamedContext):
             raise
         return switch_back
 
-    def _asking_if_current(self, slot: Slot, otherwise: OnWrongAnswer) -> Call:
-        return expect_in_slot(
-            self.ordinal, slot, self.calls.hip.GetDevice, pointer_to(slot, "int *"), otherwise=otherwise
+    def _asking_if_current(self, cell: Cell, otherwise: OnWrongAnswer) -> Call:
+        return expect_in_cell(
+            self.ordinal, cell, self.calls.hip.GetDevice, pointer_to(cell, "int *"), otherwise=otherwise
         )
 
     def total_memory(self) -> int:

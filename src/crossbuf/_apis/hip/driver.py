@@ -13,7 +13,7 @@ from ..._core.cdata import address, new_integer
 from ..._core.errors import DriverError, Error, Unsupported, null_handle
 from ..._core.ffi import Functions, ffi, symbols_of
 from ..._core.hostmem import array_at
-from ..._core.operations import Call, Slot
+from ..._core.operations import Call, Cell
 from ..streamed import driver as shared
 from ..streamed.capture import CAPTURE_ERRORS, capturing
 from ..streamed.driver import ArrayShape, Place
@@ -203,7 +203,7 @@ class HipDriver(shared.Driver):
         copy.dstDevice = copy.dstDevice or copy.dstHost
         return copy
 
-    def field_of_copy(self, copy: Any, name: str) -> Slot:
+    def field_of_copy(self, copy: Any, name: str) -> Cell:
         return array_at(address(self._types.addressof(copy, name)), (), np.dtype(np.uint64), owner=copy)
 
     def copy_box(self, copy: Any, stream: int) -> None:
@@ -212,7 +212,7 @@ class HipDriver(shared.Driver):
     def copying_box(self, copy: Any, stream: int) -> Call:
         return self.checked("DrvMemcpy3DAsync", copy, stream)
 
-    def copying_bytes(self, target: Slot, source: Slot, size: int, stream: int) -> Call:
+    def copying_bytes(self, target: Cell, source: Cell, size: int, stream: int) -> Call:
         return self.checked("MemcpyAsync", target, source, size, c.hipMemcpyDefault, stream)
 
     def register_buffer(self, name: int) -> int:

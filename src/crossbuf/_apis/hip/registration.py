@@ -112,5 +112,5 @@ class HipRegistrar(GLRegistrar):
             with context.current():
                 array = context.calls.create("GraphicsSubResourceGetMappedArray", view.resource, 0, 0)
             view.dependent = array, context.lease("array", context.calls.destroy_array, array, view.lease)
-            view.slot[()] = array
+            view.cell[()] = array
         super()._inspect(view)

@@ -11,7 +11,7 @@ from ..._core.layout import Layout, ShapeLike, fit_buffer, fit_image
 from ..._core.memory import Memory, closed_on_failure
 from ..._core.natives import GLBuffer, GLFramebuffer, GLRenderbuffer, GLTexture
 from ..._core.observations import GLObservation
-from ..._core.operations import Call, expect_in_slot, in_python, new_slot, pointer_to
+from ..._core.operations import Call, expect_in_cell, in_python, new_cell, pointer_to
 from . import constants as c
 from . import formats
 from .buffers import MUTABLE, Buffer, buffer_parameter
@@ -160,11 +160,11 @@ def _checking(
     """Queries that call `check` only if an answer differs."""
     if not gl.has_named_calls:
         return [in_python(check)]
-    slot, query = new_slot(), partial(expect_in_slot, otherwise=lambda _: check())
+    cell, query = new_cell(), partial(expect_in_cell, otherwise=lambda _: check())
     keys = _keys(gl, attached.kind)
     ask = (gl.GetNamedFramebufferAttachmentParameteriv, native.id, _point(native))
     return [
-        query(value, slot, *ask, key, pointer_to(slot, "int *"))
+        query(value, cell, *ask, key, pointer_to(cell, "int *"))
         for key, value in zip(keys, attached, strict=False)
     ]
 

@@ -10,7 +10,7 @@ from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
 from ..._core.memory import GLObject, Memory
 from ..._core.natives import GLBuffer
-from ..._core.operations import Call, Operation, expect_in_slot, new_slot, pointer_to, python_operation
+from ..._core.operations import Call, Operation, expect_in_cell, new_cell, pointer_to, python_operation
 from . import constants as c
 from .changes import Changes
 from .driver import Driver
@@ -76,11 +76,11 @@ class Buffer(Memory):
             ]
         if not gl.has_named_calls:
             return [*context.emit_checks(), python_operation(context, text, self.check)]
-        slot = new_slot()
+        cell = new_cell()
 
         def has(key: int, value: int) -> Call:
-            query = (gl.GetNamedBufferParameteri64v, self.name, key, pointer_to(slot, "int64_t *"))
-            return expect_in_slot(value, slot, *query, otherwise=self._recheck)
+            query = (gl.GetNamedBufferParameteri64v, self.name, key, pointer_to(cell, "int64_t *"))
+            return expect_in_cell(value, cell, *query, otherwise=self._recheck)
 
         # If the buffer is gone, a query writes nothing.
         calls = [has(c.BUFFER_SIZE, self.size), *([] if self.lease else [has(c.BUFFER_MAPPED, 0)])]

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from ..._core.cleanup import Step
-from ..._core.operations import Call, expect_in_slot, new_slot, pointer_to
+from ..._core.operations import Call, expect_in_cell, new_cell, pointer_to
 from . import constants as c
 from .driver import TEXTURE_BINDINGS, Driver
 
@@ -24,7 +24,7 @@ BINDINGS = {
 
 def setting(gl: Driver, setter: Any, key: int, value: int, query: int | None = None) -> Call:
     """`Changes.set` for a program: a query whose fallback makes the change, until the program stops."""
-    before = new_slot()
+    before = new_cell()
 
     def change(_: object) -> Step:
         restore = partial(setter, key, before.item())
@@ -37,7 +37,7 @@ def setting(gl: Driver, setter: Any, key: int, value: int, query: int | None = N
         return restore
 
     asked = key if query is None else query
-    return expect_in_slot(value, before, gl.GetIntegerv, asked, pointer_to(before, "int *"), otherwise=change)
+    return expect_in_cell(value, before, gl.GetIntegerv, asked, pointer_to(before, "int *"), otherwise=change)
 
 
 def binding(gl: Driver, target: int, name: int) -> Call:

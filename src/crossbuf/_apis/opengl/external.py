@@ -17,7 +17,7 @@ from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
 from ..._core.memory import GLObject, Memory
 from ..._core.natives import GLTexture
-from ..._core.operations import Call, Slot, calling, in_python, new_slot, noting, pointer_to
+from ..._core.operations import Call, Cell, calling, in_python, new_cell, noting, pointer_to
 from ..._core.relay import Relay, RelayedImage
 from . import constants as c
 from . import faults, formats
@@ -246,7 +246,7 @@ class GLExternalSharing(ExternalSharing):
         return Changes(self._context.gl, "glSignalSemaphoreEXT or glWaitSemaphoreEXT")
 
     def _handing_over(
-        self, memories: Sequence[Any], semaphore: Semaphore, value: Slot, inward: bool
+        self, memories: Sequence[Any], semaphore: Semaphore, value: Cell, inward: bool
     ) -> list[Call]:
         context, images = self._context, [memory for memory in memories if memory.image]
         buffers = [memory.name for memory in memories if not memory.image]
@@ -272,16 +272,16 @@ class GLExternalSharing(ExternalSharing):
         return calls + [noting(image, acquired=inward) for image in images]
 
     def _hand_over(self, memories: Sequence[Memory], point: Point, inward: bool) -> None:
-        for call in self._handing_over(memories, point.semaphore, new_slot(point.value), inward):
+        for call in self._handing_over(memories, point.semaphore, new_cell(point.value), inward):
             call.function(*call.arguments)
 
     def signalling(
-        self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore, value: Slot
+        self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore, value: Cell
     ) -> list[Call]:
         return self._handing_over(memories, semaphore, value, False)
 
     def awaiting(
-        self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore, value: Slot
+        self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore, value: Cell
     ) -> list[Call]:
         return self._handing_over(memories, semaphore, value, True)
 

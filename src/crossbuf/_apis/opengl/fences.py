@@ -1,6 +1,6 @@
 """Waits on the host until OpenGL has done its work."""
 
-from ..._core.operations import Call, calling, creating, expect_return, new_slot
+from ..._core.operations import Call, calling, creating, expect_return, new_cell
 from ..._core.waiting import SLICE_NANOSECONDS, wait_until
 from . import constants as c
 from .driver import Driver
@@ -11,7 +11,7 @@ _FLUSH = c.SYNC_FLUSH_COMMANDS_BIT
 
 def waiting_for_a_fence(gl: Driver, device: object) -> list[Call]:
     """The calls that make a fence, wait for it and delete it. A timeout names `device`."""
-    slot = new_slot()
+    cell = new_cell()
 
     def no_fence(_: int) -> None:
         raise gl.gave_nothing("glFenceSync")
@@ -22,19 +22,19 @@ def waiting_for_a_fence(gl: Driver, device: object) -> list[Call]:
         return status != c.TIMEOUT_EXPIRED
 
     def wait_longer(status: int) -> None:
-        # A finalizer or a signal handler may wait too while this polls, and put its own fence in the slot.
-        fence = slot.item()
+        # A finalizer or a signal handler may wait too while this polls, and put its own fence in the cell.
+        fence = cell.item()
         try:
             if not passed(status):
                 wait_until(lambda: passed(gl.ClientWaitSync(fence, _FLUSH, SLICE_NANOSECONDS)), device)
         except BaseException:
             gl.DeleteSync(fence)
             raise
-        slot[()] = fence
+        cell[()] = fence
 
-    wait = (gl.ClientWaitSync, slot, _FLUSH, SLICE_NANOSECONDS)
+    wait = (gl.ClientWaitSync, cell, _FLUSH, SLICE_NANOSECONDS)
     return [
-        creating(slot, gl.FenceSync, c.SYNC_GPU_COMMANDS_COMPLETE, 0, returned=True, otherwise=no_fence),
+        creating(cell, gl.FenceSync, c.SYNC_GPU_COMMANDS_COMPLETE, 0, returned=True, otherwise=no_fence),
         expect_return(_ALREADY_SIGNALED, *wait, otherwise=wait_longer),
-        calling(gl.DeleteSync, slot),
+        calling(gl.DeleteSync, cell),
     ]

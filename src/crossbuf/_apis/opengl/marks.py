@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.ffi import ffi
-from ..._core.operations import Call, OnWrongAnswer, Slot, expect_in_slot, expect_return, new_slot
+from ..._core.operations import Call, Cell, OnWrongAnswer, expect_in_cell, expect_return, new_cell
 from . import constants as c
 from .driver import Driver
 
@@ -20,24 +20,24 @@ _SUFFIX = b" crossbuf"
 
 
 def mark(
-    set_label: Any, get_label: Any, *identity: int | Slot, otherwise: OnWrongAnswer | None = None
+    set_label: Any, get_label: Any, *identity: int | Cell, otherwise: OnWrongAnswer | None = None
 ) -> Call:
     """Label an object, and return the call that checks that the label is still there."""
     token = binascii.b2a_base64(os.urandom(6), newline=False)
     set_label(*identity, -1, token + _SUFFIX)
-    # The token fills one slot, and OpenGL ends it with a zero in the next.
+    # The token fills one cell, and OpenGL ends it with a zero in the next.
     words = np.zeros(2, np.uint64)
     arguments = (*identity, len(token) + 1, ffi.NULL, ffi.from_buffer("char[]", words))
     expected = int.from_bytes(token, sys.byteorder)
-    return expect_in_slot(expected, words[0, ...], get_label, *arguments, otherwise=otherwise)
+    return expect_in_cell(expected, words[0, ...], get_label, *arguments, otherwise=otherwise)
 
 
 def is_marked(check: Call) -> bool:
     """Make the call that `mark` gave, outside a program. If it fails, it leaves an OpenGL error."""
-    assert check.slot is not None and check.preset is not None
-    check.slot[()] = check.preset
+    assert check.cell is not None and check.preset is not None
+    check.cell[()] = check.preset
     check.function(*check.arguments)
-    return check.slot.item() == check.expected
+    return check.cell.item() == check.expected
 
 
 def witnessing(gl: Driver, check_context: Callable[[], None]) -> list[Call]:
@@ -45,7 +45,7 @@ def witnessing(gl: Driver, check_context: Callable[[], None]) -> list[Call]:
 
     They look for a labelled vertex array, a kind of object that contexts never share.
     """
-    name = new_slot(gl.generate("CreateVertexArrays"))
+    name = new_cell(gl.generate("CreateVertexArrays"))
 
     def replace_if_current(_: object) -> None:
         check_context()

@@ -8,7 +8,7 @@ from ..._core.errors import StateError, Unsupported
 from ..._core.layout import Box, Layout
 from ..._core.memory import GLObject
 from ..._core.natives import GLFramebuffer, GLRenderbuffer, GLTexture
-from ..._core.operations import Operation, calling, expect_in_slot, new_slot, pointer_to
+from ..._core.operations import Operation, calling, expect_in_cell, new_cell, pointer_to
 from . import constants as c
 from .changes import Changes, binding, setting
 from .driver import Driver
@@ -83,18 +83,18 @@ class Renderbuffer(Surface):
         )
 
     def emit_checks(self) -> list[Operation]:
-        context, storage, slot = self.context, self._storage, new_slot()
+        context, storage, cell = self.context, self._storage, new_cell()
         if not (context.gl.has_named_calls and storage):
             return super().emit_checks()
-        query = partial(expect_in_slot, otherwise=lambda _: self.check())
+        query = partial(expect_in_cell, otherwise=lambda _: self.check())
         calls = [
             query(
                 value,
-                slot,
+                cell,
                 context.gl.GetNamedRenderbufferParameteriv,
                 self.name,
                 key,
-                pointer_to(slot, "int *"),
+                pointer_to(cell, "int *"),
             )
             for key, value in zip(_STORAGE_KEYS, (*storage[:2], storage.internal, self._samples), strict=True)
         ]

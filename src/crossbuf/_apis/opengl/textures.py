@@ -12,10 +12,10 @@ from ..._core.memory import GLObject
 from ..._core.natives import GLTexture
 from ..._core.operations import (
     Call,
+    Cell,
     Operation,
-    Slot,
-    expect_in_slot,
-    new_slot,
+    expect_in_cell,
+    new_cell,
     pointer_to,
     python_operation,
 )
@@ -191,12 +191,12 @@ class Texture(CarriedImage):
             return None
         return packing_rows(self.context.gl, buffer.name, self.layout.row_pitch) + self._getting(0)
 
-    def _updating(self, box: Box, start: int | Slot) -> list[Call]:
+    def _updating(self, box: Box, start: int | Cell) -> list[Call]:
         place = (self.name, self._level, box.x, box.y, box.width, box.height)
         kind = (self.format.components, self.format.scalar)
         return self.context.gl.checking("TextureSubImage2D", *place, *kind, start)
 
-    def _getting(self, start: int | Slot) -> list[Call]:
+    def _getting(self, start: int | Cell) -> list[Call]:
         place = (self.name, self._level, self.format.components, self.format.scalar)
         return self.context.gl.checking("GetTextureImage", *place, self.layout.nbytes, start)
 
@@ -208,14 +208,14 @@ class Texture(CarriedImage):
         check_storage(f"texture {self.name}", self._storage, now)
 
     def emit_checks(self) -> list[Operation]:
-        context, storage, slot = self.context, self._storage, new_slot()
+        context, storage, cell = self.context, self._storage, new_cell()
         if not (self._simple and storage):
             return super().emit_checks()
-        query = partial(expect_in_slot, otherwise=lambda _: self.check())
+        query = partial(expect_in_cell, otherwise=lambda _: self.check())
         calls = list(self.checking_attached)
         for key, value in zip(_SIZE_AND_FORMAT, (*storage[:2], storage.internal), strict=True):
-            arguments = (self.name, self._level, key, pointer_to(slot, "int *"))
-            calls.append(query(value, slot, context.gl.GetTextureLevelParameteriv, *arguments))
+            arguments = (self.name, self._level, key, pointer_to(cell, "int *"))
+            calls.append(query(value, cell, context.gl.GetTextureLevelParameteriv, *arguments))
         return [*context.emit_checks(), Operation(context, f"check {self}", calls)]
 
     def gl_object(self) -> GLObject:

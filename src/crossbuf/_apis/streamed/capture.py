@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ..._core.cleanup import Step
 from ..._core.errors import StateError
-from ..._core.operations import Call, new_slot, pointer_to
+from ..._core.operations import Call, new_cell, pointer_to
 
 if TYPE_CHECKING:
     from .driver import Driver
@@ -48,9 +48,9 @@ class _Restoring(dict[int, Step]):
 
 def relaxing(calls: "Driver") -> Call:
     """Puts the thread in the relaxed capture mode until the program stops."""
-    mode, exchange = new_slot(), calls.functions.ThreadExchangeStreamCaptureMode
+    mode, exchange = new_cell(), calls.functions.ThreadExchangeStreamCaptureMode
     pointer = pointer_to(mode, "int *")
-    # The slot then holds the mode that the thread had, so the same call puts that back.
+    # The cell then holds the mode that the thread had, so the same call puts that back.
     restoring = _Restoring(calls, partial(exchange, pointer))
     return Call(exchange, (pointer,), mode, preset=RELAXED, expected=RELAXED, fallback=restoring.__getitem__)
 

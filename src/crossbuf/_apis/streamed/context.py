@@ -17,12 +17,12 @@ from ..._core.lease import Lease
 from ..._core.memory import Memory
 from ..._core.operations import (
     Call,
+    Cell,
     OnWrongAnswer,
     Operation,
-    Slot,
-    expect_in_slot,
+    expect_in_cell,
     expect_return,
-    new_slot,
+    new_cell,
     pointer_to,
     python_operation,
 )
@@ -75,7 +75,7 @@ class StreamedContext(Context):
         """Make it current unless it is, and return what gives the thread back the context that it had."""
 
     @abstractmethod
-    def _asking_if_current(self, slot: Slot, otherwise: OnWrongAnswer) -> Call: ...
+    def _asking_if_current(self, cell: Cell, otherwise: OnWrongAnswer) -> Call: ...
 
     def current(self) -> _Current:
         """Current for a `with` block, after which the thread has what it had."""
@@ -83,17 +83,17 @@ class StreamedContext(Context):
 
     def operation(self, text: str, *calls: Call, keeps: object = None) -> Operation:
         """Driver calls, for which the context is made current until the program stops."""
-        # Threads run their programs at the same time, so no two programs may share the query's slot.
-        scope = self._asking_if_current(new_slot(), self.make_current)
+        # Threads run their programs at the same time, so no two programs may share the query's cell.
+        scope = self._asking_if_current(new_cell(), self.make_current)
         return Operation(self, text, calls, make_current=scope, keeps=keeps)
 
     def _name(self, queue: int) -> str:
         return "the default stream" if queue == self.default_queue else f"stream {queue:#x}"
 
     def _asking_if_capturing(self, queue: int) -> Call:
-        status = new_slot()
+        status = new_cell()
         query = (self.calls.functions.StreamIsCapturing, queue, pointer_to(status))
-        return expect_in_slot(0, status, *query, otherwise=lambda _: self.refuse_capture(queue))
+        return expect_in_cell(0, status, *query, otherwise=lambda _: self.refuse_capture(queue))
 
     def emit_checks(self) -> list[Operation]:
         return [self._check, self.operation("", self.events.letting_go())]

@@ -14,7 +14,7 @@ from ..._core.capabilities import Converter
 from ..._core.hostmem import address_of
 from ..._core.layout import Layout
 from ..._core.memory import Memory
-from ..._core.operations import Operation, Slot
+from ..._core.operations import Cell, Operation
 from .memory import Array, DeviceMemory, Linear, allocate_linear
 
 if TYPE_CHECKING:
@@ -33,13 +33,13 @@ class KernelConverter(Converter):
         self._kernels: dict[Macros, int] = {}
         self._compiling = threading.Lock()
 
-    def _emit_surface(self, image: Array) -> tuple[Slot, list[Operation]]:
+    def _emit_surface(self, image: Array) -> tuple[Cell, list[Operation]]:
         """The handle by which a kernel reaches an image that it `can_address`, and what makes that handle."""
         raise NotImplementedError
 
     def borrow(self, operand: Operand, layout: Layout) -> Memory:
         memory = Linear(self._context, layout, 0, None)
-        memory.slot, memory.label = operand.address, "the array"
+        memory.cell, memory.label = operand.address, "the array"
         return memory
 
     def empty(self, layout: Layout, queue: int) -> Any:
@@ -50,13 +50,13 @@ class KernelConverter(Converter):
         context = self._context
         # A later map may give another address, but the buffer keeps its place within a page.
         name, launch = choose_launch(step, _DIALECT, operand.array, memory)
-        handle, preparation = self._emit_surface(memory) if isinstance(memory, Array) else (memory.slot, [])
+        handle, preparation = self._emit_surface(memory) if isinstance(memory, Array) else (memory.cell, [])
         theirs, *chroma = (
             (address, np.array(offset, np.int64))
             for address, offset in zip((operand.address, *operand.chroma), array_offsets(step), strict=True)
         )
         ours = handle, np.array(step.resource.offset, np.int64)
-        # The driver takes a pointer to each argument, so it finds what the slots hold at the launch.
+        # The driver takes a pointer to each argument, so it finds what the cells hold at the launch.
         arguments = (
             *(theirs + ours if step.writing else ours + theirs),
             np.frombuffer(launch.parameters, np.uint8),

@@ -10,7 +10,7 @@ from ..._core.cdata import new_integer
 from ..._core.errors import Error, null_handle
 from ..._core.ffi import Functions
 from ..._core.layout import Box
-from ..._core.operations import Call, Slot, creating, expect_return, pointer_to
+from ..._core.operations import Call, Cell, creating, expect_return, pointer_to
 
 # An integer, or the binding's own object that converts to one. It is never null.
 Opaque = Any
@@ -116,10 +116,10 @@ class Driver(ABC):
             0, getattr(self.functions, name), *arguments, otherwise=partial(self._fail, name)
         )
 
-    def giving(self, slot: Slot, name: str, *arguments: object) -> Call:
+    def giving(self, cell: Cell, name: str, *arguments: object) -> Call:
         """A call that gives a handle or an address through its first parameter."""
         function = getattr(self.functions, name)
-        return creating(slot, function, pointer_to(slot), *arguments, otherwise=partial(self._fail, name))
+        return creating(cell, function, pointer_to(cell), *arguments, otherwise=partial(self._fail, name))
 
     def _fail(self, name: str, code: int) -> None:
         raise self.failure(name, code) if code else null_handle(self.api, self.prefix + name)
@@ -227,7 +227,7 @@ class Driver(ABC):
         """The driver's structure for a 3D copy. `fields` has all of it but the two memory types."""
 
     @abstractmethod
-    def field_of_copy(self, copy: Opaque, name: str) -> Slot: ...
+    def field_of_copy(self, copy: Opaque, name: str) -> Cell: ...
 
     @abstractmethod
     def copy_box(self, copy: Opaque, stream: int) -> None: ...
@@ -236,7 +236,7 @@ class Driver(ABC):
     def copying_box(self, copy: Opaque, stream: int) -> Call: ...
 
     @abstractmethod
-    def copying_bytes(self, target: Slot, source: Slot, size: int, stream: int) -> Call: ...
+    def copying_bytes(self, target: Cell, source: Cell, size: int, stream: int) -> Call: ...
 
     def launching(
         self, kernel: int, groups: Sequence[int], group_size: Sequence[int], stream: int, arguments: int

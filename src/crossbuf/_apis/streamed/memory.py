@@ -11,7 +11,7 @@ from ..._core.hostmem import address_of
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
 from ..._core.memory import Memory
-from ..._core.operations import Operation, assigning, new_slot
+from ..._core.operations import Operation, assigning, new_cell
 from .array import DeviceArray
 from .driver import ArrayShape, Driver, Opaque, Place
 
@@ -48,17 +48,17 @@ def box_copy(calls: Driver, source: Place, target: Place, layout: Layout, box: B
 
 
 def emit_whole_copy(source: "DeviceMemory", target: "DeviceMemory", stream: int) -> Operation:
-    """It takes both addresses from their slots, since a map or another array may have changed them."""
+    """It takes both addresses from their cells, since a map or another array may have changed them."""
     context, layout = source.context, source.layout
     calls, text = context.calls, copy_text(source, target, layout.whole)
     if not (source.image or target.image):
-        return context.operation(text, calls.copying_bytes(target.slot, source.slot, layout.nbytes, stream))
+        return context.operation(text, calls.copying_bytes(target.cell, source.cell, layout.nbytes, stream))
     ends = source.place(layout.whole), target.place(layout.whole)
     copy = calls.describe_copy(_copy_fields(*ends, layout, layout.whole), ends[0].kind, ends[1].kind)
     return context.operation(
         text,
-        assigning(calls.field_of_copy(copy, "src" + ends[0].kind), source.slot),
-        assigning(calls.field_of_copy(copy, "dst" + ends[1].kind), target.slot),
+        assigning(calls.field_of_copy(copy, "src" + ends[0].kind), source.cell),
+        assigning(calls.field_of_copy(copy, "dst" + ends[1].kind), target.cell),
         calls.copying_box(copy, stream),
         keeps=copy,
     )
@@ -73,10 +73,10 @@ class DeviceMemory(Memory):
         super().__init__(context, layout)
         self.lease = lease
         # The address of linear memory, or the handle of an array.
-        self.slot = new_slot(int(start))
+        self.cell = new_cell(int(start))
         # For a registered object: its handle, and the size that the last map gave.
         self.resource = 0
-        self.mapped_size = new_slot()
+        self.mapped_size = new_cell()
 
     @abstractmethod
     def place(self, box: Box) -> Place: ...
@@ -109,7 +109,7 @@ class Linear(DeviceMemory):
 
     @property
     def offset(self) -> int:  # type: ignore[override]
-        return self.slot.item()
+        return self.cell.item()
 
     def place(self, box: Box) -> Place:
         layout = self.layout
@@ -117,7 +117,7 @@ class Linear(DeviceMemory):
         return Place("Device", start, layout.row_pitch, layout.slice_pitch)
 
     def native(self, queue: int) -> DeviceArray:
-        return DeviceArray(self.context, self.layout, self.slot.item(), queue, self.lease)
+        return DeviceArray(self.context, self.layout, self.cell.item(), queue, self.lease)
 
     def end_block(self, native: DeviceArray, queue: int) -> None:
         if not self.stable:
@@ -140,7 +140,7 @@ class Array(DeviceMemory):
 
     @property
     def handle(self) -> int:
-        return self.slot.item()
+        return self.cell.item()
 
     def place(self, box: Box) -> Place:
         return Place("Array", self.handle)

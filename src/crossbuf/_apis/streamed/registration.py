@@ -77,9 +77,9 @@ class GLRegistrar(Registrar):
 
     def _queries(self, view: DeviceMemory) -> list[Call]:
         if view.image:
-            return [self._calls.giving(view.slot, "GraphicsSubResourceGetMappedArray", view.resource, 0, 0)]
+            return [self._calls.giving(view.cell, "GraphicsSubResourceGetMappedArray", view.resource, 0, 0)]
         size = pointer_to(view.mapped_size, "size_t *")
-        return [self._calls.giving(view.slot, "GraphicsResourceGetMappedPointer", size, view.resource)]
+        return [self._calls.giving(view.cell, "GraphicsResourceGetMappedPointer", size, view.resource)]
 
     def emit_inspection(self, view: Memory) -> list[Operation]:
         return [python_operation(self._context, f"inspect {view}", self._inspect, view)]

@@ -13,7 +13,7 @@ from ..._core.ffi import ffi
 from ..._core.handles import Handle
 from ..._core.layout import Layout
 from ..._core.memory import Memory
-from ..._core.operations import Call, Slot, in_python, pointer_to, provided
+from ..._core.operations import Call, Cell, in_python, pointer_to, provided
 from ..._core.vulkan_natives import MEMORY_EXTENSION, SEMAPHORE_EXTENSION
 from ..._core.waiting import SLICE_NANOSECONDS, wait_until
 from . import generated as c
@@ -91,17 +91,17 @@ class VulkanExternalSharing(ExternalSharing):
         return self._transferring(memories, False, None, None)
 
     def signalling(
-        self, memories: Sequence[Any], queue: Queue, semaphore: Semaphore, value: Slot
+        self, memories: Sequence[Any], queue: Queue, semaphore: Semaphore, value: Cell
     ) -> list[Call]:
         return self._transferring(memories, False, semaphore, value)
 
     def awaiting(
-        self, memories: Sequence[Any], queue: Queue, semaphore: Semaphore, value: Slot
+        self, memories: Sequence[Any], queue: Queue, semaphore: Semaphore, value: Cell
     ) -> list[Call]:
         return self._transferring(memories, True, semaphore, value)
 
     def _transferring(
-        self, memories: Sequence[VulkanMemory], inward: bool, semaphore: Semaphore | None, value: Slot | None
+        self, memories: Sequence[VulkanMemory], inward: bool, semaphore: Semaphore | None, value: Cell | None
     ) -> list[Call]:
         """`_transfer` as a program's calls. One memory that has yet to change hands needs only a submit."""
 
