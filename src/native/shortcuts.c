@@ -290,9 +290,7 @@ static PyObject *enter_by_deputy(Block *self) {
 
 static PyObject *enter_claimed(const Shortcut *shortcut) {
     PyObject *native = run(shortcut, shortcut->entry) ? NULL : PyObject_CallNoArgs(shortcut->give);
-    if (native && (Py_SIZE(shortcut->given) ? PyList_SetItem(shortcut->given, 0, Py_NewRef(native))
-                                            : PyList_Append(shortcut->given, native)))
-        Py_CLEAR(native);
+    if (native && PyList_SetItem(shortcut->given, 0, Py_NewRef(native))) Py_CLEAR(native);
     if (!native) handle_failure(shortcut, 1);
     return native;
 }

@@ -127,9 +127,9 @@ def test_a_copy_that_passes_for_zero_copy_is_caught(command):
 
 def test_a_conversion_that_is_wrong_both_ways_is_caught(command):
     command.plant("""
-        from crossbuf._resources import resource
-        check = resource.check_options
-        resource.check_options = lambda layout, flip, *rest: check(layout, False, *rest)
+        from crossbuf._resources import transfer
+        check = transfer.check_options
+        transfer.check_options = lambda layout, flip, *rest: check(layout, False, *rest)
     """)
     report = command.report(f"{GL_TO_CL} --route staged --check conversion", status=1)
     assert statuses(report, "conversion") == ["passed", "failed"]

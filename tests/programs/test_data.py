@@ -18,11 +18,15 @@ def operations(program):
     return [step for part in (program.entry, program.exit) for step in (*part.checks, *part.operations)]
 
 
+def is_drivers(call):
+    return hasattr(call.function, "driver_function")
+
+
 def in_python(program):
     return {
         f"{step.context.api} {step.text}"
         for step in operations(program)
-        if any(hasattr(call.function, "__code__") for call in step.calls if not call.is_c)
+        if any(hasattr(call.function, "__code__") for call in step.calls if not is_drivers(call))
     }
 
 

@@ -81,7 +81,7 @@ def test_a_transfer_between_cuda_and_a_texture(cuda_standin, stage, monkeypatch,
     stream = None if kind == "torch" else guest.spec
     with guest.current() if current else nullcontext():
         assert_at_most(
-            limit(8, 44),
+            limit(8, 40),
             lambda: transfer(next(arrays), flip=flip, stream=stream),
             lambda: guest.read(owns[0]),
         )

@@ -34,6 +34,13 @@ class Options(NamedTuple):
     batch: int | None = None
 
 
+# The options that users give, in the order in which `check_options` takes them.
+DEFAULTS = {
+    name: value for name, value in Options._field_defaults.items() if name not in ("indexed", "batch")
+}
+DEFAULTS["region"] = None
+
+
 def check_options(
     layout: Layout,
     flip: bool = False,

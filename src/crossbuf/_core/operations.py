@@ -60,8 +60,6 @@ class Call(NamedTuple):
     fallback: OnWrongAnswer | None = None
     # How many of the following calls are left out after a wrong answer, since the fallback does their work.
     skips: int = 0
-    # Whether the function is a C function, whose arguments all come down to integers.
-    is_c: bool = True
 
 
 def calling(function: Any, *arguments: Any) -> Call:
@@ -95,14 +93,14 @@ def assigning(target: Cell, source: Cell) -> Call:
 
 def expect_false(test: Callable[..., bool], *arguments: Any, otherwise: Callable[[Any], Any]) -> Call:
     """A look at crossbuf's own state by a built-in function, such as `getattr`, so with no Python frame."""
-    return Call(test, arguments, expected=False, fallback=otherwise, is_c=False)
+    return Call(test, arguments, expected=False, fallback=otherwise)
 
 
 def provided(
     look: Callable[[], object], expected: object, calls: Sequence[Call], *, instead: Callable[[], None]
 ) -> list[Call]:
     """`calls` if the built-in function `look` gives `expected`, as it usually does, and else `instead`."""
-    guard = Call(look, (), expected=expected, fallback=lambda _: instead(), skips=len(calls), is_c=False)
+    guard = Call(look, (), expected=expected, fallback=lambda _: instead(), skips=len(calls))
     return [guard, *calls]
 
 
@@ -113,7 +111,7 @@ def noting(target: object, **attributes: object) -> Call:
 
 def in_python(function: Callable[..., object], *arguments: Any) -> Call:
     """A call of a Python function. Recovery may repeat it, failed or not, so that must do no harm."""
-    return Call(function, arguments, is_c=False)
+    return Call(function, arguments)
 
 
 @dataclass(eq=False, slots=True)

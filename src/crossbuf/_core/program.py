@@ -41,12 +41,12 @@ class Section:
         for position, operation in [*((None, check) for check in checks), *enumerate(operations)]:
             if operation.make_current and operation.context is not current:
                 current = operation.context
-                self.calls.append((*operation.make_current[:-1], position, position))
+                self.calls.append((*operation.make_current, position, position))
             # Most operations can be repeated. One of a pair cannot, so it is done when its call returns.
             after = (
                 position + 1 if position is not None and (operation.undo or operation.undoes) else position
             )
-            self.calls += [(*call[:-1], position, after) for call in operation.calls]
+            self.calls += [(*call, position, after) for call in operation.calls]
         self.compiled = compile_calls(self.calls)
 
     def stop_at(self, position: int) -> "Stop":
@@ -76,7 +76,7 @@ class Program(Executor):
 
     Args:
         checks: What must hold before anything is done.
-        recovery_checks: What must still hold before a hand-over that was cut short is resumed or undone.
+        recovery_checks: Gives what must still hold before a hand-over that was cut short is finished.
         exit_checks: What must still hold at the end of a block. A transfer leaves this out.
     """
 
@@ -84,7 +84,7 @@ class Program(Executor):
         self,
         checks: Sequence[Operation],
         hand_over: HandOver,
-        recovery_checks: Sequence[Operation] = (),
+        recovery_checks: Callable[[], Sequence[Operation]],
         *,
         exit_checks: Sequence[Operation] | None = None,
     ) -> None:
@@ -130,7 +130,7 @@ class Program(Executor):
         """Finish or undo a hand-over that was cut short. If a driver fails again, the program is given up."""
         if self.stop and not self.given_up:
             # A check frees dropped resources, and closing one of those may finish this very program.
-            execute(self._recovery_checks)
+            execute(self._recovery_checks())
         with self._recovering:
             if self.stop and not self.given_up and self.stop.position < self.stop.section.resume_from:
                 self._stop_for_undo(self.stop.in_effect())
@@ -188,12 +188,12 @@ _NOTHING = Section((), ())
 
 def compile_operations(operations: Sequence[Operation]) -> Callable[[], None]:
     """A function that runs `operations`, with no recovery."""
-    program = Program(operations, HandOver([], []))
-    return partial(program.run, program.entry)
+    return partial(Executor().run, Section(operations, ()))
 
 
 def execute(operations: Sequence[Operation]) -> None:
-    compile_operations(operations)()
+    if operations:
+        Executor().run(Section(operations, ()))
 
 
 def _succeeds(operations: Sequence[Operation]) -> bool:
@@ -206,7 +206,7 @@ def _succeeds(operations: Sequence[Operation]) -> bool:
 
 def try_out(checks: Sequence[Operation], hand_over: HandOver) -> None:
     """Run a hand-over once, to see whether the drivers take it. If they do not, it is undone."""
-    program = Program(checks, hand_over, checks)
+    program = Program(checks, hand_over, lambda: checks)
     try:
         program.run(program.entry)
     except BaseException:

@@ -2,32 +2,24 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack
-from functools import partial
-from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import DTypeLike
 
 from .. import _adapters
-from .._arrays.options import check_options
-from .._core.cleanup import Step, run_all
+from .._arrays.options import DEFAULTS
 from .._core.native import extension
 from .._core.stream_protocols import stream_handle
 from .._routes.handle_sharing import Timepoint
-from . import shortcuts
 from .copies import lent
 from .devices import DeviceSpec
-from .ownership import Claim
 from .resource import Buffer, Image, Resource
 from .results import Result
-from .stacks import StackProgram
 from .state import State
-from .transfer import Transfer, describe_transfer
+from .transfer import run_transfer
 
 if TYPE_CHECKING:
     from .._feeds import Frame
-
-_OPTIONS = frozenset(signature(check_options).parameters) - {"layout"}
 
 
 def write(
@@ -47,7 +39,7 @@ def write(
         array: Its first axis runs over them, or the one that `axes=` calls N.
         options: Those of a resource's `write`, like the other keywords. They apply to each resource.
     """
-    _transfer(_states(resources, "write"), array, options, device, stream, wait, signal, None)
+    _transfer(_states(resources, "write"), array, True, options, device, stream, wait, signal)
 
 
 def read(
@@ -82,11 +74,11 @@ def read(
         return _read_each(listed, list(out), result, stream=stream, **options)
     if out is not None:
         result.refuse_with_out()
+    arguments = out, False, options, None, stream, wait, signal, result if out is None else None
     if isinstance(listed, Resource) or {Buffer, Image}.issuperset(map(type, listed)):
-        return _transfer(_states(listed, "read"), out, options, None, stream, wait, signal, result)
+        return _transfer(_states(listed, "read"), *arguments)
     with ExitStack() as frames:
-        listed = [frames.enter_context(lent(given)) for given in listed]
-        return _transfer(_states(listed, "read"), out, options, None, stream, wait, signal, result)
+        return _transfer(_states([frames.enter_context(lent(one)) for one in listed], "read"), *arguments)
 
 
 def _read_each(resources: Any, arrays: list[Any], result: Result, **options: Any) -> list[Any]:
@@ -124,70 +116,25 @@ def _states(resources: Any, name: str) -> list[State]:
     return states
 
 
-def _check_arguments(name: str, array: Any, options: dict[str, Any]) -> None:
-    if unknown := options.keys() - _OPTIONS:
-        raise TypeError(f"crossbuf.{name} has no option {min(unknown)}=.")
-    if isinstance(array, Resource):
-        raise TypeError(
-            f"crossbuf.{name} takes no resource as its array. Pass the array of its `access` block."
-        )
-
-
 def _transfer(
     states: list[State],
     array: Any,
-    given: dict[str, Any],
+    writing: bool,
+    options: dict[str, Any],
     device: DeviceSpec,
     stream: object,
     wait: Any,
     signal: Any,
-    result: Result | None,
+    result: Result | None = None,
 ) -> Any:
-    """A `read` has a `result`, and a `write` has none."""
-    first, program, finish = states[0], None, None
-    writing, known, as_given = result is None, first.transfer_shortcuts, tuple(given.items())
+    known, given = states[0].transfer_shortcuts, tuple((DEFAULTS | options).values())
     handle = None if stream is None else stream_handle(stream)
-    repeatable = extension and array is not None and device is None
-    if repeatable and extension.repeat_transfer(
-        known, array, writing, handle, wait, signal, as_given, states
-    ):
+    repeatable = known and device is None
+    if repeatable and extension.repeat_transfer(known, array, writing, handle, wait, signal, given, states):
         return array
-    _check_arguments("write" if writing else "read", array, given)
-    claim: Claim = []
-    try:
-        for state in states:
-            state.ownership.claim(claim)
-        options = check_options(first.memory.layout, **given)._replace(batch=len(states))
-        if result and array is None:
-            array, finish = result.make(first, options, stream)
-        transfer = describe_transfer(states, array, options, device, stream, writing)
-        program = _program(states, transfer)
-        program.operand.fill(transfer.array)
-        timed = wait is not None or signal is not None
-        for state in states:
-            if timed or state.handle_sharing:
-                state.set_wait_and_signal(wait, signal if state is first else None)
-            state.ownership.program = program
-        program.run(program.entry)
-        program.operand.clear()
-        if result and transfer.array.on_written:
-            transfer.array.on_written()
-        if repeatable:
-            shortcuts.add_transfer(first, writing, stream, as_given, program, array, transfer.array, states)
-        for state in reversed(states):
-            state.ownership.release(claim)
-    except BaseException as error:
-        recovery: list[Step] = [program.operand.clear, partial(program.recover, error)] if program else []
-        run_all([*recovery, *(partial(state.ownership.release, claim) for state in reversed(states))])
-        raise
-    return finish(array) if finish else array
-
-
-def _program(states: list[State], transfer: Transfer) -> StackProgram:
-    key = (transfer.key(), *map(id, states))
-    program: StackProgram | None = states[0].programs.get(key)
-    if program is None or program.stale:
-        program = StackProgram(states, transfer)
-        for state in states:
-            state.cache(key, program)
-    return program
+    name = "crossbuf.write" if writing else "crossbuf.read"
+    if unknown := options.keys() - DEFAULTS:
+        raise TypeError(f"{name} has no option {min(unknown)}=.")
+    if isinstance(array, Resource):
+        raise TypeError(f"{name} takes no resource as its array. Pass the array of its `access` block.")
+    return run_transfer(states, array, writing, given, device, stream, wait, signal, result, batch=True)

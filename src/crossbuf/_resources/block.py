@@ -1,6 +1,5 @@
 """`access` blocks, on one resource or on a batch."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -8,7 +7,7 @@ from weakref import ref
 
 import numpy as np
 
-from .._core.cleanup import run_all
+from .._core.cleanup import Step, run_all
 from .._core.context import Context, Queue
 from .._core.errors import Unsupported
 from .._core.memory import Memory
@@ -19,10 +18,10 @@ from .._routes.handle_sharing import HandleSharing
 from .._routes.link import Link, emit_hand_over
 from .._routes.mechanism import Access
 from . import shortcuts
-from .checks import Checks
+from .compiling import Checks, crossing_together, emit_handle_sharing
 from .device import Device
 from .devices import DeviceSpec
-from .ownership import Claim
+from .ownership import Claim, Ownership
 from .state import State
 
 if TYPE_CHECKING:
@@ -49,15 +48,14 @@ def _poison(memory: Memory, queue: Queue) -> None:
 
 
 def _end_blocks(targets: Sequence[Memory], natives: Sequence[Any], queue: Queue) -> None:
-    for target, native in zip(targets, natives, strict=False):
-        target.end_block(native, queue)
+    for target, native in zip(targets, natives, strict=True):
+        # It is `None` if the first entry was interrupted before it gave the user anything.
+        if native is not None:
+            target.end_block(native, queue)
 
 
 class BlockProgram(Program):
-    """For resources that have the same home, home queue and route to `guest`, and so cross together.
-
-    `first` is the handle sharing of a batch's first resource, whose `signal=` stands for them all.
-    """
+    """For resources that cross together. `first` is as for `emit_handle_sharing`."""
 
     def __init__(self, states: Sequence[State], use: _Use, first: HandleSharing | None) -> None:
         guest, queue, mode, raw = use
@@ -66,7 +64,7 @@ class BlockProgram(Program):
         # For each resource, the memory that the guest works on.
         self.targets: list[Memory] = []
         # For each resource, the array or object that the last block gave to the user.
-        self.natives: list[Any] = []
+        self.natives: list[Any] = [None] * len(states)
         links: list[Link] = []
         poison: list[Operation] = []
         for state in states:
@@ -77,15 +75,13 @@ class BlockProgram(Program):
             self.targets.append(target := link.target(queue, image=link.wants_image(raw), copied=copied))
             poison += [python_operation(guest, f"poison {target}", _poison, target, queue)] if debug else []
 
-        hand_over = HandOver([], [])
-        for sharing in filter(None, (state.handle_sharing for state in states)):
-            hand_over = hand_over.around(sharing.emit(None if sharing is first else first))
         members = list(zip(links, self.targets, strict=True))
         ending = [in_python(_end_blocks, self.targets, self.natives, queue)]
         join = [Operation(guest, "join the queues that were given the array", ending, on_error="skip")]
         has_block_end = any(target.has_block_end for target in self.targets)
         hand_over = (
-            hand_over.around(HandOver([], poison))
+            emit_handle_sharing(states, first)
+            .around(HandOver([], poison))
             .around(emit_hand_over(members, Access(states[0].home._queue, queue, reads, writes)))
             .around(HandOver([] if reads else poison, join if has_block_end else []))
         )
@@ -146,123 +142,82 @@ def block_program(state: State, request: Request) -> BlockProgram:
 def _batch_programs(states: Sequence[State], request: Request) -> list[tuple[BlockProgram, list[State]]]:
     """One program for each group that can cross together, so that a failure of one holds up no other."""
     use = _use(states[0], request)
-    groups: dict[tuple[Context, Queue, type], list[State]] = defaultdict(list)
-    for state in states:
-        link = state.links.planned.get(use[0]) or _link(state, use)
-        groups[state.context, state.home._queue, type(link.mechanism)].append(state)
+    groups = crossing_together(
+        {state: state.links.planned.get(use[0]) or _link(state, use) for state in states}
+    )
     if len(groups) > 1:
         # No group starts unless all are in order.
         for state in states:
             state.check()
-    return [(_cached_program(group, use, states[0].handle_sharing), group) for group in groups.values()]
+    return [(_cached_program(group, use, states[0].handle_sharing), group) for group in groups]
 
 
 class Block:
-    """The context manager that `Resource.access` returns. That fills it in, to save a call of `__init__`."""
+    """The context manager that `Resource.access` and, for a `batch`, `crossbuf.access` return.
 
-    __slots__ = ("__weakref__", "claim", "program", "request", "resource", "signal", "wait")
+    Attributes:
+        entered: The programs whose exit is still to run, the innermost last.
+    """
 
-    resource: "Resource"
-    request: Request
-    wait: Any
-    signal: Any
-    program: BlockProgram
-    claim: Claim
+    def __init__(
+        self, resources: Sequence["Resource"], request: Request, wait: Any, signal: Any, batch: bool = False
+    ) -> None:
+        self._resources, self._request, self._batch = resources, request, batch
+        self._wait, self._signal = wait, signal
+        self._claims: list[tuple[Ownership, Claim]] = []
+        self.entered: list[BlockProgram] = []
 
     def __enter__(self) -> Any:
-        state, claim, program = self.resource._state, [ref(self)], None
-        ownership = state.ownership
+        states: list[State] = []
+        claims: list[tuple[Ownership, Claim]] = []
+        entered: list[BlockProgram] = []
         try:
-            ownership.claim(claim)
-            try:
-                program = state.programs[self.request]
-            except (KeyError, TypeError):
-                program = block_program(state, self.request)
-            if state.handle_sharing or self.wait is not None or self.signal is not None:
-                state.set_wait_and_signal(self.wait, self.signal)
-            self.claim, self.program, ownership.program = claim, program, program
-            program.run(program.entry)
-            program.natives[:] = natives = (program.targets[0].native(program.queue),)
-            return natives[0]
-        except BaseException:
-            try:
-                if program:
-                    program.abandon()
-            finally:
-                ownership.release(claim)
-            raise
-
-    def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        ownership, program = self.resource._state.ownership, self.program
-        try:
-            if program.stop and program.exit.calls:
-                program.run(program.exit)
-            program.stop = None
-            ownership.release(self.claim)
-        except BaseException as failure:
-            try:
-                program.recover(failure)
-            finally:
-                ownership.release(self.claim)
-            raise
-
-
-class Batch:
-    """The context manager that `crossbuf.access` returns."""
-
-    def __init__(self, resources: Sequence["Resource"], request: Request, wait: Any, signal: Any) -> None:
-        self._resources = resources
-        self._request = request
-        self._wait = wait
-        self._signal = signal
-        self._programs: list[BlockProgram] = []
-        self._claims: list[tuple[State, Claim]] = []
-
-    def __enter__(self) -> list[Any]:
-        states = [resource._state for resource in self._resources]
-        claims: list[tuple[State, Claim]] = [(state, [ref(self)]) for state in states]
-        programs: list[BlockProgram] = []
-        try:
-            for state, claim in claims:
+            for resource in self._resources:
+                states.append(state := resource._state)
+                claims.append((state.ownership, claim := [ref(self)]))
                 state.ownership.claim(claim)
-            groups = _batch_programs(states, self._request) if states else []
-            timed = self._wait is not None or self._signal is not None
+            if self._batch:
+                groups = _batch_programs(states, self._request) if states else []
+            else:
+                try:
+                    groups = [(state.programs[self._request], states)]
+                except (KeyError, TypeError):
+                    groups = [(block_program(state, self._request), states)]
             for state in states:
-                if timed or state.handle_sharing:
+                if state.handle_sharing or self._wait is not None or self._signal is not None:
                     state.set_wait_and_signal(self._wait, self._signal if state is states[0] else None)
-            natives: dict[State, Any] = {}
+            natives = dict.fromkeys(states)
             for program, members in groups:
                 for state in members:
                     state.ownership.program = program
-                # The first resource's group is entered first and left last.
-                programs.insert(0, program)
+                entered.append(program)
                 program.run(program.entry)
-                program.natives[:] = [target.native(program.queue) for target in program.targets]
-                natives.update(zip(members, program.natives, strict=True))
-            self._programs, self._claims = programs, claims
-            return [natives[state] for state in states]
+                for index, state in enumerate(members):
+                    natives[state] = program.natives[index] = program.targets[index].native(program.queue)
+            self._claims, self.entered = claims, entered
+            return list(natives.values()) if self._batch else natives[state]
         except BaseException:
-            run_all([*(program.abandon for program in programs), *_releases(claims)])
+            run_all([*(program.abandon for program in reversed(entered)), *_releases(claims)])
             raise
 
     def __exit__(self, *_: object) -> None:
         try:
-            programs, self._programs = self._programs, []
-            run_all([partial(_leave, program) for program in programs])
-            for state, claim in reversed(self._claims):
-                state.ownership.release(claim)
-        except BaseException:
-            run_all(_releases(self._claims))
+            while self.entered:
+                program = self.entered[-1]
+                if program.stop and program.exit.calls:
+                    program.run(program.exit)
+                program.stop = None
+                self.entered.pop()
+            for ownership, claim in reversed(self._claims):
+                ownership.release(claim)
+        except BaseException as error:
+            # The other programs still make their exits.
+            rest: list[Step] = (
+                [partial(self.entered.pop().recover, error), self.__exit__] if self.entered else []
+            )
+            run_all([*rest, *_releases(self._claims)])
             raise
 
 
-def _leave(program: BlockProgram) -> None:
-    try:
-        program.run(program.exit)
-    except BaseException as error:
-        program.recover(error)
-        raise
-
-
-def _releases(claims: list[tuple[State, Claim]]) -> list[Any]:
-    return [partial(state.ownership.release, claim) for state, claim in reversed(claims)]
+def _releases(claims: list[tuple[Ownership, Claim]]) -> list[Step]:
+    return [partial(ownership.release, claim) for ownership, claim in reversed(claims)]

@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .._arrays.options import check_options, range_of_levels
+from .._arrays.options import DEFAULTS, check_options, range_of_levels
 from .._arrays.plan import plan_transfer
 from .._core.errors import Unsupported
 from .._core.layout import Layout, c_strides
 from .._core.memory import Memory
+from .block import Block
 from .device import Device
 from .devices import DeviceSpec, default_device
 from .state import State
-from .transfer import check_writable
+from .transfer_request import check_writable
 
 if TYPE_CHECKING:
     from .resource import Resource
@@ -41,7 +42,15 @@ def lent(given: Any) -> AbstractContextManager["Resource"]:
     return given._lend() if hasattr(given, "_lend") else nullcontext(given)
 
 
-def copy(request: Request, device: DeviceSpec) -> None:
+def copy(
+    resource: "Resource", other: Any, writing: bool, given: tuple[Any, ...], device: DeviceSpec, *rest: Any
+) -> None:
+    """`given` has the user's unchecked options, and `rest` their stream, wait and signal."""
+    with other._lend() as theirs:
+        _copy(Request(resource, theirs, writing, dict(zip(DEFAULTS, given, strict=True)), *rest), device)
+
+
+def _copy(request: Request, device: DeviceSpec) -> None:
     ours, theirs = request.resource._state, request.other._state
     request = request._replace(options=_with_defaults(request))
     layout = theirs.memory.layout
@@ -133,9 +142,9 @@ def _as_it_is(request: Request) -> None:
 
 @contextmanager
 def _held(resource: "Resource", device: Device, mode: str, timeline: list[Any]) -> Iterator[Memory]:
-    block = resource._block((device, mode, None, False), *timeline)
+    block = Block([resource], (device, mode, None, False), timeline[0], timeline[1])
     with block:
-        yield block.program.targets[0]
+        yield block.entered[0].targets[0]
 
 
 def _copy_memory(state: State, source: Memory, target: Memory) -> None:
@@ -148,6 +157,6 @@ def _copy_memory(state: State, source: Memory, target: Memory) -> None:
     if direct:
         context.copy(source, target, box, queue)
     else:
-        between = state.scratch("copy", context, queue, target.copy_layout)
+        between = state.staging("copy", context, queue, target.copy_layout)
         context.copy(source, between, box, queue)
         context.copy(between, target, box, queue)

@@ -1,34 +1,30 @@
 """Buffers and images."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
-from operator import is_
+from contextlib import AbstractContextManager, nullcontext
 from types import EllipsisType
 from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .._arrays.options import Options, check_options
 from .._core.handles import Handle
 from .._core.layout import ShapeLike
 from .._core.native import extension
 from .._core.stream_protocols import stream_handle
 from .._routes.handle_sharing import Timepoint
 from .._routes.route import Route
-from . import copies, shortcuts
-from .block import Batch, Block, Request, block_program, check_mode
+from . import copies
+from .block import Block, Request, block_program, check_mode
 from .device import Device
 from .devices import DeviceSpec
-from .ownership import Claim
 from .results import Result
 from .state import State
-from .transfer import describe_transfer, find_plain_program, find_program
+from .transfer import run_transfer
 
 Mode = Literal["read", "readwrite", "overwrite"]
 Channels = Literal["first", "last"] | None
 Region = int | slice | EllipsisType | Sequence[int | slice | EllipsisType] | None
-_NO_OPTIONS = (False, *[None] * 10)
 
 
 class Resource:
@@ -107,12 +103,11 @@ class Resource:
                 return warm  # type: ignore[no-any-return]
         if mode != "readwrite" and mode != "overwrite" and mode != "read":
             check_mode(mode)
-        return self._block((device, mode, stream, raw), wait, signal)
+        return Block([self], (device, mode, stream, raw), wait, signal)
 
-    def _block(self, request: Request, wait: Any = None, signal: Any = None) -> Block:
-        block = Block()
-        block.resource, block.request, block.wait, block.signal = self, request, wait, signal
-        return block
+    def _block(self, request: Request) -> Block:
+        """The extension calls this if it finds the resource busy as it enters a block of its own."""
+        return Block([self], request, None, None)
 
     def write(
         self,
@@ -156,10 +151,16 @@ class Resource:
         """
         options = (flip, channels, region, field, value_range, order, mean, std, resize, axes, tiles)
         known, handle = self._state.transfer_shortcuts, None if stream is None else stream_handle(stream)
-        if device is not None or not (
-            known and extension.repeat_transfer(known, array, True, handle, wait, signal, options)
+        if (
+            known
+            and device is None
+            and extension.repeat_transfer(known, array, True, handle, wait, signal, options)
         ):
-            self._transfer(array, options, stream, wait, signal, True, device)
+            return
+        if hasattr(type(array), "_lend"):
+            copies.copy(self, array, True, options, device, stream, wait, signal)
+        else:
+            run_transfer([self._state], array, True, options, device, stream, wait, signal)
 
     def read(
         self,
@@ -196,81 +197,23 @@ class Resource:
         """
         options = (flip, channels, region, field, value_range, order, mean, std, resize, axes, tiles)
         if out is None:
-            return self._transfer(
-                None, options, stream, wait, signal, False, result=Result(device, dtype, like)
-            )
+            result = Result(device, dtype, like)
+            return run_transfer([self._state], None, False, options, None, stream, wait, signal, result)
         if device is not None or dtype is not None or like is not None:
             Result(device, dtype, like).refuse_with_out()
         known, handle = self._state.transfer_shortcuts, None if stream is None else stream_handle(stream)
         if known and extension.repeat_transfer(known, out, False, handle, wait, signal, options):
             return out
-        return self._transfer(out, options, stream, wait, signal, False)
-
-    def _transfer(
-        self,
-        array: Any,
-        given: tuple[Any, ...],
-        stream: object,
-        wait: Any,
-        signal: Any,
-        writing: bool,
-        device: DeviceSpec = None,
-        result: Result | None = None,
-    ) -> Any:
-        """`given` has the user's unchecked options, and `result` describes an array to make."""
-        if isinstance(array, Resource) or hasattr(type(array), "_lend"):
-            self._copy(array, given, stream, wait, signal, writing, device)
-            return array
-        state, program, finish = self._state, None, None
-        ownership = state.ownership
-        claim: Claim = []
-        try:
-            ownership.claim(claim)
-            if device is None and type(array) is np.ndarray and all(map(is_, given, _NO_OPTIONS)):
-                program = find_plain_program(state, array, writing)
-            if program is None:
-                options = check_options(state.memory.layout, *given)
-                if result:
-                    array, finish = result.make(state, options, stream)
-                program = find_program(
-                    state, describe_transfer((state,), array, options, device, stream, writing)
-                )
-            if state.handle_sharing or wait is not None or signal is not None:
-                state.set_wait_and_signal(wait, signal)
-            ownership.program = program
-            program.run(program.entry)
-            used = program.operand.array
-            program.operand.clear()
-            if used and not writing and used.on_written:
-                used.on_written()
-            if extension and not result and device is None:
-                shortcuts.add_transfer(state, writing, stream, given, program, array, used)
-            ownership.release(claim)
-        except BaseException as error:
-            try:
-                if program:
-                    program.operand.clear()
-                    program.recover(error)
-            finally:
-                ownership.release(claim)
-            raise
-        return finish(array) if finish else array
-
-    def _copy(
-        self,
-        other: Any,
-        given: tuple[Any, ...],
-        stream: object,
-        wait: Any,
-        signal: Any,
-        writing: bool,
-        device: DeviceSpec,
-    ) -> None:
-        if not (writing or isinstance(other, Resource)):
+        if isinstance(out, Resource):
+            copies.copy(self, out, False, options, None, stream, wait, signal)
+            return out
+        if hasattr(type(out), "_lend"):
             raise ValueError("out cannot be written: a feed's frame is read-only.")
-        options = dict(zip(Options._fields, given, strict=False))
-        with copies.lent(other) as resource:
-            copies.copy(copies.Request(self, resource, writing, options, stream, wait, signal), device)
+        return run_transfer([self._state], out, False, options, None, stream, wait, signal)
+
+    def _lend(self) -> AbstractContextManager[Self]:
+        """As a feed's frame gives its resource."""
+        return nullcontext(self)
 
     def route(self, device: DeviceSpec, *, raw: bool = False) -> Route:
         """How `access` shares the resource with `device`, and why not in a better way."""
@@ -377,7 +320,7 @@ def access(
     if len(set(listed)) != len(listed):
         raise ValueError("A resource is listed twice.")
     check_mode(mode)
-    batch = Batch(listed, (device, mode, stream, raw), wait, signal)
+    batch = Block(listed, (device, mode, stream, raw), wait, signal, batch=True)
     if like is None:
         return batch
     from .like import LikeBlock, conversion

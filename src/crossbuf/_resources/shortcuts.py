@@ -21,7 +21,6 @@ from .._core.untraced import hide_new_modules
 
 if TYPE_CHECKING:
     from .block import BlockProgram, Request
-    from .stacks import StackProgram
     from .state import State
     from .transfer import TransferProgram
 
@@ -45,10 +44,10 @@ def add_transfer(
     writing: bool,
     stream: object,
     options: tuple[Any, ...],
-    program: "TransferProgram | StackProgram",
+    program: "TransferProgram",
     array: Any,
     described: Strided | None,
-    batch: "list[State] | None" = None,
+    batch: "list[State] | None",
 ) -> None:
     """`described` is `None` for a NumPy array that was copied as it is. A `batch` starts with `state`."""
     recognisable = type(array) is np.ndarray or (described and described.recogniser)

@@ -64,7 +64,7 @@ class State:
         self.drawn_unscaled = False
         # The devices that names such as "cuda" have been found to mean.
         self.named: dict[str, Device] = {}
-        self._scratch: dict[tuple[Hashable, Context], Memory] = {}
+        self._staging: dict[tuple[Hashable, Context], Memory] = {}
         # The queue of the last `write(device=)`.
         self.upload_queue: Queue = None
         # What `close` has yet to do.
@@ -127,20 +127,20 @@ class State:
         for name in ("checks", "check"):
             vars(self).pop(name, None)
 
-    def scratch(self, purpose: Hashable, context: Context, queue: Queue, layout: Layout) -> Memory:
+    def staging(self, purpose: Hashable, context: Context, queue: Queue, layout: Layout) -> Memory:
         """Linear memory that is kept for later calls. If `layout` is a buffer's, it may be longer.
 
         Work on it must lie within a hand-over of this resource, so that the home's queue is ordered after it.
         """
-        held = self._scratch.get((purpose, context))
+        held = self._staging.get((purpose, context))
         if held and (held.layout is layout if layout.image else held.layout.nbytes >= layout.nbytes):
             return held
         if held:
             self.wait_for_home()
             self.forget_programs()
-            self._scratch.pop((purpose, context)).close()
-        made = self._scratch[purpose, context] = context.allocate(layout, queue, image=False)
-        made.label = "scratch memory"
+            self._staging.pop((purpose, context)).close()
+        made = self._staging[purpose, context] = context.allocate(layout, queue, image=False)
+        made.label = "staging memory"
         return made
 
     def wait_for_home(self) -> None:
@@ -217,7 +217,7 @@ class State:
         if not ownership.closed:
             self._wait_until_idle()
             parts = [(link.guest, link.close) for link in self.links]
-            parts += [(memory.context, memory.close) for memory in self._scratch.values()]
+            parts += [(memory.context, memory.close) for memory in self._staging.values()]
             involved = (self.context, *(context for context, _ in parts), self.context)
             remains: list[Step] = [partial(_free_on, *part) for part in parts]
             remains += [self.handle_sharing.close] if self.handle_sharing else []
@@ -228,7 +228,7 @@ class State:
             ownership.program.give_up(undo=False)
         self.forget_programs()
         self.links.forget()
-        self._scratch = {}
+        self._staging = {}
         ownership.program, self.adopted, self.preparations = None, None, ()
         free_all(self.remains)
 

@@ -24,7 +24,7 @@ def on_device(state: State, array: Strided, spec: DeviceSpec, stream: object) ->
     context.check()
     queue = device._queue if stream is None else context.queue_for(stream)
     if state.upload_queue not in (None, queue):
-        # The last conversion may still be reading the scratch memory. The home's queue is ordered after it.
+        # The last conversion may still be reading the staging memory. The home's queue is ordered after it.
         state.wait_for_home()
     state.upload_queue = queue
     planes = tuple(_uploaded(state, index, plane, context, queue) for index, plane in enumerate(array.planes))
@@ -33,7 +33,7 @@ def on_device(state: State, array: Strided, spec: DeviceSpec, stream: object) ->
 
 def _uploaded(state: State, index: int, plane: Strided, context: Context, queue: Queue) -> Strided:
     low, high = plane.extent()
-    memory = state.scratch(("upload", index), context, queue, buffer_layout(high - low, np.uint8))
+    memory = state.staging(("upload", index), context, queue, buffer_layout(high - low, np.uint8))
     if high > low:
         rows = array_at(low, (1, 1, high - low), owner=plane.owner)
         memory.upload(rows, Box(0, 0, 0, high - low, 1, 1), queue)

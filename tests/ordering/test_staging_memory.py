@@ -47,11 +47,11 @@ def test_an_upload_on_another_queue_follows_the_last_conversion(watch, stage):
     same(resource.read(), pattern(1)[::-1])
 
 
-def test_scratch_memory_that_is_outgrown_is_idle_when_it_is_freed(watch, stage):
+def test_staging_memory_that_is_outgrown_is_idle_when_it_is_freed(watch, stage):
     (party,) = stage.parties("opencl")
     (resource,), closed = buffers(stage, party, 1), []
     resource.write(pattern(1)[:2], flip=True, region=np.s_[:2], device=party.spec)
-    (small,) = resource._state._scratch.values()
+    (small,) = resource._state._staging.values()
     small.close = lambda close=small.close: closed.append((watch.free(party), close()))
     resource.write(pattern(2), flip=True, device=party.spec)
     assert len(closed) == 1
