@@ -10,6 +10,7 @@ from crossbuf._apis.opengl.external import GLExternalSharing
 from crossbuf._apis.vulkan.external import VulkanExternalSharing
 from crossbuf._apis.vulkan.memory import VulkanMemory
 from crossbuf._apis.vulkan.queues import Submitter
+from crossbuf._core.external import ExternalSharing
 from tests.conformance.checks import guest_sees_home_writes, home_sees_guest_writes, same, takes_turns
 from tests.support.drivers import CUDA_STANDIN, OPENCL_STANDIN, VULKAN_STANDIN
 from tests.support.party import SHAPE, pattern
@@ -109,7 +110,7 @@ def _no_wait(sharing):
     acquire = sharing.acquire
     return sharing, {
         "acquire": lambda self, memories, queue, wait: acquire(self, memories, queue, None),
-        "awaiting": lambda *_: None,
+        "acquiring": ExternalSharing.acquiring,
     }
 
 

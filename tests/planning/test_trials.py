@@ -9,6 +9,7 @@ import crossbuf
 from crossbuf._apis.vulkan.context import VulkanContext
 from crossbuf._apis.vulkan.external import VulkanExternalSharing
 from crossbuf._apis.vulkan.queues import Submitter
+from crossbuf._core.external import ExternalSharing
 from tests.conformance.checks import any_route, takes_turns
 from tests.support.interception import intercepted
 from tests.support.party import SHAPE
@@ -56,7 +57,7 @@ def test_planning_leaves_memory_alone_that_others_hold(cuda_standin, stage, monk
             acquire(self, memories, *rest)
 
         monkeypatch.setattr(VulkanExternalSharing, "acquire", spy)
-        monkeypatch.setattr(VulkanExternalSharing, "awaiting", lambda *_: None)
+        monkeypatch.setattr(VulkanExternalSharing, "acquiring", ExternalSharing.acquiring)
         assert not resource.route(guest.spec).blocks
         assert named == [0]
 

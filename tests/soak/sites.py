@@ -20,11 +20,12 @@ _OURS = re.compile(
     r"_?a?wait(_.+)?|drain|finish|flush|(keep_)?order|(record_)?barrier|join_events|synchronize.*"
     r"|_start_a_batch"
 )
-# By folder, the names of crossbuf's own that are waits there. HIP and Direct3D 12 run in other processes.
-_FOLDERS = {
-    **dict.fromkeys(("_core", "_routes", "_resources"), _OURS),
-    **dict.fromkeys((f"_apis/{api}" for api in ("opengl", "opencl", "vulkan", "cuda", "streamed")), _OURS),
-    "_feeds": re.compile("_leave_home"),
+# By file, the names of crossbuf's own that are waits there. HIP and Direct3D 12 run in other processes.
+_APIS = ("opengl", "opencl", "vulkan", "cuda", "streamed")
+_FILES = {
+    **dict.fromkeys(("_core/*.py", "_routes/*.py", "_resources/*.py", "_feeds/brokered_tracker.py"), _OURS),
+    **dict.fromkeys((f"_apis/{api}/*.py" for api in _APIS), _OURS),
+    "_feeds/holds.py": re.compile("_leave_home"),
 }
 
 # The number of the site that is left out; those that have run; and those that turned out to be no function.
@@ -101,12 +102,14 @@ class _Switches(ast.NodeTransformer):
 def add_switches(package: Path) -> list[Site]:
     """Rewrite a copy of the package. A site's number is its place in the result."""
     sites: list[Site] = []
-    for folder, names in _FOLDERS.items():
-        for path in sorted((package / folder).glob("*.py")):
+    for pattern, names in _FILES.items():
+        for path in sorted(package.glob(pattern)):
             if path == package / _AT_EXIT:
                 continue
             before = len(sites)
-            tree = _Switches(f"{folder}/{path.name}", names, sites).visit(ast.parse(path.read_text()))
+            tree = _Switches(path.relative_to(package).as_posix(), names, sites).visit(
+                ast.parse(path.read_text())
+            )
             if len(sites) > before:
                 path.write_text(ast.unparse(tree))
     return sites

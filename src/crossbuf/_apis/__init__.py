@@ -14,10 +14,10 @@ from .._core.context import Context
 from .._core.errors import Unsupported
 from .._core.handles import WINDOWS
 from .._core.identity import Identity
-from .._core.tracking import Tracker
 
 if TYPE_CHECKING:
     from . import packages
+    from .tracking import Tracker
 
 StreamedName = Literal["cuda", "hip"]
 
@@ -58,7 +58,7 @@ def adoption(name: str) -> Adoption:
     return package.ADOPTION
 
 
-def new_tracker(context: Context) -> Tracker | None:
+def new_tracker(context: Context) -> "Tracker | None":
     """`None` for the host, which has no queue."""
     if context.is_host:
         return None

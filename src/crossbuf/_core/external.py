@@ -69,25 +69,20 @@ class ExternalSharing(ABC):
     def release(self, memories: Sequence[Memory], queue: Queue, signal: Point | None) -> None:
         """Give up ownership after the queue's work, and `signal`. Without a semaphore, the host waits."""
 
-    def acquiring(self, memories: Sequence[Memory], queue: Queue) -> Sequence[Call]:
-        """`acquire` without a semaphore, as a program's calls."""
-        return [in_python(self.acquire, memories, queue, None)]
+    def acquiring(
+        self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore | None, value: Cell
+    ) -> Sequence[Call]:
+        """`acquire` as a program's calls. As they run, `value` holds that of a timeline, or else 0."""
+        return [in_python(lambda: self.acquire(memories, queue, _point(semaphore, value)))]
 
-    def releasing(self, memories: Sequence[Memory], queue: Queue) -> Sequence[Call]:
-        """`release` without a semaphore, as a program's calls."""
-        return [in_python(self.release, memories, queue, None)]
+    def releasing(
+        self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore | None, value: Cell
+    ) -> Sequence[Call]:
+        """Likewise `release`."""
+        return [in_python(lambda: self.release(memories, queue, _point(semaphore, value)))]
 
-    def signalling(
-        self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore, value: Cell
-    ) -> Sequence[Call] | None:
-        """`release` with a semaphore as a program's calls, if the API has them in that form."""
-        return None
-
-    def awaiting(
-        self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore, value: Cell
-    ) -> Sequence[Call] | None:
-        """Likewise `acquire`. `value` holds 0 for a binary semaphore."""
-        return None
+    def prepare_for_host_waits(self, memory: Memory) -> None:  # noqa: B027
+        """Let memory that it has imported be acquired and released without a semaphore."""
 
     def raising_errors(self) -> AbstractContextManager[object]:
         """For trials. Some APIs report errors only when asked, which this does at the end of the block."""
@@ -104,6 +99,10 @@ class ExternalSharing(ABC):
 
     def signal_on_host(self, point: Point) -> None:
         raise Unsupported("the host cannot signal its semaphores")
+
+
+def _point(semaphore: Semaphore | None, value: Cell) -> Point | None:
+    return Point(semaphore, value.item()) if semaphore else None
 
 
 class NoHandles(ExternalSharing):

@@ -7,7 +7,7 @@ from functools import partial
 
 import crossbuf
 
-from .._core.tracking import Tracker
+from .._apis.tracking import Tracker
 from .threads import FeedThread
 
 # With this many waiting for the device, the next waits too. That bounds the memory of a feed that resizes.

@@ -6,13 +6,13 @@ from contextlib import ExitStack, closing
 import crossbuf
 
 from .. import _apis
+from .._apis.tracking import Tracker
 from .._core.memory import Memory
-from .._core.tracking import Tracker
 from .._routes.mapped import Mapped
 from .description import handle_of
 from .disposal import Disposal
 from .errors import Malformed
-from .routes import HOST, device_for, route_of, staging_expected
+from .routes import HOST, device_for, leave_waits_to, route_of, staging_expected
 from .wire import NO_FRAME, Message
 
 
@@ -42,11 +42,11 @@ class Import:
                 # Whoever imported the memory is ordered after every guest.
                 if state.context is not home._context:
                     self.tracker = self._new_tracker(state.home, trackers)
-                assert state.handle_sharing is not None
-                state.handle_sharing.tracker, self._queue = self.tracker, state.home._queue
+                self._queue = state.home._queue
+                leave_waits_to(self.tracker, self.resource)
             elif self.tracker:
                 mechanism, self._queue = state.links.planned[home._context].mechanism, home._queue
-                mechanism.tracked_queues = (self._queue,)
+                mechanism.unawaited_queues = (self._queue,)
                 if isinstance(mechanism, Mapped):
                     self._mapped_views.append(mechanism.view)
                     undo.callback(self._await_mapped_reads)

@@ -2,7 +2,7 @@
 
 import crossbuf
 
-from .._core.tracking import Tracker
+from .._apis.tracking import Tracker
 from .._resources.fallback import staging_expected as staging_expected
 from .._resources.resource import Resource as Resource
 
@@ -27,3 +27,9 @@ def route_of(resource: Resource, home: crossbuf.Device, why_host: str | None, co
         rejected={} if why_host is None else {"external": why_host},
         detail="the publisher copies its frames to shared host memory" if copied else local.detail,
     )
+
+
+def leave_waits_to(tracker: Tracker | None, resource: Resource) -> None:
+    """From now on, a resource that is shared by handle is released without a wait on the host."""
+    if tracker and (sharing := resource._state.handle_sharing):
+        sharing.release_without_wait = tracker.to_host if sharing.through_host else tracker.release

@@ -13,16 +13,16 @@ from numpy.typing import NDArray
 import crossbuf
 
 from .. import _apis
+from .._apis.tracking import Tracker
 from .._core import oshandles
 from .._core.context import staging_memory
 from .._core.layout import Box, Bytes
-from .._core.tracking import Tracker
 from .._core.waiting import wait_until
-from .._routes.relayed_tracker import for_any_thread
 from . import wire
+from .brokered_tracker import for_any_thread
 from .description import describe
 from .forms import Form
-from .routes import HOST, device_for, route_of, staging_expected
+from .routes import HOST, device_for, leave_waits_to, route_of, staging_expected
 
 # A wait for the device is made in slices of this length.
 SLICE_SECONDS = 0.05
@@ -51,8 +51,7 @@ class Slot:
             self.tracker = self._new_tracker(undo)
             why_host = self._allocate(undo)
             self._handle = undo.enter_context(self._shared.export())
-            if self.tracker and (sharing := self.resource._state.handle_sharing):
-                sharing.tracker = self.tracker
+            leave_waits_to(self.tracker, self.resource)
             why = why_host if self._handle.kind == HOST else None
             route = route_of(self.resource, form.home, why, copied=self._shared is not self.resource)
             self.route = replace(route, blocks=self.tracker is None)

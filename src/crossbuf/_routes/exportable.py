@@ -1,7 +1,6 @@
 """Allocates memory that can be exported, through another API if the home cannot do so itself."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 
 from .. import _apis
 from .._core import handles
@@ -11,7 +10,6 @@ from .._core.handles import Handle
 from .._core.layout import Layout
 from .._core.memory import Exporter, Memory, closed_on_failure
 from .._core.program import execute
-from .._core.relay import Relay, RelayedImage
 
 
 def common_kinds(home: Context, guests: Sequence[Context]) -> list[str]:
@@ -20,21 +18,6 @@ def common_kinds(home: Context, guests: Sequence[Context]) -> list[str]:
     taken = [[kind for kind in offered if kind in guest.external.memory_imports] for guest in guests]
     for_all = [kind for kind in offered if all(kind in kinds for kinds in taken)]
     return for_all[:1] or list(dict.fromkeys(kinds[0] for kinds in taken if kinds))
-
-
-def add_relay(memory: Memory) -> None:
-    """Give an imported image a semaphore of its own, if its API needs one and a broker can export one.
-
-    OpenGL is told an imported texture's layout only when it waits for a semaphore. In a hand-over that
-    has none, it signals this one and waits for it.
-    """
-    context = memory.context
-    if isinstance(memory, RelayedImage) and (kinds := context.external.semaphore_imports):
-        for broker in _apis.brokers(context.identity, context.driver_uuid):
-            for kind in (kind for kind in kinds if kind in broker.external.semaphore_exports):
-                with suppress(Unsupported, DriverError):
-                    memory.relay = Relay(context, broker, kind)
-                    return
 
 
 class _Origin(Exporter):
@@ -142,7 +125,7 @@ def _take_over(origin: Memory, home: Context, queue: Queue, image: bool) -> Memo
             assert home.host_sharing is not None
             execute(home.host_sharing.emit_to_device([memory], queue))
         else:
-            add_relay(memory)
+            home.external.prepare_for_host_waits(memory)
             home.external.acquire([memory], queue, None)
             # A caller whose route then fails frees the memory at once, so no work may be left on it.
             home.drain(queue)

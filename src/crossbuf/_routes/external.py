@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from functools import partial
+from functools import lru_cache, partial
 from operator import attrgetter
 from typing import NamedTuple, Self
 
-from .._core.cleanup import free_all
+from .._core.cleanup import Step, free_all
 from .._core.context import Context, Queue
 from .._core.errors import DriverError, Error, Unsupported
-from .._core.external import ExternalSharing
 from .._core.layout import Layout
 from .._core.memory import Memory, listing
-from .._core.operations import Call, HandOver, Operation, in_python, noting, provided, undone_by_exit
-from .._core.program import try_out
-from .exportable import Unexported, add_relay, allocate_exportable, common_kinds
+from .._core.operations import Call, HandOver, Operation, new_cell, noting, provided, undone_by_exit
+from .._core.program import compile_operations, try_out
+from .exportable import Unexported, allocate_exportable, common_kinds
 from .mechanism import Access, Aliasing
 from .semaphores import Semaphores, common_semaphore_kinds
 
@@ -22,7 +21,7 @@ from .semaphores import Semaphores, common_semaphore_kinds
 class _Side(NamedTuple):
     """One context's part in a hand-over."""
 
-    sharing: ExternalSharing
+    context: Context
     memories: list[Memory]
     queue: Queue
 
@@ -93,15 +92,15 @@ class External(Aliasing):
         try:
             self._unpaired, self._last_to_guest = access, False
             self._semaphores = semaphores = Semaphores(self.memory.context, self.view.context)
-            home, guest = _Side(self._home, [], access.home_queue), _Side(self._guest, [], access.queue)
+            home, guest = (self._home, access.home_queue), (self._guest, access.queue)
             with self._home.raising_errors(), self._guest.raising_errors():
-                for to_guest, giver, taker in ((True, home, guest), (False, guest, home)):
-                    giver.sharing.release([], giver.queue, semaphores.next_signal(to_guest))
-                    taker.sharing.acquire([], taker.queue, semaphores.last_signal(to_guest))
+                for to_guest, (giver, first), (taker, then) in ((True, home, guest), (False, guest, home)):
+                    giver.release([], first, semaphores.next_signal(to_guest))
+                    taker.acquire([], then, semaphores.last_signal(to_guest))
         except (Unsupported, DriverError) as error:
             self.blocks, self.wait_reason = True, str(error).rstrip(".")
             self._discard_semaphores(access)
-            add_relay(self.view)
+            self._guest.prepare_for_host_waits(self.view)
         self._unpaired = None
 
     def _discard_semaphores(self, access: Access) -> None:
@@ -127,74 +126,81 @@ class External(Aliasing):
                 self._home.acquire([self.memory], access.home_queue, None)
             raise
 
-    def _signal(self, to_guest: bool, giver: _Side, access: Access) -> None:
+    def _signalling(self, to_guest: bool, giver: _Side, access: Access) -> list[Call]:
+        sharing, signalled = giver.context.external, noting(self, _signalled=True)
+        if not (semaphores := self._semaphores):
+            return [*sharing.releasing(*giver[1:], None, new_cell()), signalled]
+        begun = noting(self, _unpaired=access, _last_to_guest=to_guest, _signalled=False)
+        calls = sharing.releasing(*giver[1:], semaphores.ends[to_guest][0], semaphores.value)
+        return [begun, *semaphores.counting, *calls, signalled]
+
+    def _awaiting(self, to_guest: bool, taker: _Side) -> list[Call]:
+        semaphores = self._semaphores
+        wait = (semaphores.ends[to_guest][1], semaphores.value) if semaphores else (None, new_cell())
+        calls = taker.context.external.acquiring(*taker[1:], *wait)
+        return [noting(self, _signalled=False), *calls, noting(self, _unpaired=None)]
+
+    def _repair(self, to_guest: bool, access: Access) -> None:
+        """Make it safe to signal, after a hand-over that was cut short."""
         self._signalled = False
         if self._unpaired:
             self._discard_semaphores(self._unpaired)
             self._make_semaphores(access)
-        signal = None
-        if self._semaphores:
-            if self._last_to_guest == to_guest:
-                # Only recovery goes the same way twice. The first wait may not have run yet, and a binary
-                # semaphore that is signalled twice loses one signal.
-                self._drain(access)
-            self._unpaired, self._last_to_guest = access, to_guest
-            signal = self._semaphores.next_signal(to_guest)
-        giver.sharing.release(giver.memories, giver.queue, signal)
-        self._signalled = True
-
-    def _wait(self, to_guest: bool, giver: _Side, taker: _Side, access: Access) -> None:
-        if not self._signalled:
-            # Recovery has come here, and the signal that an earlier try used up must be given again.
-            self._signal(to_guest, giver, access)
-        self._signalled = False
-        wait = self._semaphores.last_signal(to_guest) if self._semaphores else None
-        taker.sharing.acquire(taker.memories, taker.queue, wait)
-        self._unpaired = None
-
-    def _signalling(self, to_guest: bool, giver: _Side, access: Access) -> list[Call]:
-        """`_signal`, as the API's own calls for when the last hand-over went well."""
-        semaphores, signal = self._semaphores, partial(self._signal, to_guest, giver, access)
-        calls = semaphores and giver.sharing.signalling(
-            *giver[1:], semaphores.ends[to_guest][0], semaphores.value
-        )
-        if not (semaphores and calls):
-            return [in_python(signal)]
-        begun = noting(self, _unpaired=access, _last_to_guest=to_guest, _signalled=False)
-        state = partial(attrgetter("_semaphores", "_unpaired", "_last_to_guest"), self)
-        calls = [begun, *semaphores.counting, *calls, noting(self, _signalled=True)]
-        return provided(state, (semaphores, None, not to_guest), calls, instead=signal)
-
-    def _awaiting(self, to_guest: bool, giver: _Side, taker: _Side, access: Access) -> list[Call]:
-        """Likewise `_wait`."""
-        semaphores, wait = self._semaphores, partial(self._wait, to_guest, giver, taker, access)
-        calls = semaphores and taker.sharing.awaiting(
-            *taker[1:], semaphores.ends[to_guest][1], semaphores.value
-        )
-        if not calls:
-            return [in_python(wait)]
-        state = partial(attrgetter("_semaphores", "_signalled"), self)
-        calls = [noting(self, _signalled=False), *calls, noting(self, _unpaired=None)]
-        return provided(state, (semaphores, True), calls, instead=wait)
+        if self._semaphores and self._last_to_guest == to_guest:
+            # Only recovery goes the same way twice. The first wait may not have run yet, and a binary
+            # semaphore that is signalled twice loses one signal.
+            self._drain(access)
 
     def _emit_one_way(self, to_guest: bool, giver: _Side, taker: _Side, access: Access) -> list[Operation]:
-        giving, taking = giver.memories[0].context, taker.memories[0].context
+        giving, taking = giver.context, taker.context
         release, acquire = f"release {listing(giver.memories)}", f"acquire {listing(taker.memories)}"
         if self.blocks:
+            unused = None, new_cell()
             return [
-                Operation(giving, f"{release}, host wait", giver.sharing.releasing(*giver[1:])),
-                Operation(taking, acquire, taker.sharing.acquiring(*taker[1:])),
+                Operation(giving, f"{release}, host wait", giving.external.releasing(*giver[1:], *unused)),
+                Operation(taking, acquire, taking.external.acquiring(*taker[1:], *unused)),
             ]
+
+        @lru_cache(maxsize=1)
+        def compiled_for(semaphores: Semaphores | None) -> tuple[Step, Step]:
+            """The same calls again, since a repair may replace the semaphores that the program names."""
+            return (
+                compile_operations([giving.operation("", *self._signalling(to_guest, giver, access))]),
+                compile_operations([taking.operation("", *self._awaiting(to_guest, taker))]),
+            )
+
+        def repair_and_signal() -> None:
+            self._repair(to_guest, access)
+            compiled_for(self._semaphores)[0]()
+
+        def repair_and_wait() -> None:
+            if not self._signalled:
+                # Recovery has come here, and the signal that an earlier try used up must be given again.
+                repair_and_signal()
+            compiled_for(self._semaphores)[1]()
+
+        signal = provided(
+            partial(attrgetter("_semaphores", "_unpaired", "_last_to_guest"), self),
+            (self._semaphores, None, not to_guest),
+            self._signalling(to_guest, giver, access),
+            instead=repair_and_signal,
+        )
+        wait = provided(
+            partial(attrgetter("_semaphores", "_signalled"), self),
+            (self._semaphores, True),
+            self._awaiting(to_guest, taker),
+            instead=repair_and_wait,
+        )
         return [
-            giving.operation(f"{release}, semaphore signal", *self._signalling(to_guest, giver, access)),
-            taking.operation(f"semaphore wait, {acquire}", *self._awaiting(to_guest, giver, taker, access)),
+            giving.operation(f"{release}, semaphore signal", *signal),
+            taking.operation(f"semaphore wait, {acquire}", *wait),
         ]
 
     @classmethod
     def emit(cls, members: Sequence[Self], access: Access) -> HandOver:
         first = members[0]
-        home = _Side(first._home, [member.memory for member in members], access.home_queue)
-        guest = _Side(first._guest, [member.view for member in members], access.queue)
+        home = _Side(first.memory.context, [member.memory for member in members], access.home_queue)
+        guest = _Side(first.view.context, [member.view for member in members], access.queue)
         return undone_by_exit(
             first._emit_one_way(True, home, guest, access), first._emit_one_way(False, guest, home, access)
         )

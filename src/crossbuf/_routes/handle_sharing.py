@@ -1,6 +1,6 @@
 """Takes turns with the other parties that share a resource by its handle."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -15,7 +15,6 @@ from .._core.handles import COUNTER_KINDS, Handle
 from .._core.memory import Memory
 from .._core.operations import HandOver, python_operation, undone_by_exit
 from .._core.program import compile_operations
-from .._core.tracking import Tracker
 from .importing import gpu_of
 
 Timepoint = tuple[Handle, int]
@@ -32,7 +31,8 @@ class HandleSharing:
         self._queue = queue
         self._context = memory.context
         self._acquired = acquired
-        self._through_host = memory.exporter.kinds == (handles.HOST,)
+        # Whether the parties share host memory, and not a device's.
+        self.through_host = memory.exporter.kinds == (handles.HOST,)
         self._wait: Timepoint | None = None
         self._signal: Timepoint | None = None
         # Each imported semaphore, with the context that imported it. If that is not the memory's own
@@ -41,8 +41,8 @@ class HandleSharing:
         self._signalled: WeakKeyDictionary[Handle, int] = WeakKeyDictionary()
         # What `release` gives up: in a batch, the first member releases the others' memory with its own.
         self._releasing = [memory]
-        # If this is set, `release` does not wait, and whoever set it tells the others when the work is done.
-        self.tracker: Tracker | None = None
+        # A feed sets this, and then tells the other parties itself when the device has finished.
+        self.release_without_wait: Callable[[Sequence[Memory], Queue], None] | None = None
 
     def set_wait_and_signal(self, wait: Any, signal: Any) -> None:
         """Check a call's `wait=` and `signal=`, and keep them for the next `acquire` and `release`."""
@@ -73,7 +73,7 @@ class HandleSharing:
         if importer and point and importer is not self._context:
             importer.external.wait_on_host(point)
             point = None
-        if self._through_host:
+        if self.through_host:
             self._host_hand_over[0]()
         else:
             self._context.external.acquire([self._memory], self._queue, point)
@@ -89,9 +89,9 @@ class HandleSharing:
         if not releasing:
             return
         importer, point = self._point(self._signal)
-        if self.tracker and not point:
-            (self.tracker.to_host if self._through_host else self.tracker.release)(releasing, self._queue)
-        elif self._through_host:
+        if self.release_without_wait and not point:
+            self.release_without_wait(releasing, self._queue)
+        elif self.through_host:
             self._host_hand_over[1]()
         else:
             self._context.external.release(
@@ -115,7 +115,7 @@ class HandleSharing:
 
     def _shares_queue_with(self, other: "HandleSharing") -> bool:
         same = (self._context, self._queue) == (other._context, other._queue)
-        return same and not (self._through_host or other._through_host)
+        return same and not (self.through_host or other.through_host)
 
     def _point(self, timepoint: Timepoint | None) -> tuple[Context | None, Point | None]:
         if timepoint is None:
@@ -138,7 +138,7 @@ class HandleSharing:
         )
 
     def _semaphore_importers(self, handle: Handle) -> Iterator[Context]:
-        if not self._through_host:
+        if not self.through_host:
             yield self._context
         yield from _apis.brokers(gpu_of(handle, self._context))
 

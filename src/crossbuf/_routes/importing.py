@@ -11,7 +11,6 @@ from .._core.handles import Handle
 from .._core.identity import Identity
 from .._core.layout import Layout
 from .._core.memory import Memory, closed_on_failure
-from .exportable import add_relay
 
 
 def gpu_of(handle: Handle, context: Context) -> Identity:
@@ -68,7 +67,7 @@ def import_handle(handle: Handle, layout: Layout, home: Context, queue: Queue) -
                     handle, layout, queue if context is home else context.default_queue
                 )
                 with closed_on_failure(memory):
-                    add_relay(memory)
+                    context.external.prepare_for_host_waits(memory)
                     memory.exporter = KeptHandle(
                         handles.duplicate(handle, shape=layout.shape, dtype=layout.dtype)
                     )

@@ -74,8 +74,8 @@ class Mapped(Aliasing):
             for member in members
             if not member.memory.stable
         ]
-        tracked = all(member.is_tracked(access) for member in members)
-        back = [] if tracked else guest.emit_to_host(views, access.queue)
+        awaited = any(member.awaits_guest(access) for member in members)
+        back = guest.emit_to_host(views, access.queue) if awaited else []
         return undone_by_exit(
             home.emit_to_host(memories, access.home_queue)
             + follow

@@ -33,8 +33,8 @@ class Mechanism(ABC):
     host_visible = False
     # Whether the guest's driver calls OpenGL, whose context must then be current even if crossbuf does not.
     calls_graphics = False
-    # The guest's queues whose reading of host memory a `Tracker` follows, so that no exit waits for it.
-    tracked_queues: tuple[Queue, ...] = ()
+    # The guest's queues that an exit does not wait for if they only read. A feed follows those itself.
+    unawaited_queues: tuple[Queue, ...] = ()
 
     memory: Memory
     view: Memory
@@ -47,8 +47,8 @@ class Mechanism(ABC):
         Its entry orders the guest's queue after the home's, and its exit the home's after the guest's.
         """
 
-    def is_tracked(self, access: Access) -> bool:
-        return access.queue in self.tracked_queues and not access.writes
+    def awaits_guest(self, access: Access) -> bool:
+        return access.writes or access.queue not in self.unawaited_queues
 
     def close(self) -> None:
         self.view.dispose()

@@ -69,8 +69,8 @@ class Staged(Mechanism):
                 for operation in member.emit_through_host(member.view, access, to_guest=to_guest)
             ]
 
-        tracked = all(member.is_tracked(access) for member in members)
-        wait = [] if tracked else members[0].view.context.emit_wait(access.queue)
+        awaited = any(member.awaits_guest(access) for member in members)
+        wait = members[0].view.context.emit_wait(access.queue) if awaited else []
         return undone_by(
             wait, transfers(True) if access.reads else [], transfers(False) if access.writes else wait
         )

@@ -39,15 +39,19 @@ class CudaImporter(Importer):
             return virtual.import_memory(self._context, handle, layout)
         return super().import_memory(handle, layout, queue)
 
-    def signalling(
-        self, memories: Sequence[Memory], queue: int, semaphore: Semaphore, value: Cell
-    ) -> list[Call]:
-        return self._queueing("Signal", cu.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS(), queue, semaphore, value)
-
-    def awaiting(
-        self, memories: Sequence[Memory], queue: int, semaphore: Semaphore, value: Cell
-    ) -> list[Call]:
+    def acquiring(
+        self, memories: Sequence[Memory], queue: int, semaphore: Semaphore | None, value: Cell
+    ) -> Sequence[Call]:
+        if semaphore is None:
+            return []
         return self._queueing("Wait", cu.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS(), queue, semaphore, value)
+
+    def releasing(
+        self, memories: Sequence[Memory], queue: int, semaphore: Semaphore | None, value: Cell
+    ) -> Sequence[Call]:
+        if semaphore is None:
+            return super().releasing(memories, queue, None, value)
+        return self._queueing("Signal", cu.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS(), queue, semaphore, value)
 
     def _queueing(
         self, verb: str, parameters: Any, queue: int, semaphore: Semaphore, value: Cell

@@ -1,7 +1,7 @@
 """A tick of the queue's own fence."""
 
 from ..._core.context import Queue
-from ..._core.tracking import Tracker
+from ..tracking import Tracker
 from .context import D3D12Context
 from .queues import Watch
 

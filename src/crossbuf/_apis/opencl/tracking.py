@@ -9,7 +9,7 @@ from ..._core.cdata import new_integer
 from ..._core.hostmem import address_of
 from ..._core.layout import Box, Bytes
 from ..._core.memory import Memory
-from ..._core.tracking import Tracker
+from ..tracking import Tracker
 from .binding import calls, pyopencl_errors
 from .context import CLContext
 from .external import CLExternalSharing

@@ -18,13 +18,13 @@ from ..._core.lease import Lease
 from ..._core.memory import GLObject, Memory
 from ..._core.natives import GLTexture
 from ..._core.operations import Call, Cell, calling, in_python, new_cell, noting, pointer_to
-from ..._core.relay import Relay, RelayedImage
 from . import constants as c
 from . import faults, formats
 from .buffers import Buffer, buffer_parameter
 from .changes import Changes
 from .imports import check_imported_buffer, check_imported_texture
 from .names import new_name
+from .relay import Relay, new_relay
 from .textures import Texture, new_texture, set_filters
 
 if TYPE_CHECKING:
@@ -87,7 +87,8 @@ _LAYOUTS = {
 }
 
 
-class _ImportedTexture(Texture, RelayedImage):
+class _ImportedTexture(Texture):
+    relay: Relay | None = None
     exchange_layout = LAYOUT_GENERAL_EXT
     # Whether a wait has named it since the last signal did.
     acquired = False
@@ -275,16 +276,6 @@ class GLExternalSharing(ExternalSharing):
         for call in self._handing_over(memories, point.semaphore, new_cell(point.value), inward):
             call.function(*call.arguments)
 
-    def signalling(
-        self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore, value: Cell
-    ) -> list[Call]:
-        return self._handing_over(memories, semaphore, value, False)
-
-    def awaiting(
-        self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore, value: Cell
-    ) -> list[Call]:
-        return self._handing_over(memories, semaphore, value, True)
-
     def acquire(self, memories: Sequence[Memory], queue: Queue, wait: Point | None) -> None:
         if wait:
             self._hand_over(memories, wait, True)
@@ -302,13 +293,25 @@ class GLExternalSharing(ExternalSharing):
         if relay := _relay_for(memories, inward=False):
             self._go_round(relay, memories, ())
 
-    def acquiring(self, memories: Sequence[Memory], queue: Queue) -> Sequence[Call]:
-        return super().acquiring(memories, queue) if _have_relays(memories) else []
+    def acquiring(
+        self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore | None, value: Cell
+    ) -> Sequence[Call]:
+        if semaphore:
+            return self._handing_over(memories, semaphore, value, True)
+        return super().acquiring(memories, queue, None, value) if _have_relays(memories) else []
 
-    def releasing(self, memories: Sequence[Memory], queue: Queue) -> Sequence[Call]:
+    def releasing(
+        self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore | None, value: Cell
+    ) -> Sequence[Call]:
+        if semaphore:
+            return self._handing_over(memories, semaphore, value, False)
         if _have_relays(memories):
-            return super().releasing(memories, queue)
+            return super().releasing(memories, queue, None, value)
         return [call for wait in self._context.emit_wait(queue) for call in wait.calls]
+
+    def prepare_for_host_waits(self, memory: Memory) -> None:
+        if isinstance(memory, _ImportedTexture):
+            memory.relay = new_relay(self._context)
 
     def _go_round(self, relay: Relay, leaving: Sequence[Memory], arriving: Sequence[Memory]) -> None:
         if relay.signalled:

@@ -6,7 +6,7 @@ from functools import partial
 from ..._core.context import Queue
 from ..._core.lease import Lease
 from ..._core.memory import Memory
-from ..._core.tracking import Tracker
+from ..tracking import Tracker
 from . import constants as c
 from .context import GLContext
 

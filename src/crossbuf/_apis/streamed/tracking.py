@@ -5,7 +5,7 @@ from collections import defaultdict
 from ..._core.hostmem import address_of
 from ..._core.layout import Box, Bytes
 from ..._core.memory import Memory
-from ..._core.tracking import Tracker, poll
+from ..tracking import Tracker, poll
 from .context import StreamedContext
 from .driver import NOT_READY, Place
 from .memory import Linear

@@ -84,35 +84,29 @@ class VulkanExternalSharing(ExternalSharing):
     def enqueue_release(self, memories: Sequence[Any]) -> None:
         self._transfer(memories, False, None, None, may_wait=False)
 
-    def acquiring(self, memories: Sequence[Any], queue: Queue) -> Sequence[Call]:
-        return self._transferring(memories, True, None, None)
-
-    def releasing(self, memories: Sequence[Any], queue: Queue) -> Sequence[Call]:
-        return self._transferring(memories, False, None, None)
-
-    def signalling(
-        self, memories: Sequence[Any], queue: Queue, semaphore: Semaphore, value: Cell
-    ) -> list[Call]:
-        return self._transferring(memories, False, semaphore, value)
-
-    def awaiting(
-        self, memories: Sequence[Any], queue: Queue, semaphore: Semaphore, value: Cell
-    ) -> list[Call]:
+    def acquiring(
+        self, memories: Sequence[Any], queue: Queue, semaphore: Semaphore | None, value: Cell
+    ) -> Sequence[Call]:
         return self._transferring(memories, True, semaphore, value)
 
+    def releasing(
+        self, memories: Sequence[Any], queue: Queue, semaphore: Semaphore | None, value: Cell
+    ) -> Sequence[Call]:
+        return self._transferring(memories, False, semaphore, value)
+
     def _transferring(
-        self, memories: Sequence[VulkanMemory], inward: bool, semaphore: Semaphore | None, value: Cell | None
+        self, memories: Sequence[VulkanMemory], inward: bool, semaphore: Semaphore | None, value: Cell
     ) -> list[Call]:
         """`_transfer` as a program's calls. One memory that has yet to change hands needs only a submit."""
 
         def transfer() -> None:
-            point = Point(semaphore, int(value)) if semaphore and value is not None else None
+            point = Point(semaphore, int(value)) if semaphore else None
             self._transfer(memories, inward, *((point, None) if inward else (None, point)))
 
         if len(memories) != 1:
             return [in_python(transfer)]
         (memory,), submitter, pointers = memories, self._context.submitter, None
-        if semaphore and value is not None:
+        if semaphore:
             pointers = semaphore.kind, ffi.new("uint64_t *", semaphore.value), pointer_to(value, "uint64_t *")
         send = submitter.prepare(
             [memory.transfer_command(inward)], *((pointers, None) if inward else (None, pointers))

@@ -7,7 +7,7 @@ from threading import get_ident
 from ..._core.context import Queue
 from ..._core.lease import Lease
 from ..._core.memory import Memory
-from ..._core.tracking import Tracker
+from ..tracking import Tracker
 from .binding import call, calling_threads, check, create, struct
 from .context import VulkanContext
 

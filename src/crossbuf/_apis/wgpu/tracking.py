@@ -1,7 +1,7 @@
 """A connected device has Vulkan's fences. Any other has waited for whatever it downloads."""
 
 from ..._core.context import Context
-from ..._core.tracking import Tracker
+from ..tracking import Tracker
 from ..vulkan.context import VulkanContext
 from ..vulkan.tracking import FenceTracker
 

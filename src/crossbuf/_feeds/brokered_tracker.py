@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 
 from .. import _apis
+from .._apis.tracking import Tracker
 from .._core.context import Context, Queue
 from .._core.errors import DriverError, Unsupported
 from .._core.external import Point
 from .._core.memory import Memory
-from .._core.tracking import Tracker
-from .semaphores import Semaphores, common_semaphore_kinds
+from .._routes.semaphores import Semaphores, common_semaphore_kinds
 
 
-class RelayedTracker(Tracker):
+class BrokeredTracker(Tracker):
     def __init__(self, local: Tracker, broker: Context) -> None:
         """`local` is the context's own tracker, which stays the caller's."""
         super().__init__(local.context)
@@ -72,5 +72,5 @@ def for_any_thread(tracker: Tracker) -> Tracker | None:
         for broker in _apis.brokers(context.identity, context.driver_uuid):
             if common_semaphore_kinds(context, broker):
                 with suppress(Unsupported, DriverError):
-                    return RelayedTracker(tracker, broker)
+                    return BrokeredTracker(tracker, broker)
     return None

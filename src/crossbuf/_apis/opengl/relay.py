@@ -3,12 +3,13 @@
 Where a hand-over has no semaphore, OpenGL therefore signals one of its own, and waits for that.
 """
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
-from .cleanup import free_all
-from .context import Context
-from .external import Point
-from .memory import Memory
+from ..._core.cleanup import free_all
+from ..._core.context import Context
+from ..._core.errors import DriverError, Unsupported
+from ..._core.external import Point
+from .. import brokers
 
 
 class Relay:
@@ -33,7 +34,11 @@ class Relay:
         free_all([self._imported.close, self._original.close])
 
 
-class RelayedImage(Memory):
-    """An imported image whose API learns and sets its layout only in a semaphore's wait or signal."""
-
-    relay: Relay | None = None
+def new_relay(context: Context) -> Relay | None:
+    """`None` if OpenGL takes no semaphores, or no broker can export one."""
+    if kinds := context.external.semaphore_imports:
+        for broker in brokers(context.identity, context.driver_uuid):
+            for kind in (kind for kind in kinds if kind in broker.external.semaphore_exports):
+                with suppress(Unsupported, DriverError):
+                    return Relay(context, broker, kind)
+    return None

@@ -1,12 +1,12 @@
-"""Tells when a device has finished with some memory, so that the host need not wait for it."""
+"""What each API gives feeds: a way to tell that a device has finished, so that the host need not wait."""
 
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
-from .context import Context, Queue
-from .layout import Box, Bytes
-from .memory import Memory
+from .._core.context import Context, Queue
+from .._core.layout import Box, Bytes
+from .._core.memory import Memory
 
 _SHORTEST_SLEEP, _LONGEST_SLEEP = 100e-6, 1e-3
 
