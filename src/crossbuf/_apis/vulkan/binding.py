@@ -6,6 +6,7 @@ from functools import cache, partial
 from threading import get_ident
 from typing import Any
 
+from ..._core.cdata import plain_ffi
 from ..._core.errors import DriverError, Unsupported, null_handle
 from ..._core.ffi import Functions, ffi, open_library, symbols_of
 from . import generated as c
@@ -105,7 +106,7 @@ def struct(name: str, *chain: Any, **members: Any) -> Any:
 
     `chain` is linked through `pNext`, less any `None`. A list for a pointer member becomes an array.
     """
-    pointer = ffi.new(f"{name} *")
+    pointer = plain_ffi.new(_pointer_type(name))
     kept: list[object] = [chain, members]
     if name in STRUCTURE_TYPES:
         pointer.sType = STRUCTURE_TYPES[name]
@@ -114,8 +115,19 @@ def struct(name: str, *chain: Any, **members: Any) -> Any:
         last.pNext = last = link
     for member, value in members.items():
         if isinstance(value, list):
-            value = ffi.new(ffi.getctype(ffi.typeof(getattr(pointer, member)).item, "[]"), value)
+            value = plain_ffi.new(_array_type(name, member), value)
             kept.append(value)
         setattr(pointer, member, value)
     # This keeps `kept` alive with no Python code in a finalizer, where Ctrl-C would be lost.
-    return ffi.gc(pointer, partial(operator.is_, kept))
+    return plain_ffi.gc(pointer, partial(operator.is_, kept))
+
+
+@cache
+def _pointer_type(name: str) -> Any:
+    return ffi.typeof(f"{name} *")
+
+
+@cache
+def _array_type(name: str, member: str) -> Any:
+    """That of what a structure's pointer member points to."""
+    return ffi.typeof(ffi.getctype(dict(ffi.typeof(name).fields)[member].type.item, "[]"))

@@ -229,16 +229,18 @@ class Submitter:
     ) -> Callable[[int], int]:
         """`vkQueueSubmit` with all its arguments but the fence."""
         waits, signals = wait or ("", NULL, NULL), signal or ("", NULL, NULL)
-        values = struct(
-            "VkTimelineSemaphoreSubmitInfo",
-            waitSemaphoreValueCount=bool(wait),
-            pWaitSemaphoreValues=waits[2],
-            signalSemaphoreValueCount=bool(signal),
-            pSignalSemaphoreValues=signals[2],
-        )
+        values = None
+        if waits[0] in COUNTER_KINDS or signals[0] in COUNTER_KINDS:
+            values = struct(
+                "VkTimelineSemaphoreSubmitInfo",
+                waitSemaphoreValueCount=bool(wait),
+                pWaitSemaphoreValues=waits[2],
+                signalSemaphoreValueCount=bool(signal),
+                pSignalSemaphoreValues=signals[2],
+            )
         info = struct(
             "VkSubmitInfo",
-            values if waits[0] in COUNTER_KINDS or signals[0] in COUNTER_KINDS else None,
+            values,
             waitSemaphoreCount=bool(wait),
             pWaitSemaphores=waits[1],
             pWaitDstStageMask=[ALL_COMMANDS],
