@@ -11,5 +11,8 @@ new_integer = partial(plain_ffi.new, plain_ffi.typeof("int *"))
 new_handle = partial(plain_ffi.new, plain_ffi.typeof("uintptr_t *"))
 
 
+_as_integer = partial(plain_ffi.cast, plain_ffi.typeof("uintptr_t"))
+
+
 def address(pointer: Any) -> int:
-    return int(plain_ffi.cast("uintptr_t", pointer))
+    return int(_as_integer(pointer))

@@ -9,7 +9,7 @@ from threading import RLock
 from typing import Any, NamedTuple
 
 from .errors import DriverError, Error
-from .executor import Executor, compile_calls
+from .executor import Executor, PythonExecutor, compile_calls
 from .operations import HandOver, Operation
 
 
@@ -20,6 +20,7 @@ class Section:
         checks: They have no position, since a failure among them leaves nothing to recover.
         in_effect: The operations of earlier sections that have an `undo`, and have not been undone.
         resume_from: A stop before this position is undone. One at or after it is resumed.
+        compiled: Whether the extension's executor is to run it.
     """
 
     __slots__ = ("calls", "checks", "compiled", "in_effect", "operations", "resume_from", "stop_after")
@@ -30,6 +31,8 @@ class Section:
         operations: Sequence[Operation],
         in_effect: Sequence[Operation] = (),
         resume_from: int = 0,
+        *,
+        compiled: bool = True,
     ) -> None:
         self.checks, self.operations = checks, operations
         self.in_effect, self.resume_from = in_effect, resume_from
@@ -47,7 +50,7 @@ class Section:
                 position + 1 if position is not None and (operation.undo or operation.undoes) else position
             )
             self.calls += [(*call, position, after) for call in operation.calls]
-        self.compiled = compile_calls(self.calls)
+        self.compiled = compile_calls(self.calls) if compiled else None
 
     def stop_at(self, position: int) -> "Stop":
         return Stop(self, position)
@@ -192,8 +195,9 @@ def compile_operations(operations: Sequence[Operation]) -> Callable[[], None]:
 
 
 def execute(operations: Sequence[Operation]) -> None:
+    """Run `operations` once. That takes Python less time than it would to compile them for the extension."""
     if operations:
-        Executor().run(Section(operations, ()))
+        PythonExecutor().run(Section(operations, (), compiled=False))
 
 
 def _succeeds(operations: Sequence[Operation]) -> bool:

@@ -13,7 +13,7 @@ from .._core.errors import Unsupported
 from .._core.memory import Memory
 from .._core.native import extension
 from .._core.operations import HandOver, Operation, in_python, python_operation
-from .._core.program import Program
+from .._core.program import Program, execute
 from .._routes.handle_sharing import HandleSharing
 from .._routes.link import Link, emit_hand_over
 from .._routes.mechanism import Access
@@ -147,8 +147,7 @@ def _batch_programs(states: Sequence[State], request: Request) -> list[tuple[Blo
     )
     if len(groups) > 1:
         # No group starts unless all are in order.
-        for state in states:
-            state.check()
+        execute([*dict.fromkeys(check for state in states for check in state.checks)])
     return [(_cached_program(group, use, states[0].handle_sharing), group) for group in groups]
 
 

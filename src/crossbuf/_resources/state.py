@@ -13,7 +13,7 @@ from .._core.handles import Handle
 from .._core.layout import Layout, ShapeLike
 from .._core.memory import Memory
 from .._core.operations import Operation, python_operation
-from .._core.program import Program, compile_operations, execute
+from .._core.program import Program, execute
 from .._routes import allocation
 from .._routes.handle_sharing import HandleSharing
 from .device import Device
@@ -85,10 +85,9 @@ class State:
             *self.memory.emit_checks(),
         ]
 
-    @cached_property
-    def check(self) -> Callable[[], None]:
-        """Runs `checks`. It comes before any driver call that is not part of a program."""
-        return compile_operations(self.checks)
+    def check(self) -> None:
+        """It comes before any driver call that is not part of a program."""
+        execute(self.checks)
 
     def run(self, call: Callable[[], Result], closing: bool = False) -> Result:
         claim: Claim = []
@@ -124,8 +123,7 @@ class State:
 
     def forget_programs(self) -> None:
         self._discard()
-        for name in ("checks", "check"):
-            vars(self).pop(name, None)
+        vars(self).pop("checks", None)
 
     def staging(self, purpose: Hashable, context: Context, queue: Queue, layout: Layout) -> Memory:
         """Linear memory that is kept for later calls. If `layout` is a buffer's, it may be longer.
