@@ -51,6 +51,7 @@ def by_hand(machine, effort):
                 ("buffer", "1 KiB buffer `write` from NumPy", "buffer", [False], Goal(2.5)),
                 ("dynamic", "1 KiB dynamic buffer `write` from NumPy", "buffer", [True], None),
                 ("texture", "64x64 RGBA8 `write` from torch", "texture", [], Goal(2)),
+                ("first-use", "`share`, one 64x64 RGBA8 `write` and `close`", "first_use", [], None),
             ):
                 measure = partial(_measure, f"small:{function}", case, *options)
                 yield Benchmark(f"moderngl/small-{name}", GROUP, work, measure, goal)

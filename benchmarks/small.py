@@ -1,4 +1,4 @@
-"""Small `write` calls beside moderngl's. Nothing waits for the device, so a figure is the call's cost."""
+"""Small `write` calls, mostly beside moderngl's. Nothing waits for the device, so a figure is the call's cost."""
 
 from contextlib import contextmanager
 
@@ -45,3 +45,18 @@ def texture(case, effort):
     tensor = torch.from_numpy(array)
     with new_texture(frame, array) as made, crossbuf.share(made) as shared:
         return _compare(effort, array, made, lambda: shared.write(tensor), lambda: made.write(tensor.numpy()))
+
+
+def first_use(case, effort):
+    """The second contender reuses its program, and the first has to put one together each time."""
+    case.devices()
+    frame = Frame(64, 64)
+    array = pattern(1, frame.shape)
+    with new_texture(frame, array) as made, crossbuf.share(made) as kept:
+
+        def afresh():
+            with crossbuf.share(made) as shared:
+                shared.write(array)
+
+        ways = {"crossbuf": afresh, "a resource that is kept": lambda: kept.write(array)}
+        return compare(effort, {who: _checked(work, array, made, who) for who, work in ways.items()})
