@@ -1,4 +1,4 @@
-"""Small `write` calls, mostly beside moderngl's. Nothing waits for the device, so a figure is the call's cost."""
+"""Small `write` calls. Nothing waits for the device, so a figure is the cost of the call itself."""
 
 from contextlib import contextmanager
 

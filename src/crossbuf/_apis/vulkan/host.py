@@ -36,10 +36,6 @@ class VulkanHostSharing(HostSharing):
         super().expose(memory)
 
     def import_obstacle(self) -> str | None:
-        return self._import_obstacle
-
-    @cached_property
-    def _import_obstacle(self) -> str | None:
         context, physical = self._context, self._context.physical
         if _HOST_MEMORY not in context.extensions:
             return f"the Vulkan device does not have {_HOST_MEMORY} enabled"
