@@ -200,3 +200,17 @@ def test_an_empty_buffer_is_shared_by_handle(stage, home):
         crossbuf.access([imported], "cpu") as (array,),
     ):
         assert array.shape == (3, 0)
+
+
+def test_a_wrong_shape_is_refused_before_the_object_is_looked_at(gl):
+    with crossbuf.share(texture := gl.texture((3, 3), 4)) as image:
+        texture.release()
+        with pytest.raises(ValueError, match="does not fit"):
+            image.write(np.zeros((4, 5, 4)))
+
+
+@pytest.mark.parametrize("size", [0, 2])
+def test_a_dtype_that_cannot_be_converted_is_copied_at_any_size(size):
+    with crossbuf.buffer(size, np.longdouble, home="cpu") as buffer:
+        buffer.write(np.ones(size, np.longdouble))
+        assert buffer.read(np.zeros(size, np.longdouble)).tolist() == [1] * size

@@ -3,11 +3,17 @@
 import gc
 import sys
 import threading
+import weakref
+from contextlib import nullcontext, suppress
+from unittest import mock
 
 import moderngl
+import numpy as np
 import pytest
 
 import crossbuf
+from crossbuf._routes.mechanism import Access
+from crossbuf._routes.semaphores import Semaphores
 from tests.conformance.checks import any_route, live_objects, same, takes_turns
 from tests.support.interception import intercepted
 from tests.support.party import SHAPE, pattern
@@ -188,3 +194,84 @@ def test_a_host_wait_that_is_interrupted_before_its_answer_is_repeated(cuda_stan
     with pytest.raises(KeyboardInterrupt), intercepted(interrupt):
         block.__exit__(None, None, None)
     same(scene.resource.read(), pattern(1))
+
+
+@pytest.mark.parametrize("trouble", ["another context", "Ctrl-C"])
+def test_a_stream_is_still_joined_after_an_exit_that_was_put_off(cuda_standin, stage, trouble):
+    scene, (other,) = stage.scene(IMAGE), stage.parties("cuda-stream")
+
+    def interrupt(frame, event, _):
+        if frame.f_code.co_name == "end_block":
+            raise KeyboardInterrupt
+
+    with pytest.raises((crossbuf.ContextError, KeyboardInterrupt)), scene.access() as array:
+        array.__dlpack__(stream=other.stream)
+        other.fill(array, pattern(1))
+        if trouble == "Ctrl-C":
+            sys.settrace(interrupt)
+        else:
+            context = moderngl.create_standalone_context(backend="egl")
+    if trouble == "another context":
+        context.release()
+        scene.home.context.__enter__()
+    same(scene.resource.read(), pattern(1))
+
+
+def test_a_later_groups_error_does_not_hide_ctrl_c(cuda_standin, stage):
+    scene = stage.scene(IMAGE)
+    on_host = stage.cleanup.enter_context(crossbuf.buffer(SHAPE, "uint8", home="cpu"))
+
+    def interrupt(frame, event, _):
+        if frame.f_code.co_name == "end_block":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), crossbuf.access([scene.resource, on_host], scene.guest.spec):
+        cuda_standin.fail(UNMAP, 999)
+        sys.settrace(interrupt)
+    on_host.read()
+    scene.resource.read()
+    takes_turns(scene)
+
+
+@pytest.mark.parametrize("call", ["write", "batch write", "block"])
+def test_a_failed_call_keeps_nothing_alive(cuda_standin, stage, call):
+    home, guest = stage.parties("opengl", "cuda")
+    resource, array = crossbuf.share(home.context.buffer(reserve=4)), np.zeros((1, 4), np.uint8)
+    alive = weakref.ref(resource), weakref.ref(array)
+    gc.disable()
+    stage.cleanup.callback(gc.enable)
+    with suppress(ValueError, crossbuf.DriverError):
+        if call == "write":
+            resource.write(array[0], wait=(None, 1))
+        elif call == "batch write":
+            crossbuf.write([resource], array, wait=(None, 1))
+        else:
+            with resource.access(guest.spec):
+                cuda_standin.fail(UNMAP, 999)
+        pytest.fail("it did not fail")
+    del resource, array
+    assert [reference() for reference in alive] == [None, None]
+    crossbuf.stats()
+
+
+@pytest.mark.parametrize(("can_be_remade", "waits"), [(True, 1), (False, 2)])
+@pytest.mark.parametrize("discarded", [False, True], ids=["unpaired", "half repaired"])
+def test_opengl_is_told_its_layouts_after_a_repair(vulkan_standin, stage, discarded, can_be_remade, waits):
+    """Without semaphores that both take, OpenGL signals and waits for one of its own each way."""
+    scene = stage.scene(Case("vulkan-semaphores", "opengl", "image"))
+    takes_turns(scene)
+    state = scene.resource._state
+    (mechanism,) = (link.mechanism for link in state.links if link.mechanism.name == "external")
+    mechanism._unpaired = Access(None, None)
+    if discarded:
+        mechanism._discard_semaphores(mechanism._unpaired)
+        state.forget_programs()
+    refusal = mock.patch.object(Semaphores, "__init__", side_effect=crossbuf.Unsupported("none are left"))
+    with nullcontext() if can_be_remade else refusal, scene.access():
+        pass
+    vulkan_standin.reset_counts()
+    with scene.access():
+        pass
+    calls = vulkan_standin.calls()
+    assert calls["glWaitSemaphoreEXT"] == calls["glSignalSemaphoreEXT"] == waits
+    takes_turns(scene)

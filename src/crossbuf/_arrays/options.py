@@ -38,6 +38,7 @@ class Options(NamedTuple):
 DEFAULTS = {
     name: value for name, value in Options._field_defaults.items() if name not in ("indexed", "batch")
 }
+# Only a checked region is a tuple of ranges.
 DEFAULTS["region"] = None
 
 

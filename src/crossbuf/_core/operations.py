@@ -124,8 +124,9 @@ class Operation:
         undo: What takes its effect back, if a hand-over is abandoned after it.
         undoes: The earlier operation whose effect this one takes back.
         if_left_in_effect: Called if `undo` fails for good, to make a note for later programs.
-        on_error: What follows if it fails in an exit. The resource's next call can `"retry"` it. The program
-            can `"skip"` it, and finish at once. Or, for a driver's error, it can `"abandon"` the hand-over.
+        on_error: What follows if it raises an error in an exit. `"retry"` leaves it to the resource's next
+            use, as Ctrl-C always does. `"skip"` runs the rest of the exit at once. `"abandon"`, if the error
+            is a driver's, undoes the hand-over at once.
         make_current: The call that makes its context current. It is left out if the last operation that had
             one was of the same context.
         keeps: What its calls point into, which must stay allocated.

@@ -110,17 +110,17 @@ class Program(Executor):
 
     def recover(self, error: BaseException) -> None:
         """Called after a failure. It brings the resources home now, or leaves that to their next call."""
-        if self.stop:
-            section, position = self.stop
-            on_error = (
-                section.operations[position].on_error if position < len(section.operations) else "retry"
-            )
-            if position < section.resume_from or (on_error == "abandon" and isinstance(error, DriverError)):
-                self.abandon()
-            elif on_error == "skip":
-                self.stop = Stop(section, position + 1)
-                with suppress(Error):
-                    self.resume()
+        # If a block's exit failed in its checks, none of its operations has run, and they all still can.
+        if not self.stop or self.stop is self.entry.stop_after:
+            return
+        section, position = self.stop
+        on_error = section.operations[position].on_error if position < len(section.operations) else "retry"
+        if position < section.resume_from or (on_error == "abandon" and isinstance(error, DriverError)):
+            self.abandon()
+        elif on_error == "skip" and isinstance(error, Exception):
+            self.stop = Stop(section, position + 1)
+            with suppress(Error):
+                self.resume()
 
     def abandon(self) -> None:
         """Bring the resources home and copy nothing back. It raises none of crossbuf's errors."""

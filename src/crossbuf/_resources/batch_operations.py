@@ -30,6 +30,8 @@ def emit_batch(
     states: Sequence[State], operand: Operand, plan: Plan, transfer: Transfer
 ) -> tuple[HandOver, list[Link]]:
     """The hand-over, and the links that it goes through."""
+    for state in states:
+        state.check()
     context = transfer.array.context
     if context.is_host:
         return _emit_for_host(states, operand, plan, transfer.writing), []

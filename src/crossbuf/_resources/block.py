@@ -1,6 +1,7 @@
 """`access` blocks, on one resource or on a batch."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 from weakref import ref
@@ -9,11 +10,11 @@ import numpy as np
 
 from .._core.cleanup import Step, run_all
 from .._core.context import Context, Queue
-from .._core.errors import Unsupported
+from .._core.errors import Error, Unsupported
 from .._core.memory import Memory
 from .._core.native import extension
 from .._core.operations import HandOver, Operation, in_python, python_operation
-from .._core.program import Program, execute
+from .._core.program import Program, compile_operations
 from .._routes.handle_sharing import HandleSharing
 from .._routes.link import Link, emit_hand_over
 from .._routes.mechanism import Access
@@ -61,6 +62,7 @@ class BlockProgram(Program):
         guest, queue, mode, raw = use
         reads, writes = _MODES[mode]
         self.queue = queue
+        self._check: Step | None = None
         # For each resource, the memory that the guest works on.
         self.targets: list[Memory] = []
         # For each resource, the array or object that the last block gave to the user.
@@ -95,9 +97,14 @@ class BlockProgram(Program):
             checks.at_entry, hand_over, checks.at_recovery, exit_checks=checks.at_exit(hand_over.exit)
         )
 
+    def check(self) -> None:
+        """Make the entry's checks, and nothing else."""
+        self._check = self._check or compile_operations(self.entry.checks)
+        self._check()
+
     def discard(self) -> None:
         super().discard()
-        self.targets, self.natives = [], []
+        self.targets, self.natives, self._check = [], [], None
 
 
 def _use(state: State, request: Request) -> _Use:
@@ -145,10 +152,11 @@ def _batch_programs(states: Sequence[State], request: Request) -> list[tuple[Blo
     groups = crossing_together(
         {state: state.links.planned.get(use[0]) or _link(state, use) for state in states}
     )
-    if len(groups) > 1:
-        # No group starts unless all are in order.
-        execute([*dict.fromkeys(check for state in states for check in state.checks)])
-    return [(_cached_program(group, use, states[0].handle_sharing), group) for group in groups]
+    programs = [(_cached_program(group, use, states[0].handle_sharing), group) for group in groups]
+    # No group starts unless all pass their checks. The first makes its own as it starts.
+    for program, _ in programs[1:]:
+        program.check()
+    return programs
 
 
 class Block:
@@ -179,9 +187,9 @@ class Block:
                 groups = _batch_programs(states, self._request) if states else []
             else:
                 try:
-                    groups = [(state.programs[self._request], states)]
+                    groups = [(states[0].programs[self._request], states)]
                 except (KeyError, TypeError):
-                    groups = [(block_program(state, self._request), states)]
+                    groups = [(block_program(states[0], self._request), states)]
             for state in states:
                 if state.handle_sharing or self._wait is not None or self._signal is not None:
                     state.set_wait_and_signal(self._wait, self._signal if state is states[0] else None)
@@ -194,9 +202,10 @@ class Block:
                 for index, state in enumerate(members):
                     natives[state] = program.natives[index] = program.targets[index].native(program.queue)
             self._claims, self.entered = claims, entered
-            return list(natives.values()) if self._batch else natives[state]
+            return list(natives.values()) if self._batch else natives[states[0]]
         except BaseException:
-            run_all([*(program.abandon for program in reversed(entered)), *_releases(claims)])
+            releases = [partial(ownership.release, claim) for ownership, claim in claims]
+            run_all([*(program.abandon for program in reversed(entered)), *reversed(releases)])
             raise
 
     def __exit__(self, *_: object) -> None:
@@ -210,13 +219,11 @@ class Block:
             for ownership, claim in reversed(self._claims):
                 ownership.release(claim)
         except BaseException as error:
-            # The other programs still make their exits.
-            rest: list[Step] = (
-                [partial(self.entered.pop().recover, error), self.__exit__] if self.entered else []
-            )
-            run_all([*rest, *_releases(self._claims)])
+            try:
+                if self.entered:
+                    self.entered.pop().recover(error)
+            finally:
+                # This runs the remaining exits, and releases the claims. The first error is the one to raise.
+                with suppress(Error):
+                    self.__exit__()
             raise
-
-
-def _releases(claims: list[tuple[Ownership, Claim]]) -> list[Step]:
-    return [partial(ownership.release, claim) for ownership, claim in reversed(claims)]

@@ -43,11 +43,19 @@ def lent(given: Any) -> AbstractContextManager["Resource"]:
 
 
 def copy(
-    resource: "Resource", other: Any, writing: bool, given: tuple[Any, ...], device: DeviceSpec, *rest: Any
+    resource: "Resource",
+    other: Any,
+    writing: bool,
+    given: tuple[Any, ...],
+    device: DeviceSpec,
+    stream: object,
+    wait: Any,
+    signal: Any,
 ) -> None:
-    """`given` has the user's unchecked options, and `rest` their stream, wait and signal."""
+    """`given` has the user's unchecked options."""
+    options = dict(zip(DEFAULTS, given, strict=True))
     with other._lend() as theirs:
-        _copy(Request(resource, theirs, writing, dict(zip(DEFAULTS, given, strict=True)), *rest), device)
+        _copy(Request(resource, theirs, writing, options, stream, wait, signal), device)
 
 
 def _copy(request: Request, device: DeviceSpec) -> None:

@@ -1,7 +1,6 @@
 """`write` and `read`, of one resource or a batch: one look-up by the array's form, and then one program."""
 
 from collections.abc import Sequence
-from functools import partial
 from operator import is_
 from typing import Any
 
@@ -9,7 +8,6 @@ import numpy as np
 
 from .._arrays.options import DEFAULTS, check_options
 from .._arrays.strided import Operand
-from .._core.cleanup import Step, run_all
 from .._core.context import Queue
 from .._core.hostmem import address_of
 from .._core.native import extension
@@ -95,8 +93,13 @@ def run_transfer(
         for state in reversed(states):
             state.ownership.release(claim)
     except BaseException as error:
-        recovery: list[Step] = [program.operand.clear, partial(program.recover, error)] if program else []
-        run_all([*recovery, *(partial(state.ownership.release, claim) for state in reversed(states))])
+        try:
+            if program:
+                program.operand.clear()
+                program.recover(error)
+        finally:
+            for state in reversed(states):
+                state.ownership.release(claim)
         raise
     return finish(array) if finish else array
 
@@ -119,31 +122,26 @@ def _find_plain_program(state: State, array: Any, writing: bool) -> TransferProg
     """A shorter look-up for the commonest case: a NumPy array whose bytes are the resource's as they are."""
     memory, flags = state.memory, array.flags
     layout = memory.layout
-    if array.shape != layout.shape or array.dtype != layout.dtype or not (flags.c_contiguous and array.size):
+    if array.shape != layout.shape or array.dtype != layout.dtype or not flags.c_contiguous:
         return None
     address = address_of(array)
     if not (writing or flags.writeable) or (memory.host is not None and inside_mapping(address, memory)):
         return None
     program: TransferProgram | None = state.programs.get(writing)
     if program is None:
-        _check_usable(state, writing)
-        copy = emit_host_copy(state, operand := Operand(), layout.whole, writing)
+        check_writable(memory, writing)
+        operand = Operand()
+        copy = emit_host_copy(state, operand, layout.whole, writing) if layout.nbytes else HandOver([], [])
         state.cache(writing, program := TransferProgram([state], operand, copy, [], None))
     program.operand.owner = array
     program.operand.address[()] = address
     return program
 
 
-def _check_usable(state: State, writing: bool) -> None:
-    check_writable(state.memory, writing)
-    # Compiling calls drivers too. WGL even gives a function's address only while the context is current.
-    state.check()
-
-
 def _compile(states: Sequence[State], transfer: Transfer) -> TransferProgram:
     for state in states:
         _check_alike(states[0], state)
-        _check_usable(state, transfer.writing)
+        check_writable(state.memory, transfer.writing)
     operand, plan = Operand(transfer.array), plan_for(states[0], transfer)
     links: list[Link]
     if not plan.passes:

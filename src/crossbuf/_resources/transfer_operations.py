@@ -22,6 +22,7 @@ def emit_transfer(
     context = array.context
     if context.is_host and plan.plain and not overlaps(state, array):
         return emit_host_copy(state, operand, plan.box, writing), []
+    state.check()
     link = state.links.for_host_arrays() if context.is_host else state.links.to(context, queue)
     access = Access(state.home._queue, queue, not (writing and plan.covers_box), writing, plan.box)
     return _emit_conversion(link, operand, plan, access, overlaps(state, array), host_waits), [link]
@@ -42,6 +43,8 @@ def inside_mapping(address: int, memory: Memory) -> bool:
 
 def emit_host_copy(state: State, operand: Operand, box: Box, writing: bool) -> HandOver:
     """The home's own upload or download, for a host array that needs no conversion."""
+    # WGL gives a function's address only while the context is current.
+    state.check()
     memory, queue = state.memory, state.home._queue
     if writing:
         return HandOver(memory.emit_upload(operand, box, queue), memory.emit_written())

@@ -9,9 +9,20 @@ from typing import NamedTuple, Self
 from .._core.cleanup import Step, free_all
 from .._core.context import Context, Queue
 from .._core.errors import DriverError, Error, Unsupported
+from .._core.external import Semaphore
 from .._core.layout import Layout
 from .._core.memory import Memory, listing
-from .._core.operations import Call, HandOver, Operation, new_cell, noting, provided, undone_by_exit
+from .._core.operations import (
+    Call,
+    Cell,
+    HandOver,
+    Operation,
+    in_python,
+    new_cell,
+    noting,
+    provided,
+    undone_by_exit,
+)
 from .._core.program import compile_operations, try_out
 from .exportable import Unexported, allocate_exportable, common_kinds
 from .mechanism import Access, Aliasing
@@ -24,6 +35,12 @@ class _Side(NamedTuple):
     context: Context
     memories: list[Memory]
     queue: Queue
+
+    def release(self, semaphore: Semaphore | None, value: Cell) -> Sequence[Call]:
+        return self.context.external.releasing(self.memories, self.queue, semaphore, value)
+
+    def acquire(self, semaphore: Semaphore | None, value: Cell) -> Sequence[Call]:
+        return self.context.external.acquiring(self.memories, self.queue, semaphore, value)
 
 
 class External(Aliasing):
@@ -127,17 +144,17 @@ class External(Aliasing):
             raise
 
     def _signalling(self, to_guest: bool, giver: _Side, access: Access) -> list[Call]:
-        sharing, signalled = giver.context.external, noting(self, _signalled=True)
+        signalled = noting(self, _signalled=True)
         if not (semaphores := self._semaphores):
-            return [*sharing.releasing(*giver[1:], None, new_cell()), signalled]
+            return [*giver.release(None, new_cell()), signalled]
         begun = noting(self, _unpaired=access, _last_to_guest=to_guest, _signalled=False)
-        calls = sharing.releasing(*giver[1:], semaphores.ends[to_guest][0], semaphores.value)
+        calls = giver.release(semaphores.ends[to_guest][0], semaphores.value)
         return [begun, *semaphores.counting, *calls, signalled]
 
     def _awaiting(self, to_guest: bool, taker: _Side) -> list[Call]:
         semaphores = self._semaphores
         wait = (semaphores.ends[to_guest][1], semaphores.value) if semaphores else (None, new_cell())
-        calls = taker.context.external.acquiring(*taker[1:], *wait)
+        calls = taker.acquire(*wait)
         return [noting(self, _signalled=False), *calls, noting(self, _unpaired=None)]
 
     def _repair(self, to_guest: bool, access: Access) -> None:
@@ -155,42 +172,45 @@ class External(Aliasing):
         giving, taking = giver.context, taker.context
         release, acquire = f"release {listing(giver.memories)}", f"acquire {listing(taker.memories)}"
         if self.blocks:
-            unused = None, new_cell()
             return [
-                Operation(giving, f"{release}, host wait", giving.external.releasing(*giver[1:], *unused)),
-                Operation(taking, acquire, taking.external.acquiring(*taker[1:], *unused)),
+                Operation(giving, f"{release}, host wait", giver.release(None, new_cell())),
+                Operation(taking, acquire, taker.acquire(None, new_cell())),
             ]
 
+        # A repair may replace the semaphores. These then emit their calls anew, and keep them until the next.
         @lru_cache(maxsize=1)
-        def compiled_for(semaphores: Semaphores | None) -> tuple[Step, Step]:
-            """The same calls again, since a repair may replace the semaphores that the program names."""
-            return (
-                compile_operations([giving.operation("", *self._signalling(to_guest, giver, access))]),
-                compile_operations([taking.operation("", *self._awaiting(to_guest, taker))]),
-            )
+        def compiled_signal(_: Semaphores | None) -> Step:
+            return compile_operations([giving.operation("", *self._signalling(to_guest, giver, access))])
+
+        @lru_cache(maxsize=1)
+        def compiled_wait(_: Semaphores | None) -> Step:
+            return compile_operations([taking.operation("", *self._awaiting(to_guest, taker))])
 
         def repair_and_signal() -> None:
             self._repair(to_guest, access)
-            compiled_for(self._semaphores)[0]()
+            compiled_signal(self._semaphores)()
 
         def repair_and_wait() -> None:
             if not self._signalled:
                 # Recovery has come here, and the signal that an earlier try used up must be given again.
                 repair_and_signal()
-            compiled_for(self._semaphores)[1]()
+            compiled_wait(self._semaphores)()
 
-        signal = provided(
-            partial(attrgetter("_semaphores", "_unpaired", "_last_to_guest"), self),
-            (self._semaphores, None, not to_guest),
-            self._signalling(to_guest, giver, access),
-            instead=repair_and_signal,
-        )
-        wait = provided(
-            partial(attrgetter("_semaphores", "_signalled"), self),
-            (self._semaphores, True),
-            self._awaiting(to_guest, taker),
-            instead=repair_and_wait,
-        )
+        # There are no semaphores now if a repair was itself cut short.
+        signal, wait = [in_python(repair_and_signal)], [in_python(repair_and_wait)]
+        if self._semaphores:
+            signal = provided(
+                partial(attrgetter("_semaphores", "_unpaired", "_last_to_guest"), self),
+                (self._semaphores, None, not to_guest),
+                self._signalling(to_guest, giver, access),
+                instead=repair_and_signal,
+            )
+            wait = provided(
+                partial(attrgetter("_semaphores", "_signalled"), self),
+                (self._semaphores, True),
+                self._awaiting(to_guest, taker),
+                instead=repair_and_wait,
+            )
         return [
             giving.operation(f"{release}, semaphore signal", *signal),
             taking.operation(f"semaphore wait, {acquire}", *wait),
