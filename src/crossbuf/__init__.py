@@ -19,12 +19,12 @@ from ._core.errors import (
 from ._core.handles import Handle
 from ._core.natives import GLBuffer, GLFramebuffer, GLRenderbuffer, GLTexture
 from ._core.untraced import hide_from_tracer as _hide_from_tracer
+from ._resources.adopting import share
 from ._resources.create import buffer, image, stats
 from ._resources.device import Device
 from ._resources.devices import device, devices, egl_index
 from ._resources.pointer import from_pointer
 from ._resources.resource import Buffer, Image, access
-from ._resources.sharing import share
 from ._routes.route import Route
 
 if TYPE_CHECKING:

@@ -29,7 +29,7 @@ typedef struct {
     Word *cell, preset, expected;
     Py_ssize_t skips, failed, after;
     /* These are borrowed from the record. */
-    PyObject *fallback, *function, *python_arguments, *python_expected;
+    PyObject *otherwise, *function, *python_arguments, *python_expected;
     Word arguments[MAX_ARGUMENTS];
 } Call;
 
@@ -77,12 +77,12 @@ static int read_record(Call *call, PyObject *record, PyObject *signature_of, PyO
     PyObject *cell, *preset;
     int equal;
     if (!PyArg_ParseTuple(record, "OO!OOOpOnO&O&", &call->function, &PyTuple_Type, &call->python_arguments, &cell,
-                          &preset, &call->python_expected, &equal, &call->fallback, &call->skips, read_position,
+                          &preset, &call->python_expected, &equal, &call->otherwise, &call->skips, read_position,
                           &call->failed, read_position, &call->after))
         return -1;
     call->equal = (char)equal;
     call->has_preset = preset != Py_None;
-    call->fallback = call->fallback == Py_None ? NULL : call->fallback;
+    call->otherwise = call->otherwise == Py_None ? NULL : call->otherwise;
     if (Py_IS_TYPE(cell, array_type)) {
         call->cell = (Word *)((Array *)cell)->data;
     } else if (cell != Py_None || call->has_preset) {
@@ -161,10 +161,10 @@ static int is_wrong_object(const Call *call, PyObject *result) {
     return same < 0 || (call->cell && read_word(result, call->cell)) ? -1 : same != call->equal;
 }
 
-/* Give the wrong answer to the call's fallback, and keep what that wants called at the end. */
-static int fall_back(const Call *call, PyObject *result, PyObject **cleanups) {
+/* Give the wrong answer to the call's `otherwise`, and keep what that wants called at the end. */
+static int handle_wrong_answer(const Call *call, PyObject *result, PyObject **cleanups) {
     if (!*cleanups && !(*cleanups = PyList_New(0))) return -1;
-    PyObject *cleanup = PyObject_CallFunctionObjArgs(call->fallback, result, NULL);
+    PyObject *cleanup = PyObject_CallFunctionObjArgs(call->otherwise, result, NULL);
     int status = !cleanup ? -1 : cleanup == Py_None ? 0 : PyList_Insert(*cleanups, 0, cleanup);
     Py_XDECREF(cleanup);
     return status;
@@ -180,7 +180,7 @@ static int make_calls(const Calls *calls, Py_ssize_t *position, PyObject **clean
         if (call->address) {
             if (!thread) thread = PyEval_SaveThread();
             word = call_c(call);
-            if (!call->fallback || !is_wrong(call, word)) continue;
+            if (!call->otherwise || !is_wrong(call, word)) continue;
         }
         if (thread) PyEval_RestoreThread(thread);
         thread = NULL;
@@ -188,9 +188,9 @@ static int make_calls(const Calls *calls, Py_ssize_t *position, PyObject **clean
         PyObject *result =
             call->address ? result_object(call, word) : PyObject_Call(call->function, call->python_arguments, NULL);
         if (!result) return -1;
-        int wrong = call->address ? 1 : call->fallback ? is_wrong_object(call, result) : 0;
+        int wrong = call->address ? 1 : call->otherwise ? is_wrong_object(call, result) : 0;
         if (wrong > 0) *position = call->failed;
-        int failed = wrong > 0 ? fall_back(call, result, cleanups) : wrong;
+        int failed = wrong > 0 ? handle_wrong_answer(call, result, cleanups) : wrong;
         Py_DECREF(result);
         if (failed) return -1;
         *position = call->after;

@@ -110,7 +110,7 @@ def _no_wait(sharing):
     acquire = sharing.acquire
     return sharing, {
         "acquire": lambda self, memories, queue, wait: acquire(self, memories, queue, None),
-        "acquiring": ExternalSharing.acquiring,
+        "acquire_calls": ExternalSharing.acquire_calls,
     }
 
 

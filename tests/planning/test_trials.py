@@ -57,7 +57,7 @@ def test_planning_leaves_memory_alone_that_others_hold(cuda_standin, stage, monk
             acquire(self, memories, *rest)
 
         monkeypatch.setattr(VulkanExternalSharing, "acquire", spy)
-        monkeypatch.setattr(VulkanExternalSharing, "acquiring", ExternalSharing.acquiring)
+        monkeypatch.setattr(VulkanExternalSharing, "acquire_calls", ExternalSharing.acquire_calls)
         assert not resource.route(guest.spec).blocks
         assert named == [0]
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from crossbuf import _native
 from crossbuf._core import executor
 from crossbuf._core.ffi import ffi
-from crossbuf._core.operations import Call, Operation, calling, new_cell, pointer_to
+from crossbuf._core.operations import Call, Operation, new_cell, pointer_to, unchecked_call
 from crossbuf._core.program import Section
 
 INTEGERS = {
@@ -159,7 +159,7 @@ def test_a_c_function_is_called_by_its_address(monkeypatch):
     signature = executor._signature_of(function)
     # Python could not call what the record now holds.
     monkeypatch.setattr(executor, "_signature_of", lambda _: signature)
-    _native.Executor().run(Section([Operation(None, "", [calling(None, -7)])], []))
+    _native.Executor().run(Section([Operation(None, "", [unchecked_call(None, -7)])], []))
     assert made == [-7]
 
 
@@ -170,7 +170,7 @@ def test_other_threads_run_during_a_c_call():
     c, semaphore = library.dlopen(None), ffi.new("uint64_t[8]")
     c.sem_init(semaphore, 0, 0)
     poster = threading.Timer(0.02, c.sem_post, [semaphore])
-    section = Section([Operation(None, "", [calling(c.sem_wait, semaphore)])], [])
+    section = Section([Operation(None, "", [unchecked_call(c.sem_wait, semaphore)])], [])
     assert executor._signature_of(c.sem_wait)
     poster.start()
     _native.Executor().run(section)
@@ -181,7 +181,7 @@ def test_other_threads_run_during_a_c_call():
 def test_ctrl_c_cuts_no_cleanup_off(kind):
     done = []
     cleanups = partial(done.append, "last"), _thread.interrupt_main
-    calls = [Call(int, (1,), fallback=lambda _, cleanup=cleanup: cleanup) for cleanup in cleanups]
+    calls = [Call(int, (1,), otherwise=lambda _, cleanup=cleanup: cleanup) for cleanup in cleanups]
     section = Section([Operation(None, "", calls)], [])
     with pytest.raises(KeyboardInterrupt):
         kind().run(section)

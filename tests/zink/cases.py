@@ -14,6 +14,7 @@ from crossbuf._apis.opengl.external import GLExternalSharing
 from crossbuf._apis.vulkan.external import VulkanExternalSharing
 from crossbuf._apis.vulkan.queues import Submitter
 from crossbuf._core.context import Context
+from crossbuf._core.external import ExternalSharing
 from tests.conformance.checks import any_route, guest_sees_home_writes, home_sees_guest_writes, same
 from tests.external.helpers import NBYTES, handle_of
 from tests.opengl.raw import GL
@@ -157,7 +158,7 @@ def trusting(stage, monkeypatch):
 
     def filled_by_vulkan(kind):
         idle = {"release": mock.DEFAULT, "acquire": mock.DEFAULT}
-        idle |= dict.fromkeys(("signalling", "awaiting"), lambda *_: None)
+        idle |= {name: getattr(ExternalSharing, name) for name in ("release_calls", "acquire_calls")}
         with (
             mock.patch.multiple(GLExternalSharing, **idle),
             mock.patch.multiple(VulkanExternalSharing, **idle),

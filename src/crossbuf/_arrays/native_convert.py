@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from .._core import native
 from .._core.ffi import ffi
-from .._core.operations import Call, Cell, calling
+from .._core.operations import Call, Cell, unchecked_call
 from .kernel import pack_parameters
 from .passes import OPAQUE, Pass, Side, flattened
 from .scalars import Scaling
@@ -22,7 +22,7 @@ def converting(step: Pass, array: Cell, resource: Cell) -> Call | None:
             parameters = pack_parameters(form, form.extents[-1], form.extents[:-1], _OUTER_AXES)
             theirs, ours = (array, form.array.offset), (resource, form.resource.offset)
             sides = theirs + ours if form.writing else ours + theirs
-            return calling(ffi.cast(_KERNEL, address), *sides, ffi.new("char[]", parameters))
+            return unchecked_call(ffi.cast(_KERNEL, address), *sides, ffi.new("char[]", parameters))
     return None
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import chain, product
 
 from .._core.ffi import ffi
-from .._core.operations import Call, Cell, calling
+from .._core.operations import Call, Cell, unchecked_call
 from .native_convert import find_variant, with_array_channels_reversed
 from .passes import OPAQUE, Pass, Side
 from .sample_kernel import SERIAL_STACK, array_offsets, pack_sampling
@@ -24,7 +24,7 @@ def sampling(step: Pass, resource: Cell, *planes: Cell) -> Call | None:
         if address := next(filter(None, map(find_variant, _variant_names(form))), None):
             theirs, *chroma = zip(planes, array_offsets(form), strict=True)
             ours = resource, form.resource.offset
-            return calling(
+            return unchecked_call(
                 ffi.cast(_YUV_KERNEL if yuv else _RGB_KERNEL, address),
                 *(theirs + ours if form.writing else ours + theirs),
                 ffi.new("char[]", pack_sampling(form, SERIAL_STACK)),

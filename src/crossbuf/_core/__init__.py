@@ -1,1 +1,1 @@
-"""What every other layer builds on: errors, layouts, lifetimes and the device protocol."""
+"""What every other layer builds on: errors, leases, programs, and the classes that APIs implement."""

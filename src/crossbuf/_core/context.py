@@ -132,7 +132,7 @@ class Context(ABC):
             self.collect()
 
     def collect_if_due(self) -> None:
-        """What `check` adds to `emit_checks`, for a context that is known to be usable."""
+        """Free what was retired, in a context that is known to be usable."""
         if self.retired:
             self.collect()
 
@@ -216,8 +216,9 @@ class Context(ABC):
     def order(self, first: Queue, then: Queue) -> None:  # noqa: B027
         """Order later work on `then` after earlier work on `first`, without a host wait."""
 
-    # The methods below give operations for a program. These defaults call the methods above. An API overrides
-    # one where it can give its driver's calls themselves, which cost no Python frame.
+    # The methods below give operations for a program. The defaults for a copy and a wait call the methods
+    # above, and an API overrides one where it can give its driver's own calls, which cost no Python frame.
+    # An API that overrides `order` must override `emit_order` too.
 
     def emit_checks(self) -> list[Operation]:
         """That the context is usable. The objects are the same every time, so a batch can drop duplicates."""
@@ -235,7 +236,7 @@ class Context(ABC):
         return Operation(self, "check the context", calls)
 
     def _backlogs(self) -> list[Sized]:
-        """The lists that `check` works off."""
+        """The pending frees that `check` runs."""
         return [self.retired]
 
     def operation(self, text: str, *calls: Call, keeps: object = None) -> Operation:

@@ -69,13 +69,13 @@ class ExternalSharing(ABC):
     def release(self, memories: Sequence[Memory], queue: Queue, signal: Point | None) -> None:
         """Give up ownership after the queue's work, and `signal`. Without a semaphore, the host waits."""
 
-    def acquiring(
+    def acquire_calls(
         self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore | None, value: Cell
     ) -> Sequence[Call]:
-        """`acquire` as a program's calls. As they run, `value` holds that of a timeline, or else 0."""
+        """`acquire` as a program's calls. As they run, `value` holds the timeline's value, or 0."""
         return [in_python(lambda: self.acquire(memories, queue, _point(semaphore, value)))]
 
-    def releasing(
+    def release_calls(
         self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore | None, value: Cell
     ) -> Sequence[Call]:
         """Likewise `release`."""

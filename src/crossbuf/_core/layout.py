@@ -29,7 +29,7 @@ class Box(NamedTuple):
 
 
 class Layout:
-    """How a resource's elements lie in linear memory: C order, with no padding."""
+    """How a resource's elements lie in linear memory: C order, with no gaps between rows."""
 
     __slots__ = (
         "channels",

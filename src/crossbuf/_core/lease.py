@@ -1,4 +1,4 @@
-"""Ownership and counting of driver objects."""
+"""The lifetimes of driver objects, and their counts."""
 
 import warnings
 from collections import Counter

@@ -57,12 +57,12 @@ class Call(NamedTuple):
     # Whether the answer must equal `expected`, or must differ from it.
     equal: bool = True
     # `None` if any answer will do.
-    fallback: OnWrongAnswer | None = None
-    # How many of the following calls are left out after a wrong answer, since the fallback does their work.
+    otherwise: OnWrongAnswer | None = None
+    # How many of the following calls are left out after a wrong answer, since `otherwise` does their work.
     skips: int = 0
 
 
-def calling(function: Any, *arguments: Any) -> Call:
+def unchecked_call(function: Any, *arguments: Any) -> Call:
     """A driver call that has no answer."""
     return Call(function, arguments)
 
@@ -79,44 +79,44 @@ def expect_in_cell(
     return Call(function, arguments, cell, expected ^ 1, expected, True, otherwise)
 
 
-def creating(
+def expect_nonzero(
     cell: Cell, function: Any, *arguments: Any, otherwise: OnWrongAnswer, returned: bool = False
 ) -> Call:
     """A call that should write a handle or an address other than 0 into `cell`, or return one for it."""
     return Call(function, arguments, cell, None if returned else 0, 0, False, otherwise)
 
 
-def assigning(target: Cell, source: Cell) -> Call:
+def copy_cell(target: Cell, source: Cell) -> Call:
     """Copy one cell to another, such as a field of a driver's structure."""
-    return calling(_memmove, pointer_to(target), pointer_to(source), target.itemsize)
+    return unchecked_call(_memmove, pointer_to(target), pointer_to(source), target.itemsize)
 
 
 def expect_false(test: Callable[..., bool], *arguments: Any, otherwise: Callable[[Any], Any]) -> Call:
     """A look at crossbuf's own state by a built-in function, such as `getattr`, so with no Python frame."""
-    return Call(test, arguments, expected=False, fallback=otherwise)
+    return Call(test, arguments, expected=False, otherwise=otherwise)
 
 
-def provided(
+def guarded(
     look: Callable[[], object], expected: object, calls: Sequence[Call], *, instead: Callable[[], None]
 ) -> list[Call]:
     """`calls` if the built-in function `look` gives `expected`, as it usually does, and else `instead`."""
-    guard = Call(look, (), expected=expected, fallback=lambda _: instead(), skips=len(calls))
+    guard = Call(look, (), expected=expected, otherwise=lambda _: instead(), skips=len(calls))
     return [guard, *calls]
 
 
-def noting(target: object, **attributes: object) -> Call:
+def set_attributes(target: object, **attributes: object) -> Call:
     """Set attributes of one of crossbuf's own objects, all in one step and with no Python frame."""
     return in_python(vars(target).update, attributes)
 
 
 def in_python(function: Callable[..., object], *arguments: Any) -> Call:
-    """A call of a Python function. Recovery may repeat it, failed or not, so that must do no harm."""
+    """A call of any Python callable. Recovery may repeat it, failed or not, so that must do no harm."""
     return Call(function, arguments)
 
 
 @dataclass(eq=False, slots=True)
 class Operation:
-    """One named step. If one of its calls fails, recovery starts again at its first.
+    """One named step. If one of its calls fails, a retry starts at its first.
 
     Attributes:
         context: Whose work it is.
@@ -154,6 +154,7 @@ class HandOver(NamedTuple):
     exit: list[Operation]
 
     def around(self, inner: "HandOver") -> "HandOver":
+        """Nest `inner` between this entry and this exit."""
         return HandOver(self.entry + inner.entry, inner.exit + self.exit)
 
 

@@ -17,7 +17,7 @@ class Section:
     """Checks and then operations, flattened into the calls that the executor makes in one go.
 
     Args:
-        checks: They have no position, since a failure among them leaves nothing to recover.
+        checks: They have no position, so a failed check leaves the program's `stop` as it was.
         in_effect: The operations of earlier sections that have an `undo`, and have not been undone.
         resume_from: A stop before this position is undone. One at or after it is resumed.
         compiled: Whether the extension's executor is to run it.
@@ -45,7 +45,7 @@ class Section:
             if operation.make_current and operation.context is not current:
                 current = operation.context
                 self.calls.append((*operation.make_current, position, position))
-            # Most operations can be repeated. One of a pair cannot, so it is done when its call returns.
+            # Most operations can be repeated. A map or an unmap cannot, so it counts as done once it returns.
             after = (
                 position + 1 if position is not None and (operation.undo or operation.undoes) else position
             )
@@ -75,7 +75,8 @@ class Stop(NamedTuple):
 class Program(Executor):
     """Everything that one kind of block or transfer does, with its arguments bound.
 
-    A block runs `entry`, and later `exit`. A transfer has the whole hand-over in `entry`.
+    A block runs the section `entry`, and later `exit`. A transfer runs in one go, so its `entry` section has
+    both halves of the hand-over.
 
     Args:
         checks: What must hold before anything is done.
@@ -147,7 +148,7 @@ class Program(Executor):
                     raise
 
     def give_up(self, *, undo: bool) -> None:
-        """Drop the guest's work. With `undo`, each operation in effect gets one last try to be taken back."""
+        """Stop recovering, and copy nothing more home. With `undo`, each undo gets one last try."""
         with self._recovering:
             for operation in reversed(self.stop.in_effect() if self.stop else []):
                 if not (undo and _succeeds(operation.undo)) and operation.if_left_in_effect:
@@ -158,7 +159,7 @@ class Program(Executor):
     def _stop_for_undo(self, in_effect: Sequence[Operation]) -> None:
         undo = []
         for operation in reversed(in_effect):
-            # A pair's second call says itself that the first is undone. After any other undo, a marker does.
+            # An unmap carries `undoes` itself. Any other undo is followed by an empty operation that does.
             if operation.calls:
                 undo.append(replace(operation.undo[0], undoes=operation))
             else:
@@ -190,7 +191,7 @@ _NOTHING = Section((), ())
 
 
 def compile_operations(operations: Sequence[Operation]) -> Callable[[], None]:
-    """A function that runs `operations`, with no recovery."""
+    """A function that runs `operations` as a section's checks, and so with no recovery."""
     return partial(Executor().run, Section(operations, ()))
 
 

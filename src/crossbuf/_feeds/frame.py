@@ -99,7 +99,7 @@ class Frame:
         """Copy the contents out, with the options of a resource's `read` but for `wait` and `signal`."""
         if "wait" in options or "signal" in options:
             raise TypeError("A feed orders its own frames, and takes no wait= or signal=.")
-        with self._lend() as resource:
+        with self._as_resource() as resource:
             return resource.read(
                 out,
                 device=self._device(device),
@@ -128,13 +128,13 @@ class Frame:
             raise ValueError(f'A frame is read-only: its mode is "read", not {mode!r}.')
         device = self._device(device)
         with (
-            self._lend() as resource,
+            self._as_resource() as resource,
             resource.access(device, mode, stream=stream, raw=raw, like=like) as lent,
         ):
             yield lent
 
     @contextmanager
-    def _lend(self) -> Iterator[Resource]:
+    def _as_resource(self) -> Iterator[Resource]:
         """The resource behind the frame, for reading."""
         with self._session.use(), self._hold.away() as resource:
             yield resource

@@ -21,7 +21,7 @@ from .._core.operations import HandOver, Operation, in_python, python_operation,
 from .._routes.link import Link, emit_hand_over
 from .._routes.mapped import Mapped
 from .._routes.mechanism import Access
-from .compiling import crossing_together
+from .compiling import hand_over_groups
 from .state import State
 from .transfer_request import Transfer
 
@@ -154,7 +154,7 @@ def _emit_on_device(
 
     wait = context.emit_wait(queue) if transfer.host_waits else []
     hand_over = HandOver(converter.emit_before(operand, queue), wait)
-    for group in crossing_together(links):
+    for group in hand_over_groups(links):
         access = Access(group[0].home._queue, queue, not (writing and plan.covers_box), writing, plan.box)
         hand_over = hand_over.around(
             emit_hand_over([(links[state], parts[state]) for state in group], access)

@@ -11,7 +11,7 @@ from .._arrays.options import DEFAULTS
 from .._core.native import extension
 from .._core.stream_protocols import stream_handle
 from .._routes.handle_sharing import Timepoint
-from .copies import lent
+from .copies import as_resource
 from .devices import DeviceSpec
 from .resource import Buffer, Image, Resource
 from .results import Result
@@ -32,7 +32,9 @@ def write(
     signal: Timepoint | None = None,
     **options: Any,
 ) -> None:
-    """Copy `array[i]` into `resources[i]` for every `i`, in one hand-over and one conversion.
+    """Copy `array[i]` into `resources[i]` for every `i`, in one conversion.
+
+    Resources that have the same home and route share one hand-over.
 
     Args:
         resources: Buffers or images, all of one shape and dtype.
@@ -54,7 +56,9 @@ def read(
     signal: Timepoint | None = None,
     **options: Any,
 ) -> Any:
-    """Copy `resources[i]` into `out[i]` for every `i`, in one hand-over and one conversion.
+    """Copy `resources[i]` into `out[i]` for every `i`, in one conversion.
+
+    Resources that have the same home and route share one hand-over.
 
     Args:
         resources: Buffers, images or frames of feeds, all of one shape and dtype.
@@ -78,7 +82,9 @@ def read(
     if isinstance(listed, Resource) or {Buffer, Image}.issuperset(map(type, listed)):
         return _transfer(_states(listed, "read"), *arguments)
     with ExitStack() as frames:
-        return _transfer(_states([frames.enter_context(lent(one)) for one in listed], "read"), *arguments)
+        return _transfer(
+            _states([frames.enter_context(as_resource(one)) for one in listed], "read"), *arguments
+        )
 
 
 def _read_each(resources: Any, arrays: list[Any], result: Result, **options: Any) -> list[Any]:
@@ -86,7 +92,7 @@ def _read_each(resources: Any, arrays: list[Any], result: Result, **options: Any
         result.refuse_with_out()
     with ExitStack() as held:
         if isinstance(resources, list):
-            resources = [held.enter_context(lent(given)) for given in resources]
+            resources = [held.enter_context(as_resource(given)) for given in resources]
         states = _states(resources, "read")
         if len(states) != len(arrays):
             raise ValueError(f"out has {len(arrays)} arrays, for {len(states)} resources.")

@@ -19,7 +19,7 @@ from .._routes.handle_sharing import HandleSharing
 from .._routes.link import Link, emit_hand_over
 from .._routes.mechanism import Access
 from . import shortcuts
-from .compiling import Checks, crossing_together, emit_handle_sharing
+from .compiling import Checks, emit_handle_sharing, hand_over_groups
 from .device import Device
 from .devices import DeviceSpec
 from .ownership import Claim, Ownership
@@ -56,7 +56,7 @@ def _end_blocks(targets: Sequence[Memory], natives: Sequence[Any], queue: Queue)
 
 
 class BlockProgram(Program):
-    """For resources that cross together. `first` is as for `emit_handle_sharing`."""
+    """For resources that share one hand-over. `first` is as for `emit_handle_sharing`."""
 
     def __init__(self, states: Sequence[State], use: _Use, first: HandleSharing | None) -> None:
         guest, queue, mode, raw = use
@@ -73,7 +73,7 @@ class BlockProgram(Program):
             links.append(link := _link(state, use))
             # In debug mode arrays are copies, so that they can be poisoned when they expire.
             debug = state.debug and not (raw or guest.graphics)
-            copied = debug or link.copies_for_fixed_address(raw)
+            copied = debug or link.needs_copy_for_stable_address(raw)
             self.targets.append(target := link.target(queue, image=link.wants_image(raw), copied=copied))
             poison += [python_operation(guest, f"poison {target}", _poison, target, queue)] if debug else []
 
@@ -87,7 +87,7 @@ class BlockProgram(Program):
             .around(emit_hand_over(members, Access(states[0].home._queue, queue, reads, writes)))
             .around(HandOver([] if reads else poison, join if has_block_end else []))
         )
-        # A guest that gets the home's own memory is only ordered, and that checks for a capture itself.
+        # With the home's own memory, the only work is to order the queues, which checks for a graph capture.
         own_memory = all(
             target is state.memory and not state.handle_sharing
             for state, target in zip(states, self.targets, strict=True)
@@ -138,18 +138,18 @@ def block_program(state: State, request: Request) -> BlockProgram:
     program = _cached_program([state], _use(state, request), state.handle_sharing)
     # It is also cached under the raw arguments, if those always mean the same queue.
     spec, _, stream, _ = request
-    lasting = isinstance(spec, Device) or (isinstance(spec, str) and spec in state.named)
-    if lasting and (stream is None or type(stream) is int):
+    always_same_device = isinstance(spec, Device) or (isinstance(spec, str) and spec in state.named)
+    if always_same_device and (stream is None or type(stream) is int):
         state.programs[request] = program
-    if lasting and extension:
+    if always_same_device and extension:
         shortcuts.add_block(state, request, program)
     return program
 
 
 def _batch_programs(states: Sequence[State], request: Request) -> list[tuple[BlockProgram, list[State]]]:
-    """One program for each group that can cross together, so that a failure of one holds up no other."""
+    """One program for each group that shares a hand-over, so that a failure of one holds up no other."""
     use = _use(states[0], request)
-    groups = crossing_together(
+    groups = hand_over_groups(
         {state: state.links.planned.get(use[0]) or _link(state, use) for state in states}
     )
     programs = [(_cached_program(group, use, states[0].handle_sharing), group) for group in groups]

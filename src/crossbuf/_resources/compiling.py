@@ -10,7 +10,7 @@ from .._routes.link import Link
 from .state import State
 
 
-def crossing_together(links: Mapping[State, Link]) -> list[list[State]]:
+def hand_over_groups(links: Mapping[State, Link]) -> list[list[State]]:
     """The resources in groups that have one home, home queue and route. Each group is one hand-over."""
     groups: dict[object, list[State]] = defaultdict(list)
     for state, link in links.items():
@@ -51,7 +51,10 @@ class Checks:
         self._calls_graphics = any(link.mechanism.calls_graphics for link in links)
         self._contexts = list(dict(queues))
         self._of_queues = [
-            check for end, on in dict.fromkeys(queues) if uses_queues for check in end.emit_queue_checks(on)
+            check
+            for context, each in dict.fromkeys(queues)
+            if uses_queues
+            for check in context.emit_queue_checks(each)
         ]
         self.at_entry = [*dict.fromkeys(checks), *self._of_queues]
 
@@ -64,5 +67,9 @@ class Checks:
         called = {operation.context for operation in exit if operation.calls}
         if not called:
             return []
-        graphics = [end for end in self._contexts if end.graphics and (self._calls_graphics or end in called)]
+        graphics = [
+            context
+            for context in self._contexts
+            if context.graphics and (self._calls_graphics or context in called)
+        ]
         return [check for context in graphics for check in context.emit_checks()] + self._of_queues

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from .resource import Resource
 
 
-class Request(NamedTuple):
+class _Arguments(NamedTuple):
     """The arguments of the call, which is `resource`'s own. `other` stands where the array would."""
 
     resource: "Resource"
@@ -33,13 +33,13 @@ class Request(NamedTuple):
     signal: Any
 
     def transfer(self, array: Any) -> None:
-        call = self.resource.write if self.writing else self.resource.read
-        call(array, stream=self.stream, wait=self.wait, signal=self.signal, **self.options)
+        method = self.resource.write if self.writing else self.resource.read
+        method(array, stream=self.stream, wait=self.wait, signal=self.signal, **self.options)
 
 
-def lent(given: Any) -> AbstractContextManager["Resource"]:
+def as_resource(given: Any) -> AbstractContextManager["Resource"]:
     """A resource itself, or that of a feed's frame."""
-    return given._lend() if hasattr(given, "_lend") else nullcontext(given)
+    return given._as_resource() if hasattr(given, "_as_resource") else nullcontext(given)
 
 
 def copy(
@@ -54,50 +54,50 @@ def copy(
 ) -> None:
     """`given` has the user's unchecked options."""
     options = dict(zip(DEFAULTS, given, strict=True))
-    with other._lend() as theirs:
-        _copy(Request(resource, theirs, writing, options, stream, wait, signal), device)
+    with other._as_resource() as theirs:
+        _copy(_Arguments(resource, theirs, writing, options, stream, wait, signal), device)
 
 
-def _copy(request: Request, device: DeviceSpec) -> None:
-    ours, theirs = request.resource._state, request.other._state
-    request = request._replace(options=_with_defaults(request))
+def _copy(call: _Arguments, device: DeviceSpec) -> None:
+    ours, theirs = call.resource._state, call.other._state
+    call = call._replace(options=_with_defaults(call))
     layout = theirs.memory.layout
-    options = check_options(ours.memory.layout, **request.options)
+    options = check_options(ours.memory.layout, **call.options)
     strides = c_strides(layout.shape, layout.dtype.itemsize)
     plan = plan_transfer(
-        ours.memory.layout, options, request.writing, layout.shape, strides, layout.dtype, False
+        ours.memory.layout, options, call.writing, layout.shape, strides, layout.dtype, False
     )
-    check_writable((ours if request.writing else theirs).memory, True)
+    check_writable((ours if call.writing else theirs).memory, True)
 
     meeting = _compute_device(ours, theirs) if device is None else ours.run(lambda: ours.device(device))
     if meeting and meeting._context.converter is None:
         raise ValueError(f"device= names where the copy is converted, and {meeting.api} converts none.")
     if meeting and ours is theirs:
-        return _through_array(request, meeting)
+        return _through_array(call, meeting)
     if meeting:
         # "overwrite" would lose the contents if the transfer were then refused.
-        mode: Any = "read" if request.writing else "readwrite"
-        with request.other.access(meeting, mode, stream=request.stream) as array:
-            return request.transfer(array)
+        mode: Any = "read" if call.writing else "readwrite"
+        with call.other.access(meeting, mode, stream=call.stream) as array:
+            return call.transfer(array)
 
     reason = "only a compute device converts, and none is a guest of both; name one with device="
     if plan.plain and plan.box == layout.whole and _alike(ours.memory.layout, layout) and ours is not theirs:
         try:
-            return _as_it_is(request)
+            return _as_it_is(call)
         except Unsupported as error:
             reason = str(error).rstrip(".")
     ours.links.warn_or_refuse_host_copy(theirs.context, reason)
-    return _through_array(request, "cpu")
+    return _through_array(call, "cpu")
 
 
 def _alike(first: Layout, second: Layout) -> bool:
     return (first.shape, first.dtype, first.image) == (second.shape, second.dtype, second.image)
 
 
-def _with_defaults(request: Request) -> dict[str, Any]:
+def _with_defaults(call: _Arguments) -> dict[str, Any]:
     """Unlike an array, an image knows where its channels are, and what its levels stand for."""
-    ours, theirs = request.resource._state.memory.layout, request.other._state.memory.layout
-    options = dict(request.options)
+    ours, theirs = call.resource._state.memory.layout, call.other._state.memory.layout
+    options = dict(call.options)
     if not (ours.image and theirs.image):
         return options
     if options["channels"] is None and options["axes"] is None:
@@ -124,20 +124,20 @@ def _compute_device(ours: State, theirs: State) -> Device | None:
     return None
 
 
-def _through_array(request: Request, device: DeviceSpec) -> None:
+def _through_array(call: _Arguments, device: DeviceSpec) -> None:
     """One resource after the other, for two that cannot be in use at once."""
-    if request.writing:
-        request.transfer(request.other.read(device=device, stream=request.stream))
+    if call.writing:
+        call.transfer(call.other.read(device=device, stream=call.stream))
     else:
-        array = request.other.read(device=device, stream=request.stream)
-        request.transfer(array)
-        request.other.write(array, stream=request.stream)
+        array = call.other.read(device=device, stream=call.stream)
+        call.transfer(array)
+        call.other.write(array, stream=call.stream)
 
 
-def _as_it_is(request: Request) -> None:
+def _as_it_is(call: _Arguments) -> None:
     """The target's graphics API copies, with the source as its own or as a guest's view."""
-    ends = [(request.other, None, None), (request.resource, request.wait, request.signal)]
-    (source, *source_timeline), (target, *target_timeline) = ends if request.writing else ends[::-1]
+    ends = [(call.other, None, None), (call.resource, call.wait, call.signal)]
+    (source, *source_timeline), (target, *target_timeline) = ends if call.writing else ends[::-1]
     state, contexts = target._state, {source.home._context, target.home._context}
     if len(contexts) > 1 and all(context.named_by_being_current for context in contexts):
         raise Unsupported("two OpenGL contexts cannot be current at once")

@@ -24,7 +24,7 @@ def resolve_guests(guests: Iterable[DeviceSpec], home: Device) -> list[Device]:
     return [home if guest == home.api else resolve(guest, home._context) for guest in listed]
 
 
-def invited(state: State, guests: list[Device]) -> State:
+def with_guests_planned(state: State, guests: list[Device]) -> State:
     try:
         state.plan_guests(guests)
     except BaseException:
@@ -51,10 +51,10 @@ def _allocated(
         )
     with made_current(context) as activation:
         where = resolve_home(home, activation)
-        visitors = resolve_guests(guests, where)
-        state = State(where, allocate(where, layout, visitors, exportable, stable), require, stable)
+        guest_devices = resolve_guests(guests, where)
+        state = State(where, allocate(where, layout, guest_devices, exportable, stable), require, stable)
         state.exportable, state.ownership.activation = exportable, activation
-        return invited(state, visitors)
+        return with_guests_planned(state, guest_devices)
 
 
 def buffer(

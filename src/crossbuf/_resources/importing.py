@@ -13,7 +13,7 @@ from .._core.vulkan_natives import check_image_layout
 from .._routes.handle_sharing import HandleSharing
 from .._routes.importing import import_handle
 from .activation import ForGuest, made_current, resolve_home
-from .create import Require, invited, resolve_guests
+from .create import Require, resolve_guests, with_guests_planned
 from .devices import DeviceSpec, default_device
 from .links import check_require
 from .resource import Buffer, Image
@@ -122,20 +122,22 @@ def from_handle(
     handles.check_open(handle)
     layout = _layout(handle, shape, dtype)
     with made_current(context) as activation:
-        owner = resolve_home(home, activation)
-        visitors = resolve_guests(guests, owner)
+        public_home = resolve_home(home, activation)
+        guest_devices = resolve_guests(guests, public_home)
 
-        memory = import_handle(handle, layout, owner._context, owner._queue)
-        importer = owner if memory.context is owner._context else default_device(memory.context)
+        memory = import_handle(handle, layout, public_home._context, public_home._queue)
+        importer = public_home if memory.context is public_home._context else default_device(memory.context)
         state = State(importer, memory, require)
         state.public_home, state.handle_sharing = (
-            owner,
+            public_home,
             HandleSharing(memory, importer._queue, acquired=False),
         )
         state.exportable, state.ownership.activation = (
             True,
-            activation and ForGuest(activation, owner._context),
+            activation and ForGuest(activation, public_home._context),
         )
         return (Image if layout.image else Buffer)(
-            invited(state, visitors if importer is owner else [owner, *visitors])
+            with_guests_planned(
+                state, guest_devices if importer is public_home else [public_home, *guest_devices]
+            )
         )

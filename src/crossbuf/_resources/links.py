@@ -35,11 +35,11 @@ class Links:
             yield self._for_host_arrays
 
     def to(self, guest: Context, queue: Queue, raw: bool = False) -> Link:
-        visiting = guest is not self._memory.context
-        if visiting:
+        is_guest = guest is not self._memory.context
+        if is_guest:
             guest.check()
         link = self.planned.get(guest) or self._plan(guest, queue)
-        if visiting and guest.graphics:
+        if is_guest and guest.graphics:
             link.mechanism.view.check()
         self.check_allowed(link, raw)
         return link

@@ -84,7 +84,7 @@ class Ownership:
 
 
 def _seize(claim: Claim) -> bool:
-    """Whether `claim` is that of a block whose end was cut short. Only one caller is told so."""
+    """Take over `claim` if its block will never exit. This returns true to one caller only."""
     try:
         block = claim[0]()
         return (block is None or _interrupted(block)) and bool(claim.pop())

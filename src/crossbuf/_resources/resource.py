@@ -157,7 +157,7 @@ class Resource:
             and extension.repeat_transfer(known, array, True, handle, wait, signal, options)
         ):
             return
-        if hasattr(type(array), "_lend"):
+        if hasattr(type(array), "_as_resource"):
             copies.copy(self, array, True, options, device, stream, wait, signal)
         else:
             run_transfer([self._state], array, True, options, device, stream, wait, signal)
@@ -207,11 +207,11 @@ class Resource:
         if isinstance(out, Resource):
             copies.copy(self, out, False, options, None, stream, wait, signal)
             return out
-        if hasattr(type(out), "_lend"):
+        if hasattr(type(out), "_as_resource"):
             raise ValueError("out cannot be written: a feed's frame is read-only.")
         return run_transfer([self._state], out, False, options, None, stream, wait, signal)
 
-    def _lend(self) -> AbstractContextManager[Self]:
+    def _as_resource(self) -> AbstractContextManager[Self]:
         """As a feed's frame gives its resource."""
         return nullcontext(self)
 
@@ -259,7 +259,7 @@ class Resource:
     def close(self) -> None:
         """Wait for all work, and free what crossbuf made. Closing twice is harmless."""
         state = self._state
-        if not state.ownership.closed or state.remains:
+        if not state.ownership.closed or state.pending_frees:
             state.run(state.close, closing=True)
 
     def __enter__(self) -> Self:
@@ -310,7 +310,10 @@ def access(
     wait: Timepoint | None = None,
     signal: Timepoint | None = None,
 ) -> AbstractContextManager[list[Any], None]:
-    """Lend several resources in one hand-over. The block gets a list; the rest is as for one resource."""
+    """Lend several resources, in one hand-over for each home and route among them.
+
+    The block gets a list. The rest is as for one resource.
+    """
     if isinstance(resources, Resource):
         raise TypeError("crossbuf.access takes several resources. For one, call its own `access`.")
     listed = list(resources)

@@ -32,7 +32,7 @@ _VALUES = (type(None), type(...), int, float, str, np.generic)
 def add_block(state: "State", request: "Request", program: "BlockProgram") -> None:
     device, mode, stream, raw = request
     handle = stream_handle(stream)
-    if _is_plain(state) and isinstance(handle, _VALUES) and isinstance(raw, _VALUES):
+    if _can_take_shortcuts(state) and isinstance(handle, _VALUES) and isinstance(raw, _VALUES):
         hide_new_modules()
         give = partial(program.targets[0].native, program.queue)
         made = _new_shortcut(state, (device, mode, handle, raw), program, give=give, given=program.natives)
@@ -51,7 +51,7 @@ def add_transfer(
 ) -> None:
     """`described` is `None` for a NumPy array that was copied as it is. A `batch` starts with `state`."""
     recognisable = type(array) is np.ndarray or (described and described.recogniser)
-    if not (recognisable and all(map(_is_plain, batch or [state]))):
+    if not (recognisable and all(map(_can_take_shortcuts, batch or [state]))):
         return
     try:
         request = _copy_of((writing, stream_handle(stream), None, None, options))
@@ -83,7 +83,7 @@ def add_transfer(
         _put_first(state.transfer_shortcuts, made)
 
 
-def _is_plain(state: "State") -> bool:
+def _can_take_shortcuts(state: "State") -> bool:
     """Whether a call has nothing to do before and after its program."""
     return not (state.handle_sharing or state.ownership.activation)
 

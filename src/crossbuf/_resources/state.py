@@ -18,9 +18,9 @@ from .._routes import allocation
 from .._routes.handle_sharing import HandleSharing
 from .device import Device
 from .devices import DeviceSpec, resolve
-from .keeping import check_ranks, keep_contents
 from .links import Links
 from .ownership import Claim, Ownership
+from .resize_contents import check_ranks, keep_contents
 
 # An application that makes a stream for each block must not fill memory.
 _MAX_PROGRAMS = 64
@@ -45,7 +45,8 @@ class State:
         self.public_home = home
         self.memory = memory
         self.links = Links(memory, home._queue, require, stable)
-        # Cached programs. Keys are a block's arguments or what they resolve to, or a transfer's form.
+        # Cached programs. A block's key is its arguments, or what they resolve to. A transfer's is its
+        # array's form and its options or, for a NumPy array that needs no conversion, whether it is a write.
         self.programs: dict[object, Any] = {}
         # The calls that the extension can repeat, the latest first.
         self.block_shortcuts: list[Any] = []
@@ -57,10 +58,10 @@ class State:
         self.exportable: bool | str = False
         self.guests: list[Device] = []
         self.debug = os.environ.get("CROSSBUF_DEBUG", "") not in ("", "0")
-        # For an adopted resource: the user's object, and what its library has to do before each use.
+        # If `share` adopted it: the user's object, and what its library has to do before each use.
         self.adopted: object = None
         self.preparations: Sequence[Step] = ()
-        # Whether that library draws the image by limits of its own, in the units of its data.
+        # Whether that library applies colour limits of its own, such as `clim`, to the stored values.
         self.drawn_unscaled = False
         # The devices that names such as "cuda" have been found to mean.
         self.named: dict[str, Device] = {}
@@ -68,7 +69,7 @@ class State:
         # The queue of the last `write(device=)`.
         self.upload_queue: Queue = None
         # What `close` has yet to do.
-        self.remains: list[Step] = []
+        self.pending_frees: list[Step] = []
 
     @cached_property
     def checks(self) -> list[Operation]:
@@ -217,10 +218,10 @@ class State:
             parts = [(link.guest, link.close) for link in self.links]
             parts += [(memory.context, memory.close) for memory in self._staging.values()]
             involved = (self.context, *(context for context, _ in parts), self.context)
-            remains: list[Step] = [partial(_free_on, *part) for part in parts]
-            remains += [self.handle_sharing.close] if self.handle_sharing else []
-            remains += [self.memory.dispose, *(partial(_collect, context) for context in involved)]
-            ownership.closed, self.remains = True, remains
+            pending_frees: list[Step] = [partial(_free_on, *part) for part in parts]
+            pending_frees += [self.handle_sharing.close] if self.handle_sharing else []
+            pending_frees += [self.memory.dispose, *(partial(_collect, context) for context in involved)]
+            ownership.closed, self.pending_frees = True, pending_frees
         if ownership.program:
             # The other members of a batch must not resume it on memory that is gone.
             ownership.program.give_up(undo=False)
@@ -228,7 +229,7 @@ class State:
         self.links.forget()
         self._staging = {}
         ownership.program, self.adopted, self.preparations = None, None, ()
-        free_all(self.remains)
+        free_all(self.pending_frees)
 
     def _wait_until_idle(self) -> None:
         """Bring the resource home if that is possible, and wait until no queue has work on it."""
@@ -248,7 +249,7 @@ class State:
                 link.await_guest()
 
     def close_later(self) -> None:
-        if not self.ownership.closed or self.remains:
+        if not self.ownership.closed or self.pending_frees:
             self.context.retire(self.close)
 
 

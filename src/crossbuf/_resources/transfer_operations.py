@@ -54,7 +54,7 @@ def emit_host_copy(state: State, operand: Operand, box: Box, writing: bool) -> H
 def _emit_conversion(
     link: Link, operand: Operand, plan: Plan, access: Access, overlapping: bool, host_waits: bool
 ) -> HandOver:
-    """The array's device does the work, as a guest. Only the entry uses the operand, which a resume lacks."""
+    """The array's device does the work, as a guest. The exit must not use the operand: recovery has none."""
     context, mechanism, queue, writing = link.guest, link.mechanism, access.queue, access.writes
     converter, layout = context.converter, link.memory.layout
     assert converter is not None

@@ -17,10 +17,10 @@ from .._core.operations import (
     Cell,
     HandOver,
     Operation,
+    guarded,
     in_python,
     new_cell,
-    noting,
-    provided,
+    set_attributes,
     undone_by_exit,
 )
 from .._core.program import compile_operations, try_out
@@ -37,10 +37,10 @@ class _Side(NamedTuple):
     queue: Queue
 
     def release(self, semaphore: Semaphore | None, value: Cell) -> Sequence[Call]:
-        return self.context.external.releasing(self.memories, self.queue, semaphore, value)
+        return self.context.external.release_calls(self.memories, self.queue, semaphore, value)
 
     def acquire(self, semaphore: Semaphore | None, value: Cell) -> Sequence[Call]:
-        return self.context.external.acquiring(self.memories, self.queue, semaphore, value)
+        return self.context.external.acquire_calls(self.memories, self.queue, semaphore, value)
 
 
 class External(Aliasing):
@@ -144,10 +144,10 @@ class External(Aliasing):
             raise
 
     def _signalling(self, to_guest: bool, giver: _Side, access: Access) -> list[Call]:
-        signalled = noting(self, _signalled=True)
+        signalled = set_attributes(self, _signalled=True)
         if not (semaphores := self._semaphores):
             return [*giver.release(None, new_cell()), signalled]
-        begun = noting(self, _unpaired=access, _last_to_guest=to_guest, _signalled=False)
+        begun = set_attributes(self, _unpaired=access, _last_to_guest=to_guest, _signalled=False)
         calls = giver.release(semaphores.ends[to_guest][0], semaphores.value)
         return [begun, *semaphores.counting, *calls, signalled]
 
@@ -155,7 +155,7 @@ class External(Aliasing):
         semaphores = self._semaphores
         wait = (semaphores.ends[to_guest][1], semaphores.value) if semaphores else (None, new_cell())
         calls = taker.acquire(*wait)
-        return [noting(self, _signalled=False), *calls, noting(self, _unpaired=None)]
+        return [set_attributes(self, _signalled=False), *calls, set_attributes(self, _unpaired=None)]
 
     def _repair(self, to_guest: bool, access: Access) -> None:
         """Make it safe to signal, after a hand-over that was cut short."""
@@ -199,13 +199,13 @@ class External(Aliasing):
         # There are no semaphores now if a repair was itself cut short.
         signal, wait = [in_python(repair_and_signal)], [in_python(repair_and_wait)]
         if self._semaphores:
-            signal = provided(
+            signal = guarded(
                 partial(attrgetter("_semaphores", "_unpaired", "_last_to_guest"), self),
                 (self._semaphores, None, not to_guest),
                 self._signalling(to_guest, giver, access),
                 instead=repair_and_signal,
             )
-            wait = provided(
+            wait = guarded(
                 partial(attrgetter("_semaphores", "_signalled"), self),
                 (self._semaphores, True),
                 self._awaiting(to_guest, taker),

@@ -42,7 +42,7 @@ class Link:
     def wants_image(self, raw: bool) -> bool:
         return self.memory.layout.image and (raw or self.guest.graphics)
 
-    def copies_for_fixed_address(self, raw: bool) -> bool:
+    def needs_copy_for_stable_address(self, raw: bool) -> bool:
         return self.stable and not (raw or self.mechanism.view.stable)
 
     def target(self, queue: Queue, *, image: bool, copied: bool = False) -> Memory:
@@ -64,7 +64,7 @@ class Link:
             why_copied = mechanism.view.only_for_copies
         elif self.padded and not raw:
             why_copied = "the image stores its three channels as four"
-        elif self.copies_for_fixed_address(raw):
+        elif self.needs_copy_for_stable_address(raw):
             why_copied = "stable=True asks for one address, and the shared memory has one only inside a block"
         else:
             why_copied = ""
@@ -94,7 +94,7 @@ class Link:
 
 
 def operand_for(memory: Memory) -> Operand:
-    """Linear memory that keeps its address, in the place of a user's array."""
+    """An operand for linear memory that keeps its address."""
     layout = memory.layout
     strides = c_strides(layout.shape, layout.dtype.itemsize)
     operand = Operand(
@@ -124,7 +124,7 @@ def emit_hand_over(members: Sequence[tuple[Link, Memory]], access: Access) -> Ha
         if access.reads and target is not view:
             at_guest.entry.extend(emit_copy(view, target, access.box, access.queue))
         if access.writes and target is not view:
-            # If this copy fails, the guest's work is given up, since the home may use the memory at any time.
+            # If this copy fails, the hand-over is abandoned, since the home may use the memory at any time.
             copies = emit_copy(target, view, access.box, access.queue)
             at_guest.exit.extend(replace(copy, on_error="abandon") for copy in copies)
         if access.writes and link.staging:

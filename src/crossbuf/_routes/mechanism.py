@@ -33,7 +33,7 @@ class Mechanism(ABC):
     host_visible = False
     # Whether the guest's driver calls OpenGL, whose context must then be current even if crossbuf does not.
     calls_graphics = False
-    # The guest's queues that an exit does not wait for if they only read. A feed follows those itself.
+    # An exit does not wait for these queues of the guest, if they only read. A feed tracks when they finish.
     unawaited_queues: tuple[Queue, ...] = ()
 
     memory: Memory
@@ -55,7 +55,7 @@ class Mechanism(ABC):
 
 
 class Aliasing(Mechanism):
-    """A route on which the guest addresses the home's own bytes, and no copy of them."""
+    """A route on which both sides address one allocation: the resource's own, or its staging."""
 
     @abstractmethod
     def __init__(self, memory: Memory, guest: Context, access: Access) -> None:

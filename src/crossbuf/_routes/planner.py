@@ -120,7 +120,7 @@ def _best(
         # Whether a route blocks, and keeps its address, is certain only once it has been tried.
         link.stable = stable
         actual = attempt._replace(blocks=link.mechanism.blocks)
-        if link.copies_for_fixed_address(raw=False) and not attempt.unstable:
+        if link.needs_copy_for_stable_address(raw=False) and not attempt.unstable:
             actual = actual._replace(copies=attempt.copies + (not link.mechanism.view.image), unstable=True)
         if attempts and attempts[0].cost() < actual.cost():
             # The trial of its semaphores may still be running.

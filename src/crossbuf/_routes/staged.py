@@ -62,7 +62,7 @@ class Staged(Mechanism):
 
     @classmethod
     def emit(cls, members: Sequence[Self], access: Access) -> HandOver:
-        def transfers(to_guest: bool) -> list[Operation]:
+        def host_copies(to_guest: bool) -> list[Operation]:
             return [
                 operation
                 for member in members
@@ -72,7 +72,7 @@ class Staged(Mechanism):
         awaited = any(member.awaits_guest(access) for member in members)
         wait = members[0].view.context.emit_wait(access.queue) if awaited else []
         return undone_by(
-            wait, transfers(True) if access.reads else [], transfers(False) if access.writes else wait
+            wait, host_copies(True) if access.reads else [], host_copies(False) if access.writes else wait
         )
 
     def close(self) -> None:

@@ -224,8 +224,8 @@ def test_an_array_in_a_reference_cycle_is_unmapped_before_its_import_goes(guest)
     ("api", "check"), [("cuda", guest_sees_home_writes), ("d3d12", home_sees_guest_writes)]
 )
 def test_a_missing_wait_is_caught(stage, monkeypatch, api, check):
-    for method in ("acquire", "awaiting"):
-        monkeypatch.setattr(type(crossbuf.device(api)._context.external), method, lambda *_: None)
+    for method in ("acquire", "acquire_calls"):
+        monkeypatch.setattr(type(crossbuf.device(api)._context.external), method, lambda *_: [])
     scene = stage.scene(Case("d3d12", "cuda"))
     with pytest.raises(AssertionError, match="wrong bytes"):
         check(scene)

@@ -9,7 +9,7 @@ from ..._core.handles import Handle
 from ..._core.hostmem import array_at
 from ..._core.layout import Layout
 from ..._core.memory import Memory
-from ..._core.operations import Call, Cell, assigning, new_cell, pointer_to
+from ..._core.operations import Call, Cell, copy_cell, new_cell, pointer_to
 from ..streamed.external import WINDOWS_MEMORY, Importer
 from . import virtual
 from .binding import cu
@@ -39,18 +39,18 @@ class CudaImporter(Importer):
             return virtual.import_memory(self._context, handle, layout)
         return super().import_memory(handle, layout, queue)
 
-    def acquiring(
+    def acquire_calls(
         self, memories: Sequence[Memory], queue: int, semaphore: Semaphore | None, value: Cell
     ) -> Sequence[Call]:
         if semaphore is None:
             return []
         return self._queueing("Wait", cu.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS(), queue, semaphore, value)
 
-    def releasing(
+    def release_calls(
         self, memories: Sequence[Memory], queue: int, semaphore: Semaphore | None, value: Cell
     ) -> Sequence[Call]:
         if semaphore is None:
-            return super().releasing(memories, queue, None, value)
+            return super().release_calls(memories, queue, None, value)
         return self._queueing("Signal", cu.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS(), queue, semaphore, value)
 
     def _queueing(
@@ -60,4 +60,4 @@ class CudaImporter(Importer):
         field = array_at(parameters.getPtr(), (), value.dtype, owner=parameters)
         handle = new_cell(int(semaphore.value))
         arguments = pointer_to(handle), pointer_to(field), 1, queue
-        return [assigning(field, value), self._calls.checked(f"{verb}ExternalSemaphoresAsync", *arguments)]
+        return [copy_cell(field, value), self._calls.checked(f"{verb}ExternalSemaphoresAsync", *arguments)]

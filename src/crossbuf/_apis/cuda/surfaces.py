@@ -4,7 +4,7 @@ import numpy as np
 
 from ..._core.hostmem import array_at
 from ..._core.memory import Memory
-from ..._core.operations import Cell, Operation, assigning, in_python, new_cell
+from ..._core.operations import Cell, Operation, copy_cell, in_python, new_cell
 from ..._core.program import execute
 from ..streamed.capture import relaxing
 from ..streamed.convert import KernelConverter
@@ -22,7 +22,7 @@ class SurfaceConverter(KernelConverter):
         description.resType = cu.CUresourcetype.CU_RESOURCE_TYPE_ARRAY
         array = array_at(description.res.array.hArray.getPtr(), (), np.dtype(np.uint64), owner=description)
         making = (
-            assigning(array, image.cell),
+            copy_cell(array, image.cell),
             relaxing(calls),
             calls.giving(surface, "SurfObjectCreate", description.getPtr()),
         )

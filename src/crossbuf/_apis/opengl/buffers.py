@@ -72,7 +72,7 @@ class Buffer(Memory):
             # No other context has an object with this label, so the context's own fingerprint adds nothing.
             return [
                 context.emit_checks()[0],
-                Operation(context, text, [self._mark._replace(fallback=self._recheck)]),
+                Operation(context, text, [self._mark._replace(otherwise=self._recheck)]),
             ]
         if not gl.has_named_calls:
             return [*context.emit_checks(), python_operation(context, text, self.check)]

@@ -11,7 +11,7 @@ from ..._core.context import Context, GLHandles, Queue, collect_lost, copy_text,
 from ..._core.errors import ContextError, Unsupported
 from ..._core.layout import Box, Layout
 from ..._core.memory import Memory
-from ..._core.operations import Operation, calling, expect_false, expect_return, provided
+from ..._core.operations import Operation, expect_false, expect_return, guarded, unchecked_call
 from ..._core.program import compile_operations
 from . import constants as c
 from . import faults, formats
@@ -86,7 +86,7 @@ class GLContext(Context):
             ]
 
         self._operations: dict[object, Operation] = {}
-        self._barrier = [calling(gl.MemoryBarrier, c.ALL_BARRIER_BITS)] if gl.has_barrier else []
+        self._barrier = [unchecked_call(gl.MemoryBarrier, c.ALL_BARRIER_BITS)] if gl.has_barrier else []
         calls = [*self._barrier, *waiting_for_a_fence(gl, self)]
         self._fence_wait = Operation(self, "barrier, host wait" if self._barrier else "host wait", calls)
         self._wait_for_fence = compile_operations([self._fence_wait])
@@ -225,7 +225,7 @@ class GLContext(Context):
         # While a semaphore's wait is pending, the fence needs work to follow, which only `wait` gives it.
         pending = partial(getattr, self, "semaphore_pending")
         return replace(
-            self._fence_wait, calls=provided(pending, False, self._fence_wait.calls, instead=self.wait)
+            self._fence_wait, calls=guarded(pending, False, self._fence_wait.calls, instead=self.wait)
         )
 
     def emit_before_upload(self, awaited: set[int], name: int) -> list[Operation]:
@@ -235,7 +235,7 @@ class GLContext(Context):
         return wait + self.emit_barrier(None)
 
     def emit_finish(self, queue: Queue) -> list[Operation]:
-        return [*self.emit_wait(queue), Operation(self, "finish", [calling(self.gl.Finish)])]
+        return [*self.emit_wait(queue), Operation(self, "finish", [unchecked_call(self.gl.Finish)])]
 
     def wait(self, queue: Queue = None) -> None:
         if prepared := self.semaphore_pending or self._fences_need_work:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..._core.errors import DriverError, Unsupported, null_handle
 from ..._core.ffi import Functions, ffi
-from ..._core.operations import Call, calling, expect_return
+from ..._core.operations import Call, expect_return, unchecked_call
 from . import constants as c
 from .binding import SIGNATURES
 
@@ -136,7 +136,7 @@ class Driver(Functions):
 
         return [
             expect_return(0, self.GetError, otherwise=discard),
-            calling(getattr(self, name), *arguments),
+            unchecked_call(getattr(self, name), *arguments),
             expect_return(0, self.GetError, otherwise=fail),
         ]
 

@@ -17,7 +17,7 @@ from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
 from ..._core.memory import GLObject, Memory
 from ..._core.natives import GLTexture
-from ..._core.operations import Call, Cell, calling, in_python, new_cell, noting, pointer_to
+from ..._core.operations import Call, Cell, in_python, new_cell, pointer_to, set_attributes, unchecked_call
 from . import constants as c
 from . import faults, formats
 from .buffers import Buffer, buffer_parameter
@@ -256,21 +256,21 @@ class GLExternalSharing(ExternalSharing):
         calls = []
         if semaphore.kind == handles.D3D12_FENCE:
             parameter = semaphore.value, D3D12_FENCE_VALUE_EXT, pointer_to(value, "uint64_t *")
-            calls.append(calling(self.calls.SemaphoreParameterui64vEXT, *parameter))
+            calls.append(unchecked_call(self.calls.SemaphoreParameterui64vEXT, *parameter))
         if inward:
             calls += [
-                noting(context, semaphore_pending=True),
+                set_attributes(context, semaphore_pending=True),
                 in_python(context.awaited_buffers.update, buffers),
                 in_python(context.awaited_textures.update, names),
-                calling(self.calls.WaitSemaphoreEXT, semaphore.value, *lists),
+                unchecked_call(self.calls.WaitSemaphoreEXT, semaphore.value, *lists),
             ]
         else:
             calls += [call for barrier in context.emit_barrier(None) for call in barrier.calls]
             calls += [
-                calling(self.calls.SignalSemaphoreEXT, semaphore.value, *lists),
-                calling(context.gl.Flush),
+                unchecked_call(self.calls.SignalSemaphoreEXT, semaphore.value, *lists),
+                unchecked_call(context.gl.Flush),
             ]
-        return calls + [noting(image, acquired=inward) for image in images]
+        return calls + [set_attributes(image, acquired=inward) for image in images]
 
     def _hand_over(self, memories: Sequence[Memory], point: Point, inward: bool) -> None:
         for call in self._handing_over(memories, point.semaphore, new_cell(point.value), inward):
@@ -293,20 +293,20 @@ class GLExternalSharing(ExternalSharing):
         if relay := _relay_for(memories, inward=False):
             self._go_round(relay, memories, ())
 
-    def acquiring(
+    def acquire_calls(
         self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore | None, value: Cell
     ) -> Sequence[Call]:
         if semaphore:
             return self._handing_over(memories, semaphore, value, True)
-        return super().acquiring(memories, queue, None, value) if _have_relays(memories) else []
+        return super().acquire_calls(memories, queue, None, value) if _have_relays(memories) else []
 
-    def releasing(
+    def release_calls(
         self, memories: Sequence[Memory], queue: Queue, semaphore: Semaphore | None, value: Cell
     ) -> Sequence[Call]:
         if semaphore:
             return self._handing_over(memories, semaphore, value, False)
         if _have_relays(memories):
-            return super().releasing(memories, queue, None, value)
+            return super().release_calls(memories, queue, None, value)
         return [call for wait in self._context.emit_wait(queue) for call in wait.calls]
 
     def prepare_for_host_waits(self, memory: Memory) -> None:

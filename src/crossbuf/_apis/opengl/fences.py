@@ -1,6 +1,6 @@
 """Waits on the host until OpenGL has done its work."""
 
-from ..._core.operations import Call, calling, creating, expect_return, new_cell
+from ..._core.operations import Call, expect_nonzero, expect_return, new_cell, unchecked_call
 from ..._core.waiting import SLICE_NANOSECONDS, wait_until
 from . import constants as c
 from .driver import Driver
@@ -34,7 +34,9 @@ def waiting_for_a_fence(gl: Driver, device: object) -> list[Call]:
 
     wait = (gl.ClientWaitSync, cell, _FLUSH, SLICE_NANOSECONDS)
     return [
-        creating(cell, gl.FenceSync, c.SYNC_GPU_COMMANDS_COMPLETE, 0, returned=True, otherwise=no_fence),
+        expect_nonzero(
+            cell, gl.FenceSync, c.SYNC_GPU_COMMANDS_COMPLETE, 0, returned=True, otherwise=no_fence
+        ),
         expect_return(_ALREADY_SIGNALED, *wait, otherwise=wait_longer),
-        calling(gl.DeleteSync, cell),
+        unchecked_call(gl.DeleteSync, cell),
     ]

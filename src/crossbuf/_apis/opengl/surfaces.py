@@ -8,7 +8,7 @@ from ..._core.errors import StateError, Unsupported
 from ..._core.layout import Box, Layout
 from ..._core.memory import GLObject
 from ..._core.natives import GLFramebuffer, GLRenderbuffer, GLTexture
-from ..._core.operations import Operation, calling, expect_in_cell, new_cell, pointer_to
+from ..._core.operations import Operation, expect_in_cell, new_cell, pointer_to, unchecked_call
 from . import constants as c
 from .changes import Changes, binding, setting
 from .driver import Driver
@@ -112,7 +112,7 @@ class Renderbuffer(Surface):
         calls = [
             binding(gl, c.READ_FRAMEBUFFER, self._framebuffer),
             # The name may be that of a new renderbuffer by now.
-            calling(
+            unchecked_call(
                 gl.FramebufferRenderbuffer, c.READ_FRAMEBUFFER, self.attachment, c.RENDERBUFFER, self.name
             ),
             *gl.checking("ReadPixels", *place, rows.address),

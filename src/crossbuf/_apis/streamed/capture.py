@@ -52,7 +52,7 @@ def relaxing(calls: "Driver") -> Call:
     pointer = pointer_to(mode, "int *")
     # The cell then holds the mode that the thread had, so the same call puts that back.
     restoring = _Restoring(calls, partial(exchange, pointer))
-    return Call(exchange, (pointer,), mode, preset=RELAXED, expected=RELAXED, fallback=restoring.__getitem__)
+    return Call(exchange, (pointer,), mode, preset=RELAXED, expected=RELAXED, otherwise=restoring.__getitem__)
 
 
 class Relaxed:

@@ -10,7 +10,7 @@ from ..._core.cdata import new_integer
 from ..._core.errors import Error, null_handle
 from ..._core.ffi import Functions
 from ..._core.layout import Box
-from ..._core.operations import Call, Cell, creating, expect_return, pointer_to
+from ..._core.operations import Call, Cell, expect_nonzero, expect_return, pointer_to
 
 # An integer, or the binding's own object that converts to one. It is never null.
 Opaque = Any
@@ -119,7 +119,9 @@ class Driver(ABC):
     def giving(self, cell: Cell, name: str, *arguments: object) -> Call:
         """A call that gives a handle or an address through its first parameter."""
         function = getattr(self.functions, name)
-        return creating(cell, function, pointer_to(cell), *arguments, otherwise=partial(self._fail, name))
+        return expect_nonzero(
+            cell, function, pointer_to(cell), *arguments, otherwise=partial(self._fail, name)
+        )
 
     def _fail(self, name: str, code: int) -> None:
         raise self.failure(name, code) if code else null_handle(self.api, self.prefix + name)

@@ -11,7 +11,7 @@ from ..._core.hostmem import address_of
 from ..._core.layout import Box, Bytes, Layout
 from ..._core.lease import Lease
 from ..._core.memory import Memory
-from ..._core.operations import Operation, assigning, new_cell
+from ..._core.operations import Operation, copy_cell, new_cell
 from .array import DeviceArray
 from .driver import ArrayShape, Driver, Opaque, Place
 
@@ -57,8 +57,8 @@ def emit_whole_copy(source: "DeviceMemory", target: "DeviceMemory", stream: int)
     copy = calls.describe_copy(_copy_fields(*ends, layout, layout.whole), ends[0].kind, ends[1].kind)
     return context.operation(
         text,
-        assigning(calls.field_of_copy(copy, "src" + ends[0].kind), source.cell),
-        assigning(calls.field_of_copy(copy, "dst" + ends[1].kind), target.cell),
+        copy_cell(calls.field_of_copy(copy, "src" + ends[0].kind), source.cell),
+        copy_cell(calls.field_of_copy(copy, "dst" + ends[1].kind), target.cell),
         calls.copying_box(copy, stream),
         keeps=copy,
     )

@@ -13,7 +13,7 @@ from ..._core.ffi import ffi
 from ..._core.handles import Handle
 from ..._core.layout import Layout
 from ..._core.memory import Memory
-from ..._core.operations import Call, Cell, in_python, pointer_to, provided
+from ..._core.operations import Call, Cell, guarded, in_python, pointer_to
 from ..._core.vulkan_natives import MEMORY_EXTENSION, SEMAPHORE_EXTENSION
 from ..._core.waiting import SLICE_NANOSECONDS, wait_until
 from . import generated as c
@@ -84,12 +84,12 @@ class VulkanExternalSharing(ExternalSharing):
     def enqueue_release(self, memories: Sequence[Any]) -> None:
         self._transfer(memories, False, None, None, may_wait=False)
 
-    def acquiring(
+    def acquire_calls(
         self, memories: Sequence[Any], queue: Queue, semaphore: Semaphore | None, value: Cell
     ) -> Sequence[Call]:
         return self._transferring(memories, True, semaphore, value)
 
-    def releasing(
+    def release_calls(
         self, memories: Sequence[Any], queue: Queue, semaphore: Semaphore | None, value: Cell
     ) -> Sequence[Call]:
         return self._transferring(memories, False, semaphore, value)
@@ -115,7 +115,7 @@ class VulkanExternalSharing(ExternalSharing):
         submit = partial(
             submitter.submit, [], host_waits=not (inward or semaphore), submitted=note_owner, send=send
         )
-        return provided(
+        return guarded(
             partial(getattr, memory, "acquired"), not inward, [in_python(submit)], instead=transfer
         )
 

@@ -15,7 +15,7 @@ from .._core.layout import Box, Layout, ShapeLike
 from .._core.memory import Memory, closed_on_failure
 from .._core.natives import GLFramebuffer, Native
 from .activation import made_current
-from .create import Require, invited, resolve_guests
+from .create import Require, resolve_guests, with_guests_planned
 from .device import Device
 from .devices import DeviceSpec, default_device, resolve
 from .links import check_require
@@ -161,7 +161,7 @@ def share(
         if home.api != api or (activation and not home._context.named_by_being_current):
             raise ValueError(f"This {type(obj).__name__} needs a device of {api}, and no context=.")
         home._context.check()
-        visitors = resolve_guests(guests, home)
+        guest_devices = resolve_guests(guests, home)
 
         if dtype is None:
             shape, dtype = defaults.get("shape") if shape is None else shape, defaults.get("dtype")
@@ -184,4 +184,4 @@ def share(
         ]
         state.adopted, state.ownership.activation = wrappers or obj, activation
         state.exportable, state.drawn_unscaled = True, defaults.get("drawn_unscaled", False)
-        return (Image if memory.layout.image else Buffer)(invited(state, visitors))
+        return (Image if memory.layout.image else Buffer)(with_guests_planned(state, guest_devices))
