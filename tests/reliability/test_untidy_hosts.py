@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import crossbuf
-from crossbuf._resources.block import Block
+from crossbuf._resources.block import Batch, Block
 from tests.conformance.checks import any_route, live_objects, same, takes_turns
 from tests.support.interception import intercepted
 from tests.support.party import SHAPE, pattern
@@ -203,20 +203,20 @@ def test_threads_with_contexts_of_their_own_work_at_once(eager_threads):
     list(eager_threads.map(work, (0, 10, 20)))
 
 
-@pytest.mark.parametrize("batch", [False, True])
+@pytest.mark.parametrize("kind", [Block, Batch])
 @over(Case("opengl", guest, "mutable-buffer") for guest in MAIN_ROWS if guest != "opengl")
-def test_ctrl_c_as_a_block_ends_is_made_good_inside_the_handler(scene, batch):
+def test_ctrl_c_as_a_block_ends_is_made_good_inside_the_handler(scene, kind):
     """Python sees a signal that came during the block's last statement as `__exit__` starts."""
 
     def strike(frame, event, _):
-        if frame.f_code is Block.__exit__.__code__:
+        if frame.f_code is kind.__exit__.__code__:
             raise KeyboardInterrupt
 
-    block = crossbuf.access([scene.resource], scene.guest.spec) if batch else scene.access()
+    block = scene.access() if kind is Block else crossbuf.access([scene.resource], scene.guest.spec)
     with pytest.raises(KeyboardInterrupt), scene.resource:
         try:
             with block as given:
-                scene.guest.fill(given[0] if batch else given, pattern(1))
+                scene.guest.fill(given if kind is Block else given[0], pattern(1))
                 sys.settrace(strike)
         finally:
             sys.settrace(None)

@@ -1,7 +1,6 @@
 """`access` blocks, on one resource or on a batch."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 from weakref import ref
@@ -10,7 +9,7 @@ import numpy as np
 
 from .._core.cleanup import Step, run_all
 from .._core.context import Context, Queue
-from .._core.errors import Error, Unsupported
+from .._core.errors import Unsupported
 from .._core.memory import Memory
 from .._core.native import extension
 from .._core.operations import HandOver, Operation, in_python, python_operation
@@ -22,7 +21,7 @@ from . import shortcuts
 from .compiling import Checks, emit_handle_sharing, hand_over_groups
 from .device import Device
 from .devices import DeviceSpec
-from .ownership import Claim, Ownership
+from .ownership import Claim
 from .state import State
 
 if TYPE_CHECKING:
@@ -160,70 +159,113 @@ def _batch_programs(states: Sequence[State], request: Request) -> list[tuple[Blo
 
 
 class Block:
-    """The context manager that `Resource.access` and, for a `batch`, `crossbuf.access` return.
+    """The context manager that `Resource.access` returns.
 
-    Attributes:
-        entered: The programs whose exit is still to run, the innermost last.
+    A `Batch` of one would do the same, but its loops would add a few microseconds to each frame of a feed.
     """
 
-    def __init__(
-        self, resources: Sequence["Resource"], request: Request, wait: Any, signal: Any, batch: bool = False
-    ) -> None:
-        self._resources, self._request, self._batch = resources, request, batch
-        self._wait, self._signal = wait, signal
-        self._claims: list[tuple[Ownership, Claim]] = []
-        self.entered: list[BlockProgram] = []
+    __slots__ = ("__weakref__", "claim", "program", "request", "resource", "signal", "wait")
+
+    program: BlockProgram
+    claim: Claim
+
+    def __init__(self, resource: "Resource", request: Request, wait: Any, signal: Any) -> None:
+        self.resource, self.request, self.wait, self.signal = resource, request, wait, signal
 
     def __enter__(self) -> Any:
-        states: list[State] = []
-        claims: list[tuple[Ownership, Claim]] = []
-        entered: list[BlockProgram] = []
+        state, claim, program = self.resource._state, [ref(self)], None
+        ownership = state.ownership
         try:
-            for resource in self._resources:
-                states.append(state := resource._state)
-                claims.append((state.ownership, claim := [ref(self)]))
+            ownership.claim(claim)
+            try:
+                program = state.programs[self.request]
+            except (KeyError, TypeError):
+                program = block_program(state, self.request)
+            if state.handle_sharing or self.wait is not None or self.signal is not None:
+                state.set_wait_and_signal(self.wait, self.signal)
+            self.claim, self.program, ownership.program = claim, program, program
+            program.run(program.entry)
+            program.natives[0] = native = program.targets[0].native(program.queue)
+            return native
+        except BaseException:
+            try:
+                if program:
+                    program.abandon()
+            finally:
+                ownership.release(claim)
+            raise
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        ownership, program = self.resource._state.ownership, self.program
+        try:
+            if program.stop and program.exit.calls:
+                program.run(program.exit)
+            program.stop = None
+            ownership.release(self.claim)
+        except BaseException as failure:
+            try:
+                program.recover(failure)
+            finally:
+                ownership.release(self.claim)
+            raise
+
+
+class Batch:
+    """The context manager that `crossbuf.access` returns."""
+
+    def __init__(self, resources: Sequence["Resource"], request: Request, wait: Any, signal: Any) -> None:
+        self._resources = resources
+        self._request = request
+        self._wait = wait
+        self._signal = signal
+        self._programs: list[BlockProgram] = []
+        self._claims: list[tuple[State, Claim]] = []
+
+    def __enter__(self) -> list[Any]:
+        states = [resource._state for resource in self._resources]
+        claims: list[tuple[State, Claim]] = [(state, [ref(self)]) for state in states]
+        programs: list[BlockProgram] = []
+        try:
+            for state, claim in claims:
                 state.ownership.claim(claim)
-            if self._batch:
-                groups = _batch_programs(states, self._request) if states else []
-            else:
-                try:
-                    groups = [(states[0].programs[self._request], states)]
-                except (KeyError, TypeError):
-                    groups = [(block_program(states[0], self._request), states)]
+            groups = _batch_programs(states, self._request) if states else []
+            timed = self._wait is not None or self._signal is not None
             for state in states:
-                if state.handle_sharing or self._wait is not None or self._signal is not None:
+                if timed or state.handle_sharing:
                     state.set_wait_and_signal(self._wait, self._signal if state is states[0] else None)
-            natives = dict.fromkeys(states)
+            natives: dict[State, Any] = {}
             for program, members in groups:
                 for state in members:
                     state.ownership.program = program
-                entered.append(program)
+                # The first resource's group is entered first and left last.
+                programs.insert(0, program)
                 program.run(program.entry)
-                for index, state in enumerate(members):
-                    natives[state] = program.natives[index] = program.targets[index].native(program.queue)
-            self._claims, self.entered = claims, entered
-            return list(natives.values()) if self._batch else natives[states[0]]
+                program.natives[:] = [target.native(program.queue) for target in program.targets]
+                natives.update(zip(members, program.natives, strict=True))
+            self._programs, self._claims = programs, claims
+            return [natives[state] for state in states]
         except BaseException:
-            releases = [partial(ownership.release, claim) for ownership, claim in claims]
-            run_all([*(program.abandon for program in reversed(entered)), *reversed(releases)])
+            run_all([*(program.abandon for program in programs), *_releases(claims)])
             raise
 
     def __exit__(self, *_: object) -> None:
         try:
-            while self.entered:
-                program = self.entered[-1]
-                if program.stop and program.exit.calls:
-                    program.run(program.exit)
-                program.stop = None
-                self.entered.pop()
-            for ownership, claim in reversed(self._claims):
-                ownership.release(claim)
-        except BaseException as error:
-            try:
-                if self.entered:
-                    self.entered.pop().recover(error)
-            finally:
-                # This runs the remaining exits, and releases the claims. The first error is the one to raise.
-                with suppress(Error):
-                    self.__exit__()
+            programs, self._programs = self._programs, []
+            run_all([partial(_leave, program) for program in programs])
+            for state, claim in reversed(self._claims):
+                state.ownership.release(claim)
+        except BaseException:
+            run_all(_releases(self._claims))
             raise
+
+
+def _leave(program: BlockProgram) -> None:
+    try:
+        program.run(program.exit)
+    except BaseException as error:
+        program.recover(error)
+        raise
+
+
+def _releases(claims: list[tuple[State, Claim]]) -> list[Any]:
+    return [partial(state.ownership.release, claim) for state, claim in reversed(claims)]

@@ -150,9 +150,9 @@ def _as_it_is(call: _Arguments) -> None:
 
 @contextmanager
 def _held(resource: "Resource", device: Device, mode: str, timeline: list[Any]) -> Iterator[Memory]:
-    block = Block([resource], (device, mode, None, False), timeline[0], timeline[1])
+    block = Block(resource, (device, mode, None, False), timeline[0], timeline[1])
     with block:
-        yield block.entered[0].targets[0]
+        yield block.program.targets[0]
 
 
 def _copy_memory(state: State, source: Memory, target: Memory) -> None:

@@ -15,7 +15,7 @@ from .._core.stream_protocols import stream_handle
 from .._routes.handle_sharing import Timepoint
 from .._routes.route import Route
 from . import copies
-from .block import Block, Request, block_program, check_mode
+from .block import Batch, Block, Request, block_program, check_mode
 from .device import Device
 from .devices import DeviceSpec
 from .results import Result
@@ -103,11 +103,11 @@ class Resource:
                 return warm  # type: ignore[no-any-return]
         if mode != "readwrite" and mode != "overwrite" and mode != "read":
             check_mode(mode)
-        return Block([self], (device, mode, stream, raw), wait, signal)
+        return Block(self, (device, mode, stream, raw), wait, signal)
 
     def _block(self, request: Request) -> Block:
         """The extension calls this if it finds the resource busy as it enters a block of its own."""
-        return Block([self], request, None, None)
+        return Block(self, request, None, None)
 
     def write(
         self,
@@ -323,7 +323,7 @@ def access(
     if len(set(listed)) != len(listed):
         raise ValueError("A resource is listed twice.")
     check_mode(mode)
-    batch = Block(listed, (device, mode, stream, raw), wait, signal, batch=True)
+    batch = Batch(listed, (device, mode, stream, raw), wait, signal)
     if like is None:
         return batch
     from .like import LikeBlock, conversion
